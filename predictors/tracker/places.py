@@ -72,16 +72,14 @@ class Places:
 
 
 def commonest_locations(tracks: Iterable[Track], count: int) -> list[str]:
-    """The locations that the most events lead to.
-
-    Each is spelt and ranked by its commonest spelling. Its other spellings do not add to its rank.
-    """
+    """The locations that the most events lead to, each in its commonest spelling."""
     reached = Counter(after for track in tracks for action, _, after in track if action != NONE)
     spellings: dict[str, str] = {}
-    for location, _ in reached.most_common():
+    totals: Counter[str] = Counter()
+    for location, events in reached.most_common():
         if location not in (ABSENT, UNKNOWN):
-            spellings.setdefault(_key(location), location)
-    return list(spellings.values())[:count]
+            totals[spellings.setdefault(_key(location), location)] += events
+    return [location for location, _ in totals.most_common(count)]
 
 
 def _key(location: str) -> str:

@@ -25,12 +25,19 @@ class Tracker(TrackerSettings, Supervised):
     tasks: ClassVar = ("location",)
     decoding: ClassVar = (
         "create_threshold", "move_threshold", "destroy_threshold", "unknown_weight",
-        "answer_weight", "doubt_stays", "draws",
+        "answer_weight", "doubt_stays", "draws", "change_threshold", "recall_weight",
     )  # fmt: skip
     implied: ClassVar = {
         "companions": "", "companion_rate": 1e-4, "draws": 0, "bfloat16": False,
-        "known_locations": 0,
+        "known_locations": 0, "silver_epochs": 0.0,
     }  # fmt: skip
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._families: Sequence[str] = ()
+
+    def set_families(self, families: Sequence[str]) -> None:
+        self._families = families
 
     def build(self, task: str) -> "TrackerSystem":
         from .system import TrackerSystem
@@ -59,12 +66,14 @@ class Tracker(TrackerSettings, Supervised):
         for document, examples in zip(documents, encoded, strict=True):
             pairs = zip(systems, examples, strict=True)
             beliefs = [system.beliefs(example) for system, example in pairs]
-            yield systems[0].decide(document, beliefs)
+            yield systems[0].decide(document, beliefs, self._families)
 
     def provenance(self) -> Mapping[str, Any]:
-        if not (companions := self._companions.values()):
-            return super().provenance()
         own = super().provenance()  # First, so that no companion is blamed for a missing library.
+        if self.silver_epochs:
+            own = {**own, "note": "It also learnt from silver paragraphs, which CGLI labelled"}
+        if not (companions := self._companions.values()):
+            return own
         revisions = []
         for companion in companions:
             with _as_companion(companion.model):

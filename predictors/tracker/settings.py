@@ -18,6 +18,9 @@ from ..finetuning.settings import (
 )
 from ..ranges import SHARE
 
+# A prediction raises F1 if its chance of being right is above half of that F1, which is about 2/3.
+CHANGE_THRESHOLD = 0.33
+
 
 @dataclass
 class TrackerSettings(SupervisedSettings):
@@ -60,6 +63,19 @@ class TrackerSettings(SupervisedSettings):
         Ge(0),
         Le(10_000),
     ] = 0
+    change_threshold: Annotated[
+        float, "The least chance that a change is right, on data scored by `changes`.", SHARE
+    ] = CHANGE_THRESHOLD
+
+    silver_epochs: Annotated[
+        float,
+        "Passes over CGLI's model-labelled paragraphs, before ProPara's own.",
+        Ge(0),
+        Le(1000),
+    ] = 0.0
+    recall_weight: Annotated[
+        float, "The weight of recall, against precision, when improving the first guess.", SHARE
+    ] = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -9,14 +9,17 @@ from propara_eval import Document, Gold, score
 from propara_eval.tasks.location.grids import Track
 
 from ..finetuning.checkpoint import Checkpoint
+from ..finetuning.loop import Loop
 from ..finetuning.passages import Passage
 from ..finetuning.questions import Questioner
 from ..finetuning.system import System, headline_score, location_grids, sentence_score
+from .changes import likeliest_changes
 from .choosing import choose_tracks
 from .decoding import Beliefs, Decoder
 from .network import Example, Mark, Network
 from .places import Places, commonest_locations
-from .settings import TrackerSettings
+from .settings import CHANGE_THRESHOLD, TrackerSettings
+from .silver import silver_for
 
 
 class TrackerSystem(System[Example]):
@@ -35,6 +38,21 @@ class TrackerSystem(System[Example]):
             checkpoint.vocabulary = commonest_locations(tracks, self.settings.known_locations)
             self.known = checkpoint.vocabulary
         super().learn(train, dev, checkpoint)
+
+    def encode_all(self, train: Gold, dev: Gold | None) -> None:
+        super().encode_all(train, dev)
+        if self.settings.silver_epochs:
+            super().encode_all(silver_for(train), None)
+
+    def before_training(self, train: Gold, checkpoint: Checkpoint) -> None:
+        if self.settings.silver_epochs:
+            Loop(
+                self.network,
+                self.optimizer(),
+                self.examples(silver_for(train)),
+                replace(self.settings, epochs=self.settings.silver_epochs),
+                Checkpoint.open(checkpoint.folder / "silver", checkpoint.recipe),
+            ).run()
 
     def restore(self, checkpoint: Checkpoint) -> None:
         self.known = checkpoint.vocabulary
@@ -55,17 +73,24 @@ class TrackerSystem(System[Example]):
     def decode(self, encoded: Example) -> list[Track]:
         return self.decide(encoded.passage.document, [self.beliefs(encoded)])
 
-    def decide(self, document: Document, members: Sequence[Beliefs]) -> list[Track]:
+    def decide(
+        self, document: Document, members: Sequence[Beliefs], families: Sequence[str] = ()
+    ) -> list[Track]:
+        """The tracks that should score best on these metric families."""
         settings = self.settings
+        if "changes" in families:
+            return likeliest_changes(Beliefs.mean(members), settings.change_threshold)
         decoder = Decoder(*(getattr(settings, name) for name in Decoder._fields))
-        return choose_tracks(document, members, decoder, settings.draws, settings.answer_weight)
+        weights = settings.answer_weight, settings.recall_weight
+        return choose_tracks(document, members, decoder, settings.draws, *weights)
 
     def dev_score(self, encoded: Mapping[str, Example], dev: Gold) -> float:
-        """The mean of document F1 and the sentence-level micro average."""
-        tracks = {id: Decoder().tracks(self.beliefs(example)) for id, example in encoded.items()}
-        scores = score(tracks, dev)
-        if dev.families:  # The data set has metrics of its own.
-            return headline_score(scores)
+        """F1 over changes on recipes; else the mean of document F1 and the micro average."""
+        beliefs = {id: self.beliefs(example) for id, example in encoded.items()}
+        if "changes" in dev.families:
+            tracks = {id: likeliest_changes(each, CHANGE_THRESHOLD) for id, each in beliefs.items()}
+            return headline_score(score(tracks, dev))
+        scores = score({id: Decoder().tracks(each) for id, each in beliefs.items()}, dev)
         return ((scores["document.f1"] or 0.0) + sentence_score(scores, "micro")) / 2
 
     @torch.no_grad()

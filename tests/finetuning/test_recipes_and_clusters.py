@@ -38,6 +38,16 @@ def test_a_predictor_learns_with_only_the_changes_to_go_by(name, model, models, 
     assert score({"1": tracks}, GOLD)["changes.gold"] == 2
 
 
+@pytest.mark.parametrize(("threshold", "changes"), [(0, 4), (0.99, 0)])
+def test_an_unsure_tracker_predicts_changes_by_its_threshold(models, tmp_path, threshold, changes):
+    settings = {"epochs": 1, "companions": "", "change_threshold": threshold}
+    tracker = find_predictor("tracker").factory(model=models["bert"], **settings)
+    tracker.set_families(GOLD.families)
+    tracker.train(GOLD, None, tmp_path)
+    (tracks,) = tracker.predict(GOLD.documents)
+    assert score({"1": tracks}, GOLD)["changes.predicted"] == changes
+
+
 def test_cluster_writes_what_score_takes(models, cli, workdir):
     options = ("--gold", "sample-openpi", "--model", models["bert"])
     made = cli("cluster", DATA / "openpi/sample/test.jsonl", *options, "-o", "clustered.jsonl")

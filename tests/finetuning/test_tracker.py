@@ -6,6 +6,7 @@ import random
 import shutil
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise, product
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -18,6 +19,7 @@ from propara_eval.predictors.finetuning import questions
 from propara_eval.predictors.finetuning.loop import Loop
 from propara_eval.predictors.finetuning.passages import Passage
 from propara_eval.predictors.lifecycle import Tag
+from propara_eval.predictors.tracker.changes import likeliest_changes
 from propara_eval.predictors.tracker.choosing import best_in_expectation, choose_tracks
 from propara_eval.predictors.tracker.decoding import Beliefs, Decoder
 from propara_eval.predictors.tracker.places import AFTER, BEFORE, Places, commonest_locations
@@ -79,6 +81,28 @@ def test_any_beliefs_decode_to_valid_tracks(seed, steps):
         assert track == track_from_states(states_of(track))
 
 
+@given(st.integers(0, 2**32 - 1), st.integers(1, 4), st.floats(0, 0.6))
+def test_no_track_gains_more_than_the_likeliest_changes(seed, steps, threshold):
+    draw = np.random.default_rng(seed).dirichlet
+    said = Beliefs(draw([0.3] * 6, (1, steps)), draw([0.3] * 3, (1, steps, 2)), ["?", "a", "b"])
+
+    def gain(states):
+        total = 0
+        for step, (before, after) in enumerate(pairwise(states)):
+            if before != after:
+                event = said.tags[0, step, CREATE] + said.tags[0, step, MOVE]
+                total += event * said.places[0, step, AFTER, said.texts.index(after)] - threshold
+        return total
+
+    every_track = [
+        ("-",) * (1 + absent) + rest
+        for absent in range(steps + 1)
+        for rest in product(said.texts, repeat=steps - absent)
+    ]
+    (track,) = likeliest_changes(said, threshold)
+    assert gain(states_of(track)) == pytest.approx(max(map(gain, every_track)))
+
+
 def test_drawn_tracks_are_as_frequent_as_they_are_likely():
     tags = [{EXIST: 0.5, DESTROY: 0.5}, {EXIST: 0.1, DESTROY: 0.4, WAS_DESTROYED: 0.5}]
     said = beliefs([tags], [[[[0, 0.75, 0.25]] * 2] * 2])
@@ -108,6 +132,15 @@ def test_the_weight_of_an_answer_decides_an_unlikely_move():
     # Moving loses (0.8 - 0.7) / 4 at document level, and has 3.6 right answers for 3.
     assert best_in_expectation(document, [[moves, stays]], grids, 0.041) == [stays]
     assert best_in_expectation(document, [[stays, moves]], grids, 0.042) == [moves]
+
+
+def test_the_weight_of_recall_decides_an_unlikely_move():
+    document = Document("1", ("It rises.",), ("vapor",))
+    stays, moves = (track_from_states(["pond", place]) for place in ("pond", "sky"))
+    grids = [[moves]] * 2 + [[stays]] * 3
+    # Moving gains recall in two of the five grids, and loses precision in three.
+    assert best_in_expectation(document, [[moves, stays]], grids, 0, 0.59) == [stays]
+    assert best_in_expectation(document, [[stays, moves]], grids, 0, 0.61) == [moves]
 
 
 def test_a_conversion_draws_its_two_parts_to_one_step():
@@ -163,6 +196,11 @@ def test_a_known_location_is_predicted_though_the_text_lacks_it(models, tmp_path
     settings = HARD | {"epochs": 40, "companions": "", "known_locations": 5}
     Tracker(model=models["bert"], **settings).train(gold, None, tmp_path)
     assert load_tracker(tmp_path)(STEPS, ["water", "vapor"]).tracks == grid.tracks
+
+
+def test_the_spellings_of_a_location_add_to_its_rank():
+    states = ["-", "sky", "Pond", "sky", "ponds", "Pond", "sky", "the pond"]
+    assert commonest_locations([track_from_states(states)], 1) == ["Pond"]
 
 
 def test_known_locations_are_spelt_as_in_train():
