@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Sequence, Sized
+from copy import deepcopy
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -44,6 +45,9 @@ class Loop:
     checkpoint: Checkpoint
     # Higher is better. Without it, the last weights are kept.
     dev_score: Callable[[], float] | None = None
+    # If above 0, a moving average of the weights is kept, over about this share of the updates.
+    # The last average is the result, so dev is not scored.
+    averaging: float = 0.0
 
     def run(self) -> None:
         """Train or resume unless the checkpoint is finished, then load the best weights."""
@@ -67,8 +71,10 @@ class Loop:
         updates_per_epoch = math.ceil(len(self.examples) / size)
         check_every = math.ceil(updates_per_epoch / schedule.checks_per_epoch)
         peak_rates = [group["lr"] for group in self.optimizer.param_groups]
+        self.kept = deepcopy(self.model) if self.averaging else self.model
+        resumable = nn.ModuleList([self.model, self.kept]) if self.averaging else self.model
         self.wrapped, self.optimizer = self.accelerator.prepare(self.model, self.optimizer)
-        progress = load_resume(self.model, self.optimizer, self.checkpoint.folder)
+        progress = load_resume(resumable, self.optimizer, self.checkpoint.folder)
         if progress.update and is_main:
             notify(f"Resuming after update {progress.update} of {len(batches)}.")
         saved = time.monotonic()
@@ -81,6 +87,8 @@ class Loop:
                 for group, peak in zip(self.optimizer.param_groups, peak_rates, strict=True):
                     group["lr"] = peak * schedule.rate_at(progress.update, len(batches))
                 progress.losses.append(self._update(batches[progress.update], progress.update))
+                if self.averaging:
+                    self._average(window=max(self.averaging * len(batches), 1))
                 progress.update += 1
                 if progress.update % check_every == 0 or progress.update == len(batches):
                     self._check(progress, len(batches))
@@ -88,7 +96,7 @@ class Loop:
                 # Save at once after new best weights, so that a resumed run knows their score.
                 is_best = bool(progress.checks) and progress.best.update == progress.update
                 if is_main and (is_best or time.monotonic() - saved >= schedule.save_seconds):
-                    save_resume(self.model, self.optimizer, progress, self.checkpoint.folder)
+                    save_resume(resumable, self.optimizer, progress, self.checkpoint.folder)
                     saved = time.monotonic()
                 bar.advance(task)
         return progress
@@ -115,16 +123,23 @@ class Loop:
         self.optimizer.zero_grad()
         return mean
 
+    @torch.no_grad()
+    def _average(self, window: float) -> None:
+        for mean, latest in zip(self.kept.parameters(), self.model.parameters(), strict=True):
+            if latest.requires_grad:
+                mean.lerp_(latest, 1 / window)
+
     def _check(self, progress: Progress, updates: int) -> None:
         is_main = self.accelerator.is_main_process
         self.model.eval()
-        (score,) = broadcast_object_list([self.dev_score() if self.dev_score and is_main else None])
+        dev_score = self.dev_score if is_main and not self.averaging else None
+        (score,) = broadcast_object_list([dev_score() if dev_score else None])
         check = Check(progress.update, fmean(progress.losses), score)
         progress.checks.append(check)
         progress.losses.clear()
         if is_main:
             if progress.best is check:
-                save_weights(self.model, self.checkpoint.folder)
+                save_weights(self.kept, self.checkpoint.folder)
             scored = "" if score is None else f", dev {score:.2f}"
             notify(f"Update {check.update} of {updates}: loss {check.loss:.3f}{scored}")
 

@@ -24,6 +24,9 @@ _NEW_WEIGHTS_RATE = 1e-3
 
 
 class System(ABC, Generic[Encoded]):
+    # As in `Loop`.
+    averaging = 0.0
+
     def __init__(
         self, settings: SupervisedSettings, network: nn.Module, model: Any, context: int
     ) -> None:
@@ -74,7 +77,15 @@ class System(ABC, Generic[Encoded]):
         encoded = {document.id: self.encode(document) for document in dev.documents} if dev else {}
         self.before_training(train, checkpoint)
         dev_score = partial(self.dev_score, encoded, dev) if dev else None
-        Loop(self._network, self.optimizer(), examples, self._settings, checkpoint, dev_score).run()
+        Loop(
+            self._network,
+            self.optimizer(),
+            examples,
+            self._settings,
+            checkpoint,
+            dev_score,
+            self.averaging,
+        ).run()
 
     def before_training(self, train: Gold, checkpoint: Checkpoint) -> None:
         """Set the weights that training starts from."""

@@ -29,7 +29,7 @@ class Tracker(TrackerSettings, Supervised):
     )  # fmt: skip
     implied: ClassVar = {
         "companions": "", "companion_rate": 1e-4, "draws": 0, "bfloat16": False,
-        "known_locations": 0, "silver_epochs": 0.0,
+        "known_locations": 0, "silver_epochs": 0.0, "averaging": 0.0,
     }  # fmt: skip
 
     def __post_init__(self) -> None:

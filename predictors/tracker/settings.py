@@ -73,6 +73,9 @@ class TrackerSettings(SupervisedSettings):
         Ge(0),
         Le(1000),
     ] = 0.0
+    averaging: Annotated[
+        float, "Keep a moving average of the weights, over this share of the updates.", SHARE
+    ] = 0.0
     recall_weight: Annotated[
         float, "The weight of recall, against precision, when improving the first guess.", SHARE
     ] = 0.5

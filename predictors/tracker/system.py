@@ -27,7 +27,7 @@ class TrackerSystem(System[Example]):
         questioner = Questioner(
             settings.model, settings.resolved_revision, len(Mark), settings.seed, settings.bfloat16
         )
-        self.settings = settings
+        self.settings, self.averaging = settings, settings.averaging
         self.network = Network(questioner, settings.joint, settings.known_locations)
         self.known: Sequence[str] = ()
         super().__init__(settings, self.network, questioner.model, questioner.context)

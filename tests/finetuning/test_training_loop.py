@@ -35,12 +35,12 @@ class Line(torch.nn.Module):
         return (self.guess - torch.tensor([float(len(e)) for e in examples])).square().mean()
 
 
-def fit_line(folder, dev_score=None, model=None, **settings):
+def fit_line(folder, dev_score=None, model=None, averaging=0, **settings):
     model, checkpoint = model or Line(), Checkpoint(folder, {})
     schedule = Schedule(**{"learning_rate": 0.1, "gradient_norm": 100} | settings)
     optimizer = torch.optim.SGD(model.parameters(), schedule.learning_rate)
     examples = ["x" * size for size in range(1, 8)]
-    Loop(model, optimizer, examples, schedule, checkpoint, dev_score).run()
+    Loop(model, optimizer, examples, schedule, checkpoint, dev_score, averaging).run()
     return model.guess.item(), checkpoint.outcome
 
 
@@ -54,6 +54,13 @@ def test_training_stops_early_and_keeps_the_best_weights(tmp_path):
     guess, outcome = fit_line(tmp_path, dev_score, model, epochs=5, patience=2)
     assert (outcome.update, outcome.best.update) == (4, 2)
     assert guess == guesses[1] != guesses[-1]
+
+
+def test_the_last_moving_average_is_kept_whatever_dev_says(tmp_path):
+    # The guess goes from 0 to 4 in the first update, and stays. Each update halves the gap to it.
+    settings = {"epochs": 4, "learning_rate": 0.5, "warmup": 0}
+    guess, outcome = fit_line(tmp_path, count(9, -1).__next__, averaging=0.5, **settings)
+    assert (guess, outcome.best.update) == (pytest.approx(4 - 4 / 2**4), 4)
 
 
 def test_accumulated_passes_equal_one_large_batch(tmp_path):
