@@ -25,12 +25,7 @@ _WHEN_MOVED_QUESTION = 8
 
 
 def choose_tracks(
-    document: Document,
-    members: Sequence[Beliefs],
-    decoder: Decoder,
-    draws: int,
-    weight: float,
-    recall_weight: float = 0.5,
+    document: Document, members: Sequence[Beliefs], decoder: Decoder, draws: int, weight: float
 ) -> list[Track]:
     """Improve the decoder's tracks against `draws` sampled grids.
 
@@ -52,7 +47,7 @@ def choose_tracks(
         paths: list[Sequence[Tag]] = [best_path, without_moves, *frequent_paths]
         tracks = [decoder.place(beliefs, participant, path) for path in paths]
         options.append(list(dict.fromkeys(tracks)))
-    return best_in_expectation(document, options, grids, weight, recall_weight)
+    return best_in_expectation(document, options, grids, weight)
 
 
 def best_in_expectation(
@@ -60,13 +55,12 @@ def best_in_expectation(
     options: Sequence[Sequence[Track]],
     grids: Sequence[Sequence[Track]],
     weight: float,
-    recall_weight: float = 0.5,
 ) -> list[Track]:
     """Pick a track for each participant, for the best mean score with each of `grids` as gold.
 
-    The score is a weighted mean of document-level precision and recall, from 0 to 1, plus `weight`
-    for each right sentence-level answer. The document-level part depends on all tracks at once, so
-    the search starts from each participant's first option and improves one participant at a time.
+    The score is the mean of document-level precision and recall, from 0 to 1, plus `weight` for
+    each right sentence-level answer. The document-level part depends on all tracks at once, so the
+    search starts from each participant's first option and improves one participant at a time.
     """
     drawn = [draw_tuples(LocationGrid(document, tuple(tracks))) for tracks in grids]
     golds = [Counter(map(tuple, question)) for question in zip(*drawn, strict=True)]
@@ -78,11 +72,9 @@ def best_in_expectation(
 
     @cache
     def credit(question: int, predicted: tuple[Hashable, ...]) -> float:
-        credits = []
-        for gold, count in golds[question].items():
-            precision, recall = precision_recall(similarities[question], gold, predicted)
-            credits.append(count * ((1 - recall_weight) * precision + recall_weight * recall))
-        return sum(credits) / len(grids)
+        similarity, counted = similarities[question], golds[question].items()
+        total = sum(n * sum(precision_recall(similarity, gold, predicted)) for gold, n in counted)
+        return total / (2 * len(grids))
 
     def expected(tracks: list[Track]) -> float:
         tuples: Sequence[Sequence[Hashable]] = draw_tuples(LocationGrid(document, tuple(tracks)))

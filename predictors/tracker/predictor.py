@@ -25,7 +25,7 @@ class Tracker(TrackerSettings, Supervised):
     tasks: ClassVar = ("location",)
     decoding: ClassVar = (
         "create_threshold", "move_threshold", "destroy_threshold", "unknown_weight",
-        "answer_weight", "doubt_stays", "draws", "change_threshold", "recall_weight",
+        "answer_weight", "doubt_stays", "draws", "change_threshold",
     )  # fmt: skip
     implied: ClassVar = {
         "companions": "", "companion_rate": 1e-4, "draws": 0, "bfloat16": False,

@@ -76,9 +76,6 @@ class TrackerSettings(SupervisedSettings):
     averaging: Annotated[
         float, "Keep a moving average of the weights, over this share of the updates.", SHARE
     ] = 0.0
-    recall_weight: Annotated[
-        float, "The weight of recall, against precision, when improving the first guess.", SHARE
-    ] = 0.5
 
     def __post_init__(self) -> None:
         super().__post_init__()

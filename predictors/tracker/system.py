@@ -81,8 +81,7 @@ class TrackerSystem(System[Example]):
         if "changes" in families:
             return likeliest_changes(Beliefs.mean(members), settings.change_threshold)
         decoder = Decoder(*(getattr(settings, name) for name in Decoder._fields))
-        weights = settings.answer_weight, settings.recall_weight
-        return choose_tracks(document, members, decoder, settings.draws, *weights)
+        return choose_tracks(document, members, decoder, settings.draws, settings.answer_weight)
 
     def dev_score(self, encoded: Mapping[str, Example], dev: Gold) -> float:
         """F1 over changes on recipes; else the mean of document F1 and the micro average."""

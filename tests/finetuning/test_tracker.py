@@ -134,15 +134,6 @@ def test_the_weight_of_an_answer_decides_an_unlikely_move():
     assert best_in_expectation(document, [[stays, moves]], grids, 0.042) == [moves]
 
 
-def test_the_weight_of_recall_decides_an_unlikely_move():
-    document = Document("1", ("It rises.",), ("vapor",))
-    stays, moves = (track_from_states(["pond", place]) for place in ("pond", "sky"))
-    grids = [[moves]] * 2 + [[stays]] * 3
-    # Moving gains recall in two of the five grids, and loses precision in three.
-    assert best_in_expectation(document, [[moves, stays]], grids, 0, 0.59) == [stays]
-    assert best_in_expectation(document, [[stays, moves]], grids, 0, 0.61) == [moves]
-
-
 def test_a_conversion_draws_its_two_parts_to_one_step():
     document = Document("1", ("It melts.",) * 3, ("ice", "water"))
     ice = [track_from_states(["pan"] * step + ["-"] * (4 - step)) for step in (1, 3)]
