@@ -9,6 +9,7 @@ import httpx2
 import huggingface_hub
 import peft
 import pytest
+import tiny
 import torch
 import transformers
 from propara_eval.predictors.finetuning.loop import Loop
@@ -183,21 +184,12 @@ def test_it_learns_a_reply_and_stops_at_the_end_of_its_turn(llama, corpus):
     assert predictor.usage()["adapter_hash"] != first
 
 
-def test_a_resumed_run_equals_an_unbroken_one(llama, corpus, monkeypatch):
+def test_a_resumed_run_equals_an_unbroken_one(llama, corpus):
     train = load_gold(corpus, "train")
     predictor = Qlora(model=llama, epochs=2, save_seconds=0, **QUICK)
     predictor.train(train, None, Path("unbroken"))
-    update = Loop._update
-
-    def dying(loop, batch, number):
-        if number == 2:
-            raise KeyboardInterrupt
-        return update(loop, batch, number)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Loop, "_update", dying)
-        with pytest.raises(KeyboardInterrupt):
-            predictor.train(train, None, Path("broken"))
+    with tiny.interrupted_at(2):
+        predictor.train(train, None, Path("broken"))
     assert Path("broken/resume.pt").exists()
     predictor.train(train, None, Path("broken"))
     first, second = (load_file(f"{n}/adapter_model.safetensors") for n in ("unbroken", "broken"))

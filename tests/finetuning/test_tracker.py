@@ -251,23 +251,14 @@ def test_a_team_resumes_from_its_folder_and_notices_changes(
     assert "The companions have changed" in cli("run", "--from", "b", "--out", "c").err
 
 
-def test_averaged_weights_are_the_same_after_an_interruption(models, tmp_path, monkeypatch):
+def test_averaged_weights_are_the_same_after_an_interruption(models, tmp_path):
     def train(folder, averaging):
         settings = HARD | {"epochs": 6, "companions": "", "save_seconds": 0}
         Tracker(model=models["bert"], averaging=averaging, **settings).train(GOLD, GOLD, folder)
         return (folder / "model.safetensors").read_bytes()
 
-    update = Loop._update
-
-    def stop_halfway(loop, batch, number):
-        if number == 3:
-            raise KeyboardInterrupt
-        return update(loop, batch, number)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Loop, "_update", stop_halfway)
-        with pytest.raises(KeyboardInterrupt):
-            train(tmp_path / "resumed", 0.5)
+    with tiny.interrupted_at(3):
+        train(tmp_path / "resumed", 0.5)
     whole = train(tmp_path / "whole", 0.5)
     assert train(tmp_path / "resumed", 0.5) == whole != train(tmp_path / "other", 0.4)
 

@@ -1,5 +1,6 @@
 """Tiny random models and corpora, made on the spot."""
 
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from propara_eval.predictors.finetuning.loop import Loop
 
 from propara_eval import Document, Gold, LocationGrid, load_gold, track_from_states
 from propara_eval.datasets.paths import write_splits
@@ -26,6 +28,22 @@ STATES = [("pond", "-", "-"), ("-", "pond", "sky")]
 GRID = LocationGrid(Document("1", STEPS, ("water", "vapor")), tuple(map(track_from_states, STATES)))
 GOLD = Gold("pond", "train", "location", (GRID,))
 HARD = {"learning_rate": 0.005, "batch_size": 16, "accumulation": 1, "dropout": False}
+
+
+@contextmanager
+def interrupted_at(last):
+    """The block must train, and is stopped as if by Ctrl-C just before this update."""
+    update = Loop._update
+
+    def dying(loop, batch, number):
+        if number == last:
+            raise KeyboardInterrupt
+        return update(loop, batch, number)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Loop, "_update", dying)
+        with pytest.raises(KeyboardInterrupt):
+            yield
 
 
 def few(task, documents=2):
