@@ -174,6 +174,16 @@ def test_rows_have_names_that_tell_them_apart(cli, home, workdir):
     assert "Two rows would be called A" in twice.err
 
 
+def test_compare_names_its_rows_as_table_does_and_keeps_paths_in_json(cli, home, workdir):
+    cli("data", "add", "mine", DATA / "location/sample")
+    cli("results", "add", SAMPLE, "--name", "Ours", "--gold", "mine")
+    (folder,) = Path("results").glob("ours_*")
+    command = ("compare", folder, f"org/model={GOLD}", "--gold", "mine")
+    rows = cli(*command).out.splitlines()[2:4]
+    assert [row.split()[:2] for row in rows] == [["a", "Ours"], ["b", "org/model"]]
+    assert cli(*command, "--json").json["pairs"][0]["a"] == str(folder)
+
+
 def test_a_tex_file_gets_latex_with_greek_letters(cli, workdir):
     cli("table", f"β→Λ={SAMPLE}", "--gold", "sample", "--out", "table.tex")
     assert r"$\beta$$\rightarrow$$\Lambda$ & " in Path("table.tex").read_text()

@@ -1,6 +1,5 @@
 """`compare`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -42,7 +41,7 @@ def compare(
     from ..report.breakdown import breakdown_records, comparing_tables
     from ..report.comparison import comparison_tables, pair_records
     from ..report.terminal import print_tables
-    from ..results.systems import warnings_about, with_baseline
+    from ..results.systems import row_names, warnings_about, with_baseline
     from ..scoring import resampler_for, resolve_gold, signature_of_all
     from .explain import within_limits
 
@@ -69,10 +68,5 @@ def compare(
         more = {"breakdown": breakdown_records(breakdown, names)} if breakdown else {}
         options.emit_json(record | {"notes": comparison.notes} | more)
         return
-    by_system, by_pair = comparison_tables(_short_names(names), comparison, signature, digits)
+    by_system, by_pair = comparison_tables(row_names(systems), comparison, signature, digits)
     print_tables([by_system, *(comparing_tables(breakdown) if breakdown else ()), by_pair])
-
-
-def _short_names(files: list[str]) -> list[str]:
-    names = [Path(file).name or file for file in files]
-    return names if len(set(names)) == len(set(files)) else files
