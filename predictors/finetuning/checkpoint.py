@@ -59,6 +59,8 @@ class Checkpoint:
     checksums: dict[str, str] = field(default_factory=dict)
     # The names of the network's outputs, if they come from the training data.
     vocabulary: list[str] = field(default_factory=list)
+    # The training data's metric families, if they decide how new text is decoded.
+    families: list[str] = field(default_factory=list)
 
     @classmethod
     def read(cls, folder: Path) -> "Checkpoint":
@@ -67,8 +69,14 @@ class Checkpoint:
             outcome = Progress.from_dict(stored["outcome"]) if stored["outcome"] else None
         except (KeyError, TypeError):
             raise InputError(f"{folder / RECORD} has no valid 'outcome'. Train again.") from None
-        checksums, vocabulary = stored.get("checksums") or {}, stored.get("vocabulary") or []
-        return cls(folder, stored["recipe"], outcome, dict(checksums), list(vocabulary))
+        return cls(
+            folder,
+            stored["recipe"],
+            outcome,
+            checksums=dict(stored.get("checksums") or {}),
+            vocabulary=list(stored.get("vocabulary") or []),
+            families=list(stored.get("families") or []),
+        )
 
     @classmethod
     def open(
@@ -127,4 +135,6 @@ class Checkpoint:
         record["checksums"] = self.checksums
         if self.vocabulary:
             record["vocabulary"] = self.vocabulary
+        if self.families:
+            record["families"] = self.families
         write_atomically(self.folder / RECORD, to_json(record))

@@ -57,6 +57,9 @@ class Tracker(TrackerSettings, Supervised):
 
     def restore(self, task: str) -> None:
         super().restore(task)
+        assert self.checkpoint is not None
+        # New text belongs to no data set, so it is decoded as the training data would be.
+        self.set_families(Checkpoint.read(self.checkpoint).families)
         for companion in self._companions.values():
             companion.restore(task)
 

@@ -36,6 +36,7 @@ class TrackerSystem(System[Example]):
         if not checkpoint.outcome:
             tracks = (track for grid in location_grids(train) for track in grid.tracks)
             checkpoint.vocabulary = commonest_locations(tracks, self.settings.known_locations)
+            checkpoint.families = list(train.families)
             self.known = checkpoint.vocabulary
         super().learn(train, dev, checkpoint)
 

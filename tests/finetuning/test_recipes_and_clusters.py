@@ -7,7 +7,7 @@ import pytest
 import tiny
 from helpers import DATA, grid
 
-from propara_eval import Gold, score
+from propara_eval import Gold, load_tracker, score
 from propara_eval.runs.registry import find_predictor
 
 pytestmark = pytest.mark.slow
@@ -46,6 +46,17 @@ def test_an_unsure_tracker_predicts_changes_by_its_threshold(models, tmp_path, t
     tracker.train(GOLD, None, tmp_path)
     (tracks,) = tracker.predict(GOLD.documents)
     assert score({"1": tracks}, GOLD)["changes.predicted"] == changes
+
+
+@pytest.mark.parametrize(("threshold", "changes"), [(0, 4), (0.99, 0)])
+def test_new_text_is_decoded_as_the_training_data_is(models, tmp_path, threshold, changes):
+    tracker = find_predictor("tracker").factory(
+        model=models["bert"], epochs=1, companions=str(models["bert"])
+    )
+    tracker.train(GOLD, None, tmp_path)
+    track = load_tracker(tmp_path, settings={"change_threshold": threshold})
+    tracked = track(RECIPE.document.sentences, RECIPE.document.entities)
+    assert score({"1": tracked.tracks}, GOLD)["changes.predicted"] == changes
 
 
 def test_cluster_writes_what_score_takes(models, cli, workdir):
