@@ -1,4 +1,4 @@
-"""The first release's checkpoints still predict. Random weights stand in for the trained ones."""
+"""The releases' checkpoints still predict. Random weights stand in for the trained ones."""
 
 import json
 import shutil
@@ -10,6 +10,9 @@ from propara_eval.predictors.finetuning.loop import Loop
 from propara_eval.predictors.hub import revision_of
 from safetensors.torch import save_file
 from tiny import save_llama, save_model, save_t5
+
+from propara_eval import load_tracker, states_of
+from propara_eval.download import sha256_of
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +38,10 @@ def restore(checkpoint):
         shapes.unlink()
     # A model folder's hash depends on the version of the library that saved it.
     for record in checkpoint.rglob("checkpoint.json"):
-        recipe = json.loads(text := record.read_text())["recipe"]
+        stored = json.loads(record.read_text())
+        for name in stored.get("checksums", {}):
+            stored["checksums"][name] = sha256_of(record.parent / name)
+        recipe, text = stored["recipe"], json.dumps(stored)
         then, now = recipe["provenance"]["revision"], revision_of(recipe["model"], None)
         record.write_text(text.replace(then, now))
 
@@ -58,3 +64,16 @@ def test_a_checkpoint_predicts_without_training(
     assert result.code == 0, result.err
     assert json.loads(Path("run/run.json").read_text())["status"] == "finished"
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_tracker_still_decodes_for_the_metrics_of_its_training_data(workdir, saved_models):
+    shutil.copytree(STORED.with_name("stored-ae9bc63"), workdir, dirs_exist_ok=True)
+    shutil.copytree(saved_models, "models")
+    restore(checkpoint := Path("checkpoints/tracker"))
+    # Only the decoder for `changes` has this threshold.
+    changes = []
+    for threshold in (0, 0.999):
+        track = load_tracker(checkpoint, settings={"change_threshold": threshold})
+        (only,) = track(["Ice melts in a pan."], ["ice"]).tracks
+        changes.append(len(set(states_of(only))) - 1)
+    assert changes == [1, 0]

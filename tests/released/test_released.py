@@ -1,4 +1,4 @@
-"""What the first release stored still opens, and what it offered is still there."""
+"""What the first release stored still opens, and what each release offered is still there."""
 
 import json
 import shutil
@@ -22,7 +22,8 @@ def _in_a_copy(home, workdir):
 
 
 def released(name):
-    return set((STORED / "surface" / f"{name}.txt").read_text().splitlines())
+    lists = STORED.parent.glob(f"stored*/surface/{name}.txt")
+    return {line for path in lists for line in path.read_text().splitlines()}
 
 
 def record_of(folder):
