@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from .console import notify, progress_bar
 from .errors import InputError
+from .home import HOME_VARIABLE, cache_folder
 
 ORIGIN = "https://raw.githubusercontent.com/"
 MIRROR_VARIABLE = "PROPARA_EVAL_MIRROR"
-HOME_VARIABLE = "PROPARA_EVAL_HOME"
 
 _CONNECT_AND_READ_SECONDS = (10, 30)
 # The pause after each failed try but the last.
@@ -30,14 +30,6 @@ class DownloadError(InputError):
     def __init__(self, cause: str, *fixes: str) -> None:
         super().__init__(f"{cause}.", details=fixes)
         self.cause = cause
-
-
-def home() -> Path:
-    if folder := os.environ.get(HOME_VARIABLE):
-        return Path(folder).expanduser()
-    from platformdirs import user_cache_path
-
-    return user_cache_path("propara-eval")
 
 
 def sha256_of(path: Path) -> str:
@@ -75,7 +67,7 @@ def fetch(file: Pinned) -> Path:
 
 
 def _cache_path(file: Pinned) -> Path:
-    return home() / "downloads" / f"{file.sha256[:16]}-{file.address.rpartition('/')[2]}"
+    return cache_folder() / "downloads" / f"{file.sha256[:16]}-{file.address.rpartition('/')[2]}"
 
 
 def download(file: Pinned, path: Path, origin: str = ORIGIN) -> None:
@@ -127,8 +119,8 @@ def download(file: Pinned, path: Path, origin: str = ORIGIN) -> None:
             f"Cannot get {url} ({_reason_of(error)})",
             f"Check the network, or set {MIRROR_VARIABLE} to a folder or URL that holds "
             f"{file.address}.",
-            f"Or run `propara-eval data fetch` on another machine and copy its cache to {home()}. "
-            "The sample data sets need no download.",
+            "Or run `propara-eval data fetch` on another machine and copy its cache to "
+            f"{cache_folder()}. The sample data sets need no download.",
         ) from None
     except ValueError:  # Pooch raises this for a wrong hash.
         raise DownloadError(

@@ -15,8 +15,8 @@ from propara_eval.tasks import TASKS, all_tasks
 
 # A part may import only itself and the parts before it. Here `tasks` is the map of tasks alone.
 LAYERS = [
-    "version", "errors", "extras", "console", "files", "locks", "download", "names", "documents",
-    "gold", "mistakes", "formats", "metrics", "task", "tasks", "reading", "datasets",
+    "version", "errors", "extras", "console", "files", "locks", "home", "download", "names",
+    "documents", "gold", "mistakes", "formats", "metrics", "task", "tasks", "reading", "datasets",
     "published", "predictions", "conversion", "scoring", "comparison", "breakdown", "explanation",
     "runs", "results", "report", "api", "cli", "__main__",
 ]  # fmt: skip

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from propara_eval import Gold, InputError
-from propara_eval.download import home
+from propara_eval.home import CHECKPOINTS, data_path
 from propara_eval.locks import locked
 from propara_eval.runs.record import digest
 
@@ -54,15 +54,15 @@ class FineTuned(ModelSettings, ABC):
         defaults = {f.name: f.default for f in fields(self) if f.name in recipe}
         implied = {name: value for name, value in self.implied.items() if name not in self.decoding}
         assumed = _as_json(defaults | implied)
-        return Checkpoint.open(folder or self._in_the_cache(recipe, assumed), recipe, assumed)
+        return Checkpoint.open(folder or self._usual_folder(recipe, assumed), recipe, assumed)
 
-    def _in_the_cache(self, recipe: Recipe, assumed: Recipe) -> Path:
-        cache, name = home() / "checkpoints", type(self).__name__.lower()
-        folder = cache / f"{name}-{digest(json.dumps(recipe, sort_keys=True).encode())[:12]}"
+    def _usual_folder(self, recipe: Recipe, assumed: Recipe) -> Path:
+        parent, name = data_path(CHECKPOINTS), type(self).__name__.lower()
+        folder = parent / f"{name}-{digest(json.dumps(recipe, sort_keys=True).encode())[:12]}"
         if (folder / RECORD).exists():
             return folder
         # Adding a setting changes the hash, so an equivalent checkpoint may have another name.
-        for record in sorted(cache.glob(f"{name}-*/{RECORD}")):
+        for record in sorted(parent.glob(f"{name}-*/{RECORD}")):
             with suppress(InputError):
                 if not Checkpoint.read(record.parent).differences(recipe, assumed):
                     return record.parent

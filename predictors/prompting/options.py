@@ -16,7 +16,7 @@ Model = Annotated[str, "The model's name at its endpoint or hub, or its folder."
 Temperature = Annotated[float, "0 decodes greedily.", Ge(0)]
 MaxTokens = Annotated[int, "The longest reply, thinking included.", Ge(1)]
 PromptFolder = Annotated[Path | None, "A folder whose templates replace the packaged ones."]
-CacheFile = Annotated[Path | None, "The reply cache; by default in PROPARA_EVAL_HOME."]
+CacheFile = Annotated[Path | None, "The reply cache; by default in the data folder."]
 TensorParallel = Annotated[int, "vllm: the GPUs to spread the model over.", Ge(1)]
 KeepGoing = Annotated[bool, "Go on even if most of the first replies are of no use."]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from propara_eval import InputError
-from propara_eval.download import home
 from propara_eval.errors import quote
+from propara_eval.home import REPLIES, data_path
 
 from .cache import Cache
 from .chat import Prompt, Reply, Request, digest
@@ -20,7 +20,7 @@ class ReplyStore:
         """`identity` is all that decides a reply besides the request, such as the endpoint."""
         self._options, self._identity, self._samples = options, identity, samples
         self.model = options.served_as or options.model
-        self.cache = Cache(options.cache or home() / "replies.sqlite")
+        self.cache = Cache(options.cache or data_path(REPLIES))
         self.keys = {prompt: self._key(prompt, options.max_tokens) for prompt in prompts}
         # The same for every attempt at this run.
         self.run_key = digest([identity, options.sampling])

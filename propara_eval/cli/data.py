@@ -18,8 +18,9 @@ OneSplit = Annotated[str | None, typer.Option(help="Only this split: train, dev 
 def list_datasets(as_json: options.AsJson = False) -> None:
     """Show each data set with its size, authors and licence."""
     from ..datasets.catalog import dataset_names, importers, open_dataset
-    from ..download import home, is_cached
+    from ..download import is_cached
     from ..gold import SPLITS
+    from ..home import DATASETS, cache_folder, data_path
     from ..report.table import Cell, Table, count
     from ..report.terminal import print_tables
 
@@ -40,7 +41,8 @@ def list_datasets(as_json: options.AsJson = False) -> None:
         ]
         for d in datasets
     ]
-    notes = ["", *(f"{d.name}: {d.attribution}" for d in datasets), f"Cache: {home()}"]
+    notes = ["", *(f"{d.name}: {d.attribution}" for d in datasets)]
+    notes += [f"Downloads: {cache_folder()}", f"Your data: {data_path(DATASETS).parent}"]
     for name, (task, _) in importers().items():
         if name not in is_ready:
             rows.append([name, task, *(count(None) for _ in SPLITS), "not added"])

@@ -17,7 +17,7 @@ def train(
     ],
     out: Annotated[
         Path | None,
-        typer.Option(help="The checkpoint's folder. [default: in the cache, where `run` looks]"),
+        typer.Option(help="The checkpoint's folder. [default: where `run` looks]"),
     ] = None,
     seed: Annotated[int | None, typer.Option(help="The same as --set seed=...")] = None,
     model: Annotated[str | None, typer.Option(help="The same as --set model=...")] = None,

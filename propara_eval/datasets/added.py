@@ -1,4 +1,4 @@
-"""Users' own corpora, kept under the cache folder as plain gold files."""
+"""Users' own corpora, kept in the data folder as plain gold files."""
 
 import re
 import shutil
@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ..download import home
 from ..errors import InputError, listing, quote
 from ..files import read_versioned, to_json, write_atomically
 from ..gold import SPLITS, Gold, join_caveats
+from ..home import DATASETS, data_path
 from ..task import DataSet
 from ..tasks import find_task
 from .paths import find_splits, read_gold_file, sentences_beside, write_splits
@@ -23,11 +23,11 @@ _BY_USER = "Added by you."
 
 
 def added_names() -> list[str]:
-    return sorted(record.parent.name for record in (home() / "datasets").glob(f"[!.]*/{_RECORD}"))
+    return sorted(record.parent.name for record in data_path(DATASETS).glob(f"[!.]*/{_RECORD}"))
 
 
 def open_added(name: str) -> DataSet:
-    folder = home() / "datasets" / name
+    folder = data_path(DATASETS) / name
     required = {"task": str, "sizes": dict, "hashes": dict}
     record = read_versioned(folder / _RECORD, FORMAT_VERSION, required)
     read = partial(_read_split, folder, record["hashes"])
@@ -41,7 +41,7 @@ def lock_on(name: str) -> AbstractContextManager[None]:
 
     if not _NAME.fullmatch(name):
         raise InputError(f"{quote(name)} cannot name a data set. Use letters, digits, . _ and -.")
-    return locked(home() / "datasets", f".{name.lower()}.lock")
+    return locked(data_path(DATASETS), f".{name.lower()}.lock")
 
 
 def with_stored_splits(
@@ -63,7 +63,7 @@ def store(
     """Store all of the splits or, on any failure, none."""
     import tempfile
 
-    folder = home() / "datasets" / name
+    folder = data_path(DATASETS) / name
     if folder.exists() and not replace_existing:
         raise InputError(f"The data set {name} exists. Choose another name, or pass --replace.")
     tasks = sorted({gold.task for gold in splits.values()})
