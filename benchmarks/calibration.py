@@ -14,7 +14,8 @@ import numpy as np
 from propara_eval import load_gold, score
 from propara_eval.datasets.folds import prompts_of
 from propara_eval.metrics.family import Tally, id_order
-from propara_eval.metrics.resampling import Array, Difference, Resampler
+from propara_eval.metrics.resampling import FEWEST_UNITS, Array, Difference, Resampler
+from propara_eval.metrics.uncertainty import Interval
 from propara_eval.tasks.location.metrics.document import DOCUMENT
 from propara_eval.tasks.location.metrics.references import no_change
 
@@ -29,13 +30,20 @@ def f1(rows: Array) -> float:
     return float(DOCUMENT.formulas(list(rows.sum(0)))["f1"])
 
 
+def resampler_for(rows: Array, prompts: Sequence[str] | None) -> Resampler:
+    return Resampler(len(rows), RESAMPLES, int(random.integers(2**32)), prompts)
+
+
 def compare(
     first: Sequence[Array], second: Sequence[Array], prompts: Sequence[str] | None = None
 ) -> Difference:
     """Each system is given as the counts of each of its seeds."""
     systems = [[Tally(DOCUMENT, rows.tolist()) for rows in system] for system in (first, second)]
-    resampler = Resampler(len(first[0]), RESAMPLES, int(random.integers(2**32)), prompts)
-    return resampler.differences(systems, [(0, 1)], ["f1"])[0, 1]["f1"]
+    return resampler_for(first[0], prompts).differences(systems, [(0, 1)], ["f1"])[0, 1]["f1"]
+
+
+def covers(interval: Interval | None, truth: float) -> bool:
+    return interval is not None and interval[0] <= truth <= interval[1]
 
 
 def mixed(first: Array, second: Array, chance: Array | float) -> Array:
@@ -47,9 +55,9 @@ def mixed(first: Array, second: Array, chance: Array | float) -> Array:
 def report(label: str, trial: Callable[[], Difference], truth: float, trials: int) -> float:
     """Print the rates, and return the mean detectable difference."""
     results = [trial() for _ in range(trials)]
-    covered = fmean(low <= truth <= high for (low, high), _, _ in results)
+    covered = fmean(covers(result.interval, truth) for result in results)
     significant = fmean(result.p < 0.05 for result in results)
-    detectable = fmean(result.detectable for result in results)
+    detectable = fmean(result.detectable or 0 for result in results)
     print(f"{label:52}{truth:7.2f}{covered:10.1%}{significant:13.1%}{detectable:12.2f}")
     return detectable
 
@@ -108,28 +116,45 @@ def several_seeds(good: Array, bad: Array, seeds: int, noise: float, trials: int
     )
 
 
-def whole_prompts(first: Array, second: Array, prompts: Sequence[str], trials: int) -> None:
-    """A test set is made by drawing prompts, as ProPara's was."""
-    by_prompt = defaultdict(list)
-    for index, prompt in enumerate(prompts):
-        by_prompt[prompt].append(index)
-    groups = list(by_prompt.values())
+def whole_prompts(
+    first: Array, second: Array, groups: Sequence[list[int]], size: int, unit: str, trials: int
+) -> None:
+    """A test set is made by drawing `size` prompts, as ProPara's was, and resampled by `unit`."""
 
-    def trial(resamples_prompts: bool) -> Difference:
-        chosen = [groups[index] for index in random.integers(len(groups), size=PROMPTS)]
-        drawn = [index for group in chosen for index in group]
-        keys = [str(number) for number, group in enumerate(chosen) for _ in group]
-        return compare([first[drawn]], [second[drawn]], keys if resamples_prompts else None)
+    def test_set() -> tuple[list[int], list[int], list[str] | None]:
+        """The documents, the number of each one's prompt, and what the resampler is told."""
+        chosen = [groups[index] for index in random.integers(len(groups), size=size)]
+        numbers = [number for number, group in enumerate(chosen) for _ in group]
+        keys = list(map(str, numbers)) if unit == "prompt" else None
+        return [index for group in chosen for index in group], numbers, keys
 
-    truth = f1(first) - f1(second)
-    report(f"{PROMPTS} prompts, resampled by prompt", lambda: trial(True), truth, trials)
-    report(f"{PROMPTS} prompts, resampled by document", lambda: trial(False), truth, trials)
+    def one_score() -> Interval | None:
+        drawn, _, keys = test_set()
+        tally = Tally(DOCUMENT, first[drawn].tolist())
+        return resampler_for(first[drawn], keys).intervals([tally], ["f1"])["f1"]
+
+    def real_systems() -> Difference:
+        drawn, _, keys = test_set()
+        return compare([first[drawn]], [second[drawn]], keys)
+
+    def equal_systems() -> Difference:
+        drawn, numbers, keys = test_set()
+        # A coin gives each prompt's answers to one system or the other.
+        coins = random.integers(2, size=size).astype(np.float64)
+        one = mixed(first[drawn], second[drawn], coins[numbers])
+        return compare([one], [first[drawn] + second[drawn] - one], keys)
+
+    label = f"{size} prompts, by {unit}"
+    covered = fmean(covers(one_score(), f1(first)) for _ in range(trials))
+    print(f"{f'{label}: one score':52}{f1(first):7.2f}{covered:10.1%}")
+    report(f"{label}: the two runs", real_systems, f1(first) - f1(second), trials)
+    report(f"{label}: equal", equal_systems, 0, trials)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs=2, help="two runs on ProPara cv")
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=5000)
     options = parser.parse_args()
     gold = load_gold("propara", "cv")
     first, second, floor = (
@@ -143,7 +168,12 @@ def main() -> None:
         for noise in (0.05, 0.15, 0.3):
             several_seeds(first, floor, seeds, noise, options.trials)
     ids = sorted((document.id for document in gold.documents), key=id_order)
-    whole_prompts(first, second, [prompts[id] for id in ids], options.trials)
+    by_prompt = defaultdict(list)
+    for index, id in enumerate(ids):
+        by_prompt[prompts[id]].append(index)
+    groups = list(by_prompt.values())
+    for size, unit in ((PROMPTS, "prompt"), (PROMPTS, "document"), (FEWEST_UNITS, "prompt")):
+        whole_prompts(first, second, groups, size, unit, options.trials)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from .metrics.family import Counts, Family, Number, Tally, id_order, ratio
 from .metrics.resampling import Resampler
+from .metrics.uncertainty import Interval
 from .mistakes import Explanation
-from .scoring import Interval
 
 # With fewer cases, many resamples would hold none.
 _FEWEST_FOR_AN_INTERVAL = 10
@@ -104,7 +104,7 @@ def _tally(family: Family, slices: Sequence[Slice], explanations: Sequence[Expla
     return Tally(family, rows)
 
 
-def _rate(by_seed: Sequence[Counts], interval: Interval) -> Rate:
+def _rate(by_seed: Sequence[Counts], interval: Interval | None) -> Rate:
     """From each seed's number of cases, and of right ones."""
     fewest, cases = min(n for n, _ in by_seed), fmean(n for n, _ in by_seed)
     if not fewest:
@@ -113,7 +113,7 @@ def _rate(by_seed: Sequence[Counts], interval: Interval) -> Rate:
     return Rate(cases, value, interval if fewest >= _FEWEST_FOR_AN_INTERVAL else None)
 
 
-def _difference(first: Rate, second: Rate, interval: Interval) -> Rate:
+def _difference(first: Rate, second: Rate, interval: Interval | None) -> Rate:
     cases = min(first.cases, second.cases)
     if first.value is None or second.value is None:
         return Rate(cases, None, None)

@@ -6,12 +6,13 @@ from itertools import combinations
 from statistics import mean, stdev
 from typing import NamedTuple
 
-from .errors import InputError, unknown_name
+from .errors import InputError, counted, unknown_name
 from .files import PathLike
 from .formats.sheet import InMemory
 from .gold import Gold
 from .metrics.resampling import Difference, Resampler, holm
-from .scoring import Interval, Scores, score
+from .metrics.uncertainty import Interval
+from .scoring import Scores, score
 
 SIGNIFICANCE = 0.05
 
@@ -23,6 +24,8 @@ class Estimate(NamedTuple):
     value: float | None = None
     deviation: float | None = None
     interval: Interval | None = None
+    # A count is not resampled. A score is, even where the data is too small for an interval.
+    is_resampled: bool = False
 
 
 class PairedTest(NamedTuple):
@@ -32,9 +35,9 @@ class PairedTest(NamedTuple):
     second: int
     metric: str
     difference: float
-    interval: Interval
+    interval: Interval | None
     # The smallest true difference that would reach p < 0.05 four times in five.
-    detectable: float
+    detectable: float | None
     p: float
     p_holm: float
 
@@ -100,16 +103,17 @@ def compare_scores(
             for name, interval in intervals.items():
                 estimate = system_estimates[f"{family}.{name}"]
                 if estimate.value is not None:
-                    system_estimates[f"{family}.{name}"] = estimate._replace(interval=interval)
+                    resampled = estimate._replace(interval=interval, is_resampled=True)
+                    system_estimates[f"{family}.{name}"] = resampled
         testable = [(a, b) for a, b in pairs if names and tallies[a] and tallies[b]]
         differences = resampler.differences(tallies, testable, names)
         for name in names:
             by_pair = {pair: by_name[name] for pair, by_name in differences.items()}
             tests += _holm_corrected_tests(f"{family}.{name}", by_pair, estimates)
-    evidence = f"{resampler.units:,} {resampler.unit}s"
+    evidence = counted(resampler.units, resampler.unit)
     if any(len(system) > 1 for system in systems):
         evidence += " and seeds"
-    warnings = _too_few_resamples(len(pairs), resampler)
+    warnings = resampler.warnings + _too_few_resamples(len(pairs), resampler)
     return Comparison(metrics, estimates, tests, evidence, _seed_notes(systems), warnings)
 
 

@@ -105,6 +105,10 @@ def quote(text: object) -> str:
     return shown if len(shown) <= 70 else shown[:66] + "..." + shown[-1]
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""

@@ -12,6 +12,7 @@ from .files import PathLike
 from .formats.sheet import InMemory, Predictions
 from .gold import Gold
 from .metrics.family import Family, Tally, id_order
+from .metrics.uncertainty import Interval
 from .predictions import load_predictions
 from .tasks import DEFAULT_GOLD, find_task
 from .version import __version__
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 RESAMPLES = 10_000
 JSON_DIGITS = 4
-
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +38,8 @@ class Scores(Mapping[str, float | None]):
 
     signature: str
     notices: tuple[str, ...]
-    intervals: Mapping[str, Interval]
+    # An interval is None if the data is too small for one.
+    intervals: Mapping[str, Interval | None]
     # Other modules of this package read these fields, but they are not public API.
     _values: Mapping[str, float | None]
     _tallies: Mapping[str, Tally]
@@ -78,7 +78,7 @@ class Scores(Mapping[str, float | None]):
         for name, value in self.items():
             values[name] = None if value is None else round(value, JSON_DIGITS)
         for name, bounds in self.intervals.items():
-            values[f"ci.{name}"] = [round(bound, JSON_DIGITS) for bound in bounds]
+            values[f"ci.{name}"] = rounded(bounds)
         nested: dict[str, Any] = {}
         for name, value in values.items():
             *parents, last = name.split(".")
@@ -100,13 +100,13 @@ def score(
     ci: bool = False,
     resamples: int = RESAMPLES,
     seed: int = 0,
-    resample_by: str = "document",
+    resample_by: str | None = None,
 ) -> Scores:
     """Score a prediction file, or `{document id: one track per entity}`, or grids.
 
     `gold` is a data set's name, a path, or a loaded `Gold`, for which `split` is ignored.
-    `ci` adds 95% bootstrap intervals, which draw each "document" or each "prompt". Incomplete
-    predictions raise `InputError`, unless `allow_missing` is set.
+    `ci` adds 95% intervals, which draw each "prompt" where prompts are known, and else each
+    "document". Incomplete predictions raise `InputError`, unless `allow_missing` is set.
 
     >>> gold = load_gold("sample")
     >>> no_change = {d.id: [["?"] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
@@ -116,10 +116,14 @@ def score(
     gold = resolve_gold(gold, split, shared_with, identical)
     scores = score_loaded(load_predictions(predictions, gold, allow_missing=allow_missing), gold)
     if not ci:
-        if resample_by != "document":
+        if resample_by == "prompt":
             raise InputError("--resample-by changes only the intervals. Ask for them with --ci.")
         return scores
     return _with_intervals(scores, resampler_for(gold, resamples, seed, resample_by))
+
+
+def rounded(interval: Interval | None) -> list[float] | None:
+    return None if interval is None else [round(bound, JSON_DIGITS) for bound in interval]
 
 
 def resolve_gold(
@@ -158,16 +162,17 @@ def signature_of_all(gold: Gold, every: Iterable[Scores], *options: str) -> str:
     return signature_of(gold, *(["allow-missing"] if has_filled_cells else []), *options)
 
 
-def resampler_for(gold: Gold, resamples: int, seed: int, by: str = "document") -> "Resampler":
+def resampler_for(gold: Gold, resamples: int, seed: int, by: str | None = None) -> "Resampler":
+    """By default, whole prompts are drawn wherever they are known."""
     from .metrics.resampling import Resampler
 
-    if by == "document":
-        return Resampler(len(gold.grids), resamples, seed)
-    if by != "prompt":
+    if by not in (None, "document", "prompt"):
         raise unknown_name("unit of resampling", by, ("document", "prompt"))
     prompts = prompts_of(gold)
-    if prompts is None:
+    if by == "prompt" and not prompts:
         raise InputError(f"The prompts of {gold.label} are not known. Resample by document.")
+    if by == "document" or not prompts:
+        return Resampler(len(gold.grids), resamples, seed)
     ids = sorted((document.id for document in gold.documents), key=id_order)
     return Resampler(len(ids), resamples, seed, [prompts[id] for id in ids])
 
@@ -179,4 +184,5 @@ def _with_intervals(scores: Scores, resampler: "Resampler") -> Scores:
             if scores.attempted(f"{family}.{name}") is not None:
                 intervals[f"{family}.{name}"] = bounds
     signature = "|".join([scores.signature, *resampler.signature])
-    return replace(scores, intervals=intervals, signature=signature)
+    notices = (*scores.notices, *resampler.warnings)
+    return replace(scores, intervals=intervals, signature=signature, notices=notices)

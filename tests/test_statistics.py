@@ -27,11 +27,31 @@ def p_value(first, second, resamples=20_000):
     return resampler.differences(systems, [(0, 1)], ["mean"])[0, 1]["mean"].p
 
 
-def test_the_interval_agrees_with_scipy():
-    values = np.random.default_rng(0).exponential(size=50)
-    theirs = stats.bootstrap((values,), np.mean, method="percentile", n_resamples=20_000, rng=0)
-    ours = Resampler(50, 20_000, 0).intervals([tally(values)])["mean"]
-    assert ours == pytest.approx(tuple(theirs.confidence_interval), abs=0.015)
+def test_the_interval_of_a_mean_difference_is_students():
+    first, second = np.random.default_rng(0).normal(50, 10, size=(2, 8))
+    theirs = stats.ttest_rel(first, second).confidence_interval()
+    ours = Resampler(8, 200_000, 0).differences(
+        [[tally(first)], [tally(second)]], [(0, 1)], ["mean"]
+    )
+    assert ours[0, 1]["mean"].interval == pytest.approx(tuple(theirs), abs=0.05)
+
+
+def test_the_interval_of_a_score_leans_away_from_the_end_of_the_scale():
+    low, high = Resampler(20, 20_000, 0).intervals([tally([100] * 19 + [0])])["mean"]
+    exact = stats.binomtest(19, 20).proportion_ci()
+    assert 100 * exact.low - 10 < low < 100 * exact.low
+    assert 99 < high < 100
+
+
+def test_too_few_documents_get_no_interval(cli):
+    gold = load_gold("sample").first(4)
+    no_change = {d.id: [["?"] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
+    scores = score(no_change, gold, ci=True)
+    assert scores.to_dict()["ci"]["document"]["f1"] is None
+    assert "needs 5 documents or more, and this data has 4" in scores.notices[-1]
+    pair = compare({"gold": gold.grids, "none": no_change}, gold, metrics=["f1"]).loc[0]
+    assert (pair["difference_ci"], pair["detectable"], pair["p"] >= 1 / 8) == (None, None, True)
+    assert pair["verdict"].endswith("a test needs more than 4 documents.")
 
 
 def test_the_p_value_of_one_seed_each_agrees_with_the_exact_test():
@@ -49,15 +69,16 @@ def test_seeds_that_are_alike_on_every_document_get_welchs_test():
 
 
 def test_documents_of_one_prompt_are_drawn_together():
-    values, prompts = [1, 5, 2, 9], ["a", "b", "c", "d"]
-    alone = Resampler(4, 500, 0).intervals([tally(values)])
-    assert Resampler(12, 500, 0, prompts * 3).intervals([tally(values * 3)]) == alone
-    assert Resampler(12, 500, 0).intervals([tally(values * 3)]) != alone
+    values, prompts = [1, 5, 2, 9, 4], ["a", "b", "c", "d", "e"]
+    alone = Resampler(5, 500, 0).intervals([tally(values)])
+    assert Resampler(15, 500, 0, prompts * 3).intervals([tally(values * 3)]) == alone
+    assert Resampler(15, 500, 0).intervals([tally(values * 3)]) != alone
 
 
 def test_p_is_never_zero_and_is_one_for_the_same_system():
     assert p_value([[1] * 60], [[0] * 60], resamples=99) == 1 / 100
     assert p_value([[0.1, 0.7, 0.3]], [[0.1, 0.7, 0.3]]) == 1
+    assert p_value([[1] * 6, [1] * 6], [[0] * 6, [0] * 6]) == 1 / 32
 
 
 def test_drawing_in_batches_changes_nothing(monkeypatch):
@@ -88,8 +109,10 @@ def test_intervals_are_seeded_and_signed(cli, path, gold, family):
 def test_meet_against_the_other_published_systems(published):
     names = ("MeeT", "CGLI", "NCET, a reimplementation")
     meet, *others = (published(f"predictions: {name} (test)") for name in names)
-    assert score(meet, ci=True).intervals["document.f1"] == pytest.approx((68.6, 77.4), abs=0.4)
-    cgli, ncet, itself = compare([meet, *others, meet], metrics=["f1"])["p"][:3]
+    by_document = score(meet, ci=True, resample_by="document").intervals["document.f1"]
+    assert by_document == pytest.approx((68.5, 77.4), abs=0.4)
+    tests = compare([meet, *others, meet], metrics=["f1"], resample_by="document")
+    cgli, ncet, itself = tests["p"][:3]
     assert (cgli, ncet < 0.01, itself) == (pytest.approx(0.66, abs=0.02), True, 1)
 
 
@@ -142,20 +165,27 @@ def test_what_propara_test_can_detect(systems, cli):
     result = cli("compare", "MeeT", "CGLI", "--metric", "f1", "--json").json
     (pair,) = result["pairs"]
     assert round(pair["difference"], 2) == 0.74
-    assert pair["difference_ci"] == pytest.approx([-2.6, 4.0], abs=0.15)
-    assert pair["detectable"] == pytest.approx(4.7, abs=0.2)
+    assert pair["difference_ci"] == pytest.approx([-3.7, 5.2], abs=0.15)
+    assert pair["detectable"] == pytest.approx(6.2, abs=0.2)
     assert pair["verdict"].startswith("MeeT and CGLI cannot be told apart")
     assert "ignore the noise of training" in result["notes"][0]
 
 
-def test_resampling_by_prompt(systems, cli):
-    scores = cli("score", "MeeT", "--ci", "--resample-by", "prompt", "--json").json
-    assert scores["ci"]["document"]["f1"] == pytest.approx([67.3, 78.7], abs=0.2)
+def test_prompts_are_drawn_by_default(systems, cli):
+    scores = cli("score", "MeeT", "--ci", "--json").json
+    assert scores["ci"]["document"]["f1"] == pytest.approx([66.4, 78.9], abs=0.2)
     assert scores["signature"].endswith("|resample-by:prompt")
-    assert "18 prompts" in cli("compare", "MeeT", "CGLI", "--resample-by", "prompt").out
+    assert "18 prompts" in cli("compare", "MeeT", "CGLI").out
+    assert "54 documents" in cli("compare", "MeeT", "CGLI", "--resample-by", "document").out
     assert "Ask for them with --ci" in cli("score", "MeeT", "--resample-by", "prompt").err
     refused = cli("score", SAMPLE, "--gold", "sample", "--ci", "--resample-by", "prompt")
     assert "are not known" in refused.err
+
+
+def test_a_tiny_p_is_printed_as_a_bound(systems, cli):
+    printed = cli("compare", "gold", "MeeT", "--resamples", 50_000).out
+    assert "<0.0001" in printed
+    assert "0.0000" not in printed
 
 
 def test_one_lucky_seed_is_not_significant(systems, cli):

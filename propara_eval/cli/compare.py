@@ -30,7 +30,7 @@ def compare(
     allow_missing: options.AllowMissing = False,
     shared_with: options.SharedWith = None,
     identical: options.Identical = False,
-    resample_by: options.ResampleBy = "document",
+    resample_by: options.ResampleBy = None,
     resamples: options.Resamples = 10_000,
     seed: options.Seed = 0,
     digits: options.Digits = 2,

@@ -40,7 +40,7 @@ def explain(
     allow_missing: options.AllowMissing = False,
     shared_with: options.SharedWith = None,
     identical: options.Identical = False,
-    resample_by: options.ResampleBy = "document",
+    resample_by: options.ResampleBy = None,
 ) -> None:
     """Show why a system lost points: its kinds of error, and its grids beside the gold."""
     from ..breakdown import break_down

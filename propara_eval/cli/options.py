@@ -46,8 +46,8 @@ Identical = Annotated[
     bool, typer.Option("--identical", help="Narrow --shared-with to the same text and gold.")
 ]
 ResampleBy = Annotated[
-    Literal["document", "prompt"],
-    typer.Option(help="prompt draws together the paragraphs that were written for one prompt."),
+    Literal["document", "prompt"] | None,
+    typer.Option(help="What to draw for intervals and tests. [default: prompt, where known]"),
 ]
 Resamples = Annotated[int, typer.Option(min=1, max=1_000_000, help="The number of random draws.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed of the random draws.")]

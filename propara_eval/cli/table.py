@@ -38,7 +38,7 @@ def table(
     allow_missing: options.AllowMissing = False,
     shared_with: options.SharedWith = None,
     identical: options.Identical = False,
-    resample_by: options.ResampleBy = "document",
+    resample_by: options.ResampleBy = None,
     resamples: options.Resamples = 10_000,
     seed: options.Seed = 0,
 ) -> None:
@@ -51,7 +51,7 @@ def table(
     format = format or _FORMATS.get(out.suffix.lower() if out else "")
     if label and format != "latex":
         raise InputError("Only LaTeX has labels. Add --format latex, or leave out --label.")
-    if resample_by != "document" and not (ci or against):
+    if resample_by == "prompt" and not (ci or against):
         raise InputError("--resample-by changes only intervals and tests. Add --ci or --against.")
     whole = resolve_gold(gold, split)
     named, baseline = with_baseline(systems, against, whole)

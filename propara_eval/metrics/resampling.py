@@ -4,6 +4,7 @@ A system is a list of tallies, one per seed, and its score is the mean over them
 documents are drawn for every seed and system.
 """
 
+import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from statistics import fmean
@@ -14,9 +15,12 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from .family import Family, Tally
-from .seeds import Seeds, standard_error
+from .uncertainty import Interval, Seeds, standard_error
 
 Array = NDArray[np.float64]
+
+# With fewer documents or prompts, even their spread is a guess.
+FEWEST_UNITS = 5
 
 _CELLS_PER_BATCH = 2_000_000
 _TOLERANCE = 1e-9  # Sums that differ only by float error count as ties.
@@ -32,10 +36,10 @@ class _Halves(NamedTuple):
 class Difference(NamedTuple):
     """Between two systems' scores."""
 
-    interval: tuple[float, float]
+    interval: Interval | None
     p: float
     # The smallest true difference that would reach p < 0.05 four times in five.
-    detectable: float
+    detectable: float | None
 
 
 class _Draws(NamedTuple):
@@ -67,18 +71,24 @@ class Resampler:
         by = [] if self._groups is None else [f"resample-by:{self.unit}"]
         return [f"resamples:{self.resamples}", f"seed:{self.seed}", *by]
 
+    @property
+    def warnings(self) -> list[str]:
+        if self.units >= FEWEST_UNITS:
+            return []
+        return [
+            f"An interval needs {FEWEST_UNITS} {self.unit}s or more, and this data has "
+            f"{self.units}, so none is given."
+        ]
+
     def intervals(
         self, system: Sequence[Tally], names: Collection[str] | None = None
-    ) -> dict[str, tuple[float, float]]:
-        """Each score's 95% interval: the percentile bootstrap's, unless there are several seeds."""
+    ) -> dict[str, Interval | None]:
+        """Each score's 95% interval, or None if the units are too few."""
         intervals = {}
         for name, (seeds, resampled) in self._draws(system, names).items():
-            if len(system) == 1:
-                intervals[name] = _percentiles(resampled)
-            else:
-                margin = standard_error(float(resampled.var()), self.units, [seeds]).margin
-                mean = fmean(seeds.scores)
-                intervals[name] = max(mean - margin, 0.0), min(mean + margin, 100.0)
+            error = standard_error(float(resampled.var()), self.units, [seeds])
+            has_enough = self.units >= FEWEST_UNITS
+            intervals[name] = error.around_score(fmean(seeds.scores)) if has_enough else None
         return intervals
 
     def differences(
@@ -108,11 +118,13 @@ class Resampler:
     def _difference(self, first: _Draws, second: _Draws, exact_p: float | None) -> Difference:
         gaps = first.resampled - second.resampled
         error = standard_error(float(gaps.var()), self.units, [first.seeds, second.seeds])
-        if exact_p is not None:
-            return Difference(_percentiles(gaps), exact_p, error.detectable)
         gap = fmean(first.seeds.scores) - fmean(second.seeds.scores)
-        interval = gap - error.margin, gap + error.margin
-        return Difference(interval, error.p_value(gap), error.detectable)
+        # So many units can show no more than that every one of them favours the same system.
+        lowest_p = max(2.0 ** (1 - self.units), sys.float_info.min)
+        p = max(error.p_value(gap) if exact_p is None else exact_p, lowest_p)
+        if self.units < FEWEST_UNITS:
+            return Difference(None, p, None)
+        return Difference((gap - error.margin, gap + error.margin), p, error.detectable)
 
     def _draws(self, system: Sequence[Tally], names: Collection[str] | None) -> dict[str, _Draws]:
         formulas = system[0].family.formulas
@@ -170,11 +182,6 @@ def holm(p_values: Sequence[float]) -> list[float]:
         highest = max(highest, (len(p_values) - rank) * p_values[index])
         corrected[index] = min(1.0, highest)
     return corrected
-
-
-def _percentiles(values: Array) -> tuple[float, float]:
-    low, high = np.percentile(values, [2.5, 97.5]).tolist()
-    return low, high
 
 
 def _randomisation_test(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..breakdown import Breakdown, Rate, Slice
-from ..scoring import JSON_DIGITS
+from ..scoring import JSON_DIGITS, rounded
 from .comparison import letter
 from .table import Cell, Figure, Table, count
 
@@ -47,11 +47,11 @@ def breakdown_records(breakdown: Breakdown, names: Sequence[str]) -> list[dict[s
     records = []
     for key, rates in breakdown.rates.items():
         systems = [
-            {"system": name, "cases": rate.cases, "rate": _rounded(rate.value), "ci": _ci(rate)}
+            {"system": name, "cases": rate.cases, **_fields("rate", rate)}
             for name, rate in zip(names, rates, strict=True)
         ]
         pairs = [
-            {"a": names[a], "b": names[b], "difference": _rounded(gap.value), "ci": _ci(gap)}
+            {"a": names[a], "b": names[b], **_fields("difference", gap)}
             for (a, b), gap in breakdown.differences[key].items()
         ]
         records.append(key._asdict() | {"systems": systems, "pairs": pairs})
@@ -66,9 +66,5 @@ def _cells(rate: Rate) -> list[Cell]:
     return [count(rate.cases), Figure(rate.value, rate.interval)]
 
 
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, JSON_DIGITS)
-
-
-def _ci(rate: Rate) -> list[float | None] | None:
-    return list(map(_rounded, rate.interval)) if rate.interval else None
+def _fields(key: str, rate: Rate) -> dict[str, Any]:
+    return {key: rate.value and round(rate.value, JSON_DIGITS), "ci": rounded(rate.interval)}

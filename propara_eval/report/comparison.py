@@ -5,9 +5,10 @@ from itertools import groupby
 from typing import Any
 
 from ..comparison import SIGNIFICANCE, Comparison, PairedTest
-from ..scoring import JSON_DIGITS
+from ..scoring import JSON_DIGITS, rounded
 from .table import Cell, Figure, Table
 
+_SMALLEST_P = 0.0001
 _COMPARE_NOTES = (
     "Brackets hold 95% intervals. Letters name the systems that a score beats, at p (Holm) < "
     f"{SIGNIFICANCE}.",
@@ -22,13 +23,13 @@ def letter(index: int) -> str:
 
 
 def figure(comparison: Comparison, system: int, metric: str) -> Figure:
-    value, deviation, interval = comparison.estimates[system][metric]
+    value, deviation, interval, is_resampled = comparison.estimates[system][metric]
     column = (estimates[metric].value for estimates in comparison.estimates)
     values = [other for other in column if other is not None]
-    # A figure without an interval is a count, and the highest count is not marked as best.
-    is_best = interval is not None and len(values) > 1 and value == max(values)
+    # The highest count is not marked as best.
+    is_best = is_resampled and len(values) > 1 and value == max(values)
     mark = _letters(comparison.beaten_by(system, metric))
-    return Figure(value, interval, deviation, is_best, mark)
+    return Figure(value, interval, deviation, is_best, mark, is_resampled=is_resampled)
 
 
 def comparison_tables(
@@ -44,8 +45,8 @@ def comparison_tables(
             f"{letter(test.first)} - {letter(test.second)}",
             Figure(test.difference, test.interval, is_difference=True),
             Figure(test.detectable),
-            Figure(test.p, digits=4),
-            Figure(test.p_holm, digits=4, is_best=test.p_holm < SIGNIFICANCE),
+            _p_figure(test.p),
+            _p_figure(test.p_holm, is_best=test.p_holm < SIGNIFICANCE),
         ]
         for test in comparison.tests
     ]
@@ -63,6 +64,11 @@ def comparison_tables(
     ]
 
 
+def _p_figure(p: float, is_best: bool = False) -> Figure:
+    """A p too small for four decimals is shown as a bound, since no p is zero."""
+    return Figure(max(p, _SMALLEST_P), digits=4, is_best=is_best, is_bound=round(p, 4) == 0)
+
+
 def verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int) -> str:
     first, second = names[test.first], names[test.second]
     if test.p_holm < SIGNIFICANCE:
@@ -71,11 +77,13 @@ def verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int) 
             f"{better} is significantly better than {worse} on {test.metric}, "
             f"by {abs(test.difference):.{digits}f}."
         )
+    opening = f"{first} and {second} cannot be told apart on {test.metric}"
+    if test.detectable is None:
+        return f"{opening}: a test needs more than {evidence}."
     if not (test.detectable or test.difference):
         return f"{first} and {second} score the same on {test.metric} in every resample."
-    opening = f"{first} and {second} cannot be told apart on {test.metric}"
     if test.p < SIGNIFICANCE:
-        return f"{opening}, once p = {test.p:.4f} is corrected for the number of tests."
+        return f"{opening}, once p is corrected for the number of tests."
     return (
         f"{opening}: they differ by {abs(test.difference):.{digits}f}, and these {evidence} can "
         f"reliably show only a difference of {test.detectable:.{digits}f} or more."
@@ -87,13 +95,13 @@ def pair_records(names: Sequence[str], comparison: Comparison) -> list[dict[str,
     for test in comparison.tests:
         record: dict[str, Any] = {"metric": test.metric}
         for side, system in (("a", test.first), ("b", test.second)):
-            value, _, interval = comparison.estimates[system][test.metric]
+            value, _, interval, _ = comparison.estimates[system][test.metric]
             record[side], record[f"{side}_score"] = names[system], round(value or 0, JSON_DIGITS)
-            record[f"{side}_ci"] = [round(bound, JSON_DIGITS) for bound in interval or ()]
+            record[f"{side}_ci"] = rounded(interval)
         record["difference"] = round(test.difference, JSON_DIGITS)
         record |= {"p": test.p, "p_holm": test.p_holm}
-        record["difference_ci"] = [round(bound, JSON_DIGITS) for bound in test.interval]
-        record["detectable"] = round(test.detectable, JSON_DIGITS)
+        record["difference_ci"] = rounded(test.interval)
+        record["detectable"] = test.detectable and round(test.detectable, JSON_DIGITS)
         records.append(record | {"verdict": verdict(test, names, comparison.evidence, 2)})
     return records
 

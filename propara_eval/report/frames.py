@@ -43,7 +43,7 @@ def compare(
     resamples: int = RESAMPLES,
     seed: int = 0,
     against: str | None = None,
-    resample_by: str = "document",
+    resample_by: str | None = None,
 ) -> pd.DataFrame:
     """Paired tests between files, published systems or named predictions, by pair and metric.
 

@@ -7,11 +7,10 @@ from itertools import groupby
 
 from ..datasets.catalog import description_of, title_of
 from ..errors import unknown_name
-from ..metrics.resampling import Resampler
 from ..published import PublishedSystem, published_systems
 from ..results.entries import Results
 from ..results.reported import ReportedTable, quotes_as_table
-from ..scoring import RESAMPLES
+from ..scoring import RESAMPLES, resampler_for
 from . import ranking, reported, summary
 from .cross import cross_summaries, cross_tables
 from .ranking import Ranking
@@ -88,7 +87,7 @@ class Leaderboard:
         by_gold = []
         for _, group in groupby(self.results.entries, key=lambda entry: id(entry.gold)):
             entries = list(group)
-            resampler = Resampler(len(entries[0].gold.grids), self.resamples, self.seed)
+            resampler = resampler_for(entries[0].gold, self.resamples, self.seed)
             by_gold.append(list(ranking.rankings_of(entries, self.metrics, resampler, self.digits)))
         return list(filter(None, by_gold))
 

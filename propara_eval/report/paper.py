@@ -39,7 +39,7 @@ class PaperTable:
             caption or f"Results on {title_of(self.gold)}",
             ["System", *(column.heading for column in self.columns)],
             rows,
-            [*self._notes(comparison), *remarks, self._signature(comparison)],
+            [*dict.fromkeys(self._notes(comparison)), *remarks, self._signature(comparison)],
             self.digits,
             groups=[NO_GROUP, *(column.group for column in self.columns)],
         )
@@ -48,7 +48,7 @@ class PaperTable:
         """It has no caption, so each row says where its figures come from."""
         comparison = self._comparison()
         about = {
-            "notes": " ".join([*self._notes(comparison), *remarks]),
+            "notes": " ".join([*dict.fromkeys(self._notes(comparison)), *remarks]),
             "signature": self._signature(comparison),
         }
         rows: list[list[Cell]] = []
@@ -104,7 +104,7 @@ class PaperTable:
         if seeded:
             yield f"± is the standard deviation over {listing(seeded, len(seeded))}."
         if self.has_intervals:
-            yield "Brackets hold 95% confidence intervals."
+            yield from self.resampler.warnings or ["Brackets hold 95% confidence intervals."]
         if comparison and self.baseline is not None:
             yield (
                 f"{SIGNIFICANT} Differs from {self.rows[self.baseline].name} (paired test over "

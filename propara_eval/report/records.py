@@ -62,13 +62,15 @@ def _fields(column: str, figure: Figure, digits: int, mark_key: str | None) -> R
     low, high = figure.interval or (None, None)
     numbers = {"": figure.value, " low": low, " high": high, " sd": figure.deviation}
     fields: Record = {column: None}
+    if figure.is_resampled:
+        fields |= {f"{column} low": None, f"{column} high": None}
     for suffix, number in numbers.items():
         if number is not None:
             fields[column + suffix] = round(number, digits or None)  # None makes it an int.
     if mark_key:
         fields |= {f"{column} {mark_key}": figure.mark} if figure.mark else {}
-    elif figure.mark or figure.interval:
-        fields[f"{column} {'beats' if figure.interval else 'flag'}"] = figure.mark
+    elif figure.mark or figure.is_resampled:
+        fields[f"{column} {'beats' if figure.is_resampled else 'flag'}"] = figure.mark
     return fields
 
 

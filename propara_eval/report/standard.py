@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
     def figure(self, metric: str, digits: int) -> Figure:
         if self.quote is None:
-            value, deviation, _ = mean_score(self.seeds, metric)
+            value, deviation, *_ = mean_score(self.seeds, metric)
             is_count = isinstance(self.seeds[0].get(metric), int)
             return Figure(value, deviation=deviation, digits=0 if is_count else None)
         if printed := self.quote.figures.get(metric):

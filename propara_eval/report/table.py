@@ -25,6 +25,10 @@ class Figure:
     is_difference: bool = False
     # Overrides the table's number of decimals.
     digits: int | None = None
+    # As data, it then has fields for an interval, even if they are empty.
+    is_resampled: bool = False
+    # The value is only an upper bound, as for a tiny p.
+    is_bound: bool = False
 
     def parts(self, digits: int) -> tuple[str, str]:
         """Format the value, and separately its standard deviation and interval."""
@@ -32,7 +36,8 @@ class Figure:
             return DASH, ""
         sign = "+" if self.is_difference else ""
         # z turns -0.0 into 0.0.
-        return f"{self.value:{sign}z.{self._digits(digits)}f}", "".join(self.spreads(digits))
+        text = f"{self.value:{sign}z.{self._digits(digits)}f}"
+        return f"<{text}" if self.is_bound else text, "".join(self.spreads(digits))
 
     def spreads(self, digits: int) -> tuple[str, str]:
         """Format its standard deviation and its interval. Each is empty, or starts with a space."""

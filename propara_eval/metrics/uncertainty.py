@@ -1,15 +1,17 @@
-"""Adding the noise of training to the noise of choosing documents.
+"""Standard errors, from the noise of choosing documents and the noise of training.
 
-A handful of seeds is too few to resample: the bootstrap would understate their spread. So the two
-variances are added, and Student's t allows for how little a few seeds say about their variance.
+A few prompts or seeds understate their own spread, so the percentiles of a bootstrap are too close
+together. Instead the two variances are added, and Student's t allows for how little is known.
 """
 
 from collections.abc import Sequence
-from math import sqrt
+from math import log, sqrt
 from statistics import variance
 from typing import NamedTuple
 
 _CONFIDENCE, _POWER = 0.95, 0.8
+
+Interval = tuple[float, float]
 
 
 class StandardError(NamedTuple):
@@ -25,6 +27,16 @@ class StandardError(NamedTuple):
     def detectable(self) -> float:
         """The smallest true difference that would be significant four times in five."""
         return self.margin + self.value * self._quantile(_POWER)
+
+    def around_score(self, score: float) -> Interval:
+        """The 95% interval, made on the logit scale, so that it leans away from 0 and 100."""
+        from scipy.special import expit
+
+        if not (self.value and 0 < score < 100):
+            return score, score
+        logit = log(score / (100 - score))
+        margin = self.margin * 100 / (score * (100 - score))
+        return 100 * float(expit(logit - margin)), 100 * float(expit(logit + margin))
 
     def p_value(self, difference: float) -> float:
         from scipy.special import stdtr
@@ -48,15 +60,17 @@ class Seeds(NamedTuple):
     already_counted: float
 
 
-def standard_error(over_documents: float, units: int, systems: Sequence[Seeds]) -> StandardError:
+def standard_error(bootstrapped: float, units: int, systems: Sequence[Seeds]) -> StandardError:
     """Of one system's mean over seeds, or of the difference between two systems' means.
 
-    `over_documents` is its bootstrap variance, over so many `units`. A system with one seed adds
+    `bootstrapped` is its bootstrap variance, over so many `units`. A system with one seed adds
     nothing to that, since its noise is unknown.
     """
-    total = over_documents
+    degrees = max(units - 1, 1)
+    # The bootstrap divides by the number of units, where an unbiased variance divides by one less.
+    total = bootstrapped * units / degrees
     # The denominator of the Welch-Satterthwaite approximation to the degrees of freedom.
-    uncertainty = over_documents**2 / max(units - 1, 1)
+    uncertainty = total**2 / degrees
     for scores, already_counted in systems:
         seeds = len(scores)
         if seeds > 1:
