@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from propara_eval import load_gold, score
-from propara_eval.datasets.folds import prompts_of
 from propara_eval.metrics.family import Tally, id_order
 from propara_eval.metrics.resampling import FEWEST_UNITS, Array, Difference, Resampler
 from propara_eval.metrics.uncertainty import Interval
@@ -161,7 +160,6 @@ def main() -> None:
         np.array(score(predictions, gold)._tallies["document"].rows)
         for predictions in (*options.runs, no_change(gold))
     )
-    prompts = prompts_of(gold) or {}
     print(f"{'':52}{'truth':>7}{'covered':>10}{'significant':>13}{'detectable':>12}")
     one_seed(first, second, options.trials)
     for seeds in (3, 5):
@@ -170,7 +168,7 @@ def main() -> None:
     ids = sorted((document.id for document in gold.documents), key=id_order)
     by_prompt = defaultdict(list)
     for index, id in enumerate(ids):
-        by_prompt[prompts[id]].append(index)
+        by_prompt[gold.prompts[id]].append(index)
     groups = list(by_prompt.values())
     for size, unit in ((PROMPTS, "prompt"), (PROMPTS, "document"), (FEWEST_UNITS, "prompt")):
         whole_prompts(first, second, groups, size, unit, options.trials)

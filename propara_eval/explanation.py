@@ -16,10 +16,9 @@ from .tasks import find_task
 
 
 def explainer_of(gold: Gold) -> Explainer:
-    explainer = find_task(gold.task).explainer
-    if explainer is None:
-        raise InputError(f"The {gold.task} task has no explanations. Use `propara-eval score`.")
-    return explainer
+    if explainer := find_task(gold.task).explainer_of(gold):
+        return explainer
+    raise InputError(f"The metric of {gold.label} has no explanations. Use `propara-eval score`.")
 
 
 def explain_file(

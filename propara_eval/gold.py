@@ -35,7 +35,10 @@ class Gold:
     selection: tuple[str, ...] = ()
     notices: tuple[str, ...] = field(default=(), repr=False, compare=False)
     # The metric families to score with. Empty means the task's default families.
+    # They also choose the wording of a language model's prompts.
     families: tuple[str, ...] = ()
+    # By document id: a key for the prompt that it was written for, where that is known.
+    prompts: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @cached_property
     def documents(self) -> tuple[Document, ...]:
@@ -55,6 +58,11 @@ class Gold:
         """A hash of the labels and of all that a predictor sees, in order."""
         inputs = (repr((d.id, d.sentences, d.entities, d.verbs)) for d in self.documents)
         return _digest([self.label_hash, *inputs])
+
+    @cached_property
+    def groups(self) -> dict[str, str]:
+        """By document id: a key that the documents of one prompt share. Any other stands alone."""
+        return {d.id: self.prompts.get(d.id, d.id) for d in self.documents}
 
     def select(self, ids: Collection[str], why: str) -> "Gold":
         grids = tuple(grid for grid in self.grids if grid.document.id in ids)

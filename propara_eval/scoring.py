@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from .datasets.catalog import load_gold
-from .datasets.folds import prompts_of
 from .datasets.slices import shared_slice
 from .errors import InputError, unknown_name
 from .files import PathLike
@@ -168,13 +167,12 @@ def resampler_for(gold: Gold, resamples: int, seed: int, by: str | None = None) 
 
     if by not in (None, "document", "prompt"):
         raise unknown_name("unit of resampling", by, ("document", "prompt"))
-    prompts = prompts_of(gold)
-    if by == "prompt" and not prompts:
+    if by == "prompt" and not gold.prompts:
         raise InputError(f"The prompts of {gold.label} are not known. Resample by document.")
-    if by == "document" or not prompts:
+    if by == "document" or not gold.prompts:
         return Resampler(len(gold.grids), resamples, seed)
     ids = sorted((document.id for document in gold.documents), key=id_order)
-    return Resampler(len(ids), resamples, seed, [prompts[id] for id in ids])
+    return Resampler(len(ids), resamples, seed, [gold.groups[id] for id in ids])
 
 
 def _with_intervals(scores: Scores, resampler: "Resampler") -> Scores:

@@ -46,6 +46,10 @@ class DataSet:
     is_sample: bool = False
     # The metric families that it is scored with, if they are not the task's default ones.
     families: tuple[str, ...] = ()
+    # By document id: a key for the prompt that it was written for.
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    # The file of its documents' fingerprints, by which a copy without a record is recognised.
+    fingerprints: Path | None = None
     # Each split's document ids, if they are known without a download.
     ids: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # Its name in papers, and what it asks of a system. They introduce its table.
@@ -112,14 +116,13 @@ class Task:
     # The grids that `convert` writes, if it must do more than `match` or `as_gold`.
     # It takes the sheet, the format, the gold or None, and the flags `repair` and `allow_missing`.
     convert: Callable[[Any, Format, Gold | None, bool, bool], Sequence[Grid]] | None = None
-    explainer: Explainer | None = None
+    # By the name of the family whose headline they explain.
+    explainers: Mapping[str, Explainer] = field(default_factory=dict)
     cross_tables: CrossTables | None = None
     # The file that lists its published systems, as `published.py` reads it.
     published_systems: Path | None = None
     # Whether predictions name their entities, so that the order of the entities does not matter.
     matches_by_name: bool = False
-    # For each document's id, a key for the prompt that it was written for; None if unknown.
-    prompts_of: Callable[[Gold], Mapping[str, str] | None] = lambda gold: None
     importers: Mapping[str, Importer] = field(default_factory=dict)
     # The splits (or the one split asked for) of a file of edits to another data set; else None.
     apply_edits: Callable[[Path, str | None], dict[str, Gold] | None] = lambda path, split: None
@@ -149,3 +152,6 @@ class Task:
         if gold.families:
             return [family for family in self.families if family.name in gold.families]
         return [family for family in self.families if family.is_default]
+
+    def explainer_of(self, gold: Gold) -> Explainer | None:
+        return self.explainers.get(self.families_of(gold)[0].name)

@@ -9,7 +9,7 @@ import pytest
 from helpers import DATA, write
 
 from propara_eval import InputError, load_gold
-from propara_eval.datasets.folds import folds_of, prompts_of
+from propara_eval.datasets.folds import folds_of
 
 pytestmark = pytest.mark.usefixtures("home", "workdir")
 # For each predictor that has predicted: what it was given to learn from, and what to predict.
@@ -62,7 +62,7 @@ def prompts(published):
 
 def test_the_stored_groups_are_proparas_prompts(prompts):
     ours, theirs = defaultdict(set), defaultdict(set)
-    for id, key in prompts_of(load_gold()).items():
+    for id, key in load_gold().prompts.items():
         ours[key].add(id)
         theirs[prompts[id]].add(id)
     assert sorted(map(sorted, ours.values())) == sorted(map(sorted, theirs.values()))
@@ -146,12 +146,20 @@ def test_any_task_and_a_predictor_that_does_not_learn(cli, predictor, gold):
     assert f"it is for {gold} cv" in refused.err
 
 
-def test_a_copy_in_another_fold_keeps_the_run_off_the_leaderboard(run):
+def test_copies_of_a_document_share_its_fold(run):
     lines = (DATA / "location/sample/train.jsonl").read_text().splitlines()
     Path("corpus").mkdir()
     copies = [json.dumps(json.loads(lines[0]) | {"para_id": f"copy {n}"}) for n in range(12)]
     write("corpus/train.jsonl", "\n".join(lines + copies))
-    assert "13 of the tested documents are in its training data" in run("--gold", "corpus").err
+    assert "training data" not in run("--gold", "corpus").err
+    held_out = (ids(fold.test) for fold in folds_of(load_gold("corpus", "cv")))
+    assert sorted(sum(id.startswith("copy") for id in each) for each in held_out) == [
+        0,
+        0,
+        0,
+        0,
+        12,
+    ]
 
 
 def test_what_would_leak_or_cannot_work_is_refused(run, cli):

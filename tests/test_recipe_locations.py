@@ -67,7 +67,6 @@ def test_the_splits(real_data, split, sizes):
     gold = load_gold("recipe-locations", split)
     tracks = sum(len(document.entities) for document in gold.documents)
     assert (len(gold.grids), tracks, score(gold.grids, gold)["changes.gold"]) == sizes
-    assert recipe_locations.is_a_copy(gold)
     answer = SHARED / "parity/recipe-locations-split.tsv"
     if answer.exists():  # Only the maintainers have this list.
         rows = [line.split("\t") for line in answer.read_text().splitlines()]

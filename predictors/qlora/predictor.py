@@ -33,7 +33,10 @@ class Qlora(QloraSettings, FineTuned):
         return {**super().provenance(), "prompt_hash": self.prompter.templates.hash, **note}
 
     def learn(self, train: Gold, dev: Gold | None, checkpoint: Checkpoint) -> None:
-        self._prepare(train)
+        if not checkpoint.outcome:
+            checkpoint.families = list(train.families)
+        # An adapter is asked in the wording that it was trained on.
+        self._prepare(train, checkpoint.families)
         # With the adapter ready, no training library is needed: vLLM's environment lacks them.
         if not (checkpoint.outcome and (checkpoint.folder / ADAPTER_CONFIG).exists()):
             require("train", "accelerate", "bitsandbytes", "peft")
@@ -67,13 +70,14 @@ class Qlora(QloraSettings, FineTuned):
         require("train", "accelerate", "bitsandbytes", "peft")
         from .trainer import Trainer
 
-        self._prepare(train)
+        self._prepare(train, train.families)
         prompts = sum(len(self.prompter.ask(document)) for document in documents)
         replies = prompts * self.prompter.sample_count
         return f"{Trainer(self, train).describe()}\nprediction: {replies:,} replies"
 
-    def _prepare(self, train: Gold) -> None:
+    def _prepare(self, train: Gold, families: Sequence[str]) -> None:
         self.prompter.set_task(train.task)
+        self.prompter.set_families(families)
         if isinstance(self.prompter, Learns):
             self.prompter.fit(train, None)
         refuse_blind_prompts(self.prompter.scaffold(), train.documents)

@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 
 from propara_eval import Gold, InputError, load_gold
-from propara_eval.datasets.folds import prompts_of
 from propara_eval.download import Pinned, fetch
 
 _FOLDER = "Mayer123/CGLI/9c910debf7751980728ce80e9d8a5732d79fb96b/data"
@@ -24,7 +23,7 @@ def silver_for(train: Gold) -> Gold:
 
     The others describe the very processes on which a model is tested.
     """
-    if prompts_of(train) is None:
+    if not train.prompts:
         raise InputError(
             f"The silver paragraphs extend ProPara, and not {train.name}. "
             "Leave out silver_epochs, or pass --train propara."

@@ -106,6 +106,7 @@ def load_gold(source: PathLike = DEFAULT_GOLD, split: str = "test") -> Gold:
             split=split,
             caveat=dataset.caveat,
             families=dataset.families or gold.families,
+            prompts=dataset.prompts or gold.prompts,
         )
     if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises an error for a very long name)
         files = find_splits(path)

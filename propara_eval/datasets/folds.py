@@ -1,4 +1,4 @@
-"""Cross-validation: train and dev as one split, cut into folds that share no prompt."""
+"""Cross-validation: train and dev as one split, cut into folds that share no prompt or text."""
 
 import hashlib
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..errors import InputError, listing
 from ..gold import CROSS_VALIDATION, Gold
-from ..tasks import find_task
+from .overlap import originals_of
 
 FOLDS = 5
 # Early stopping gets one of this many parts of the training folds.
@@ -30,23 +30,16 @@ def pooled(train: Gold, dev: Gold | None) -> Gold:
             f"Train and dev of {train.name} both have the ids {listing(sorted(shared))}. "
             "Give each document its own id, so that the two can be joined."
         )
-    return replace(train, split=CROSS_VALIDATION, grids=train.grids + dev_grids, annotations=None)
-
-
-def prompts_of(gold: Gold) -> Mapping[str, str] | None:
-    """For each document's id, a key for the prompt that it was written for, if that is known."""
-    return find_task(gold.task).prompts_of(gold)
+    grids, prompts = train.grids + dev_grids, {**train.prompts, **(dev.prompts if dev else {})}
+    return replace(train, split=CROSS_VALIDATION, grids=grids, prompts=prompts, annotations=None)
 
 
 def folds_of(gold: Gold, count: int = FOLDS) -> list[Fold]:
-    """They depend only on the documents' ids and prompts, so they are the same for everyone."""
-    prompts = prompts_of(gold)
-    groups = defaultdict(list)
-    for document in gold.documents:
-        groups[prompts[document.id] if prompts else document.id].append(document.id)
+    """They depend only on the documents and their prompts, so they are the same for everyone."""
+    groups = _inseparable(gold)
     # Each fold needs a group to test on, and two others to train and to stop on.
     if len(groups) < count + 2:
-        unit = "prompts" if prompts else "documents"
+        unit = "prompts" if gold.prompts else "documents"
         raise InputError(
             f"{gold.label} has {len(groups)} {unit}, which is too few for {count} folds. "
             "Use fewer folds, or more data."
@@ -65,6 +58,19 @@ def folds_of(gold: Gold, count: int = FOLDS) -> list[Fold]:
         parts = {"train": training, "dev": stopping, "test": held_out}
         folds.append(Fold(*(part(keys, split, number) for split, keys in parts.items())))
     return folds
+
+
+def _inseparable(gold: Gold) -> dict[str, list[str]]:
+    """The ids in groups: those of one prompt, joined with any whose text they repeat."""
+    documents, keys = gold.documents, list(gold.groups.values())
+    for index, originals in enumerate(originals_of(documents, documents)):
+        joined = {keys[each] for each in (index, *originals)}
+        if len(joined) > 1:
+            keys = [min(joined) if key in joined else key for key in keys]
+    groups = defaultdict(list)
+    for document, key in zip(documents, keys, strict=True):
+        groups[key].append(document.id)
+    return groups
 
 
 def _deal(groups: Mapping[str, list[str]], count: int) -> list[list[str]]:

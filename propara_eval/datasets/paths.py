@@ -15,6 +15,7 @@ from ..gold import Gold
 from ..reading import read_sheet
 from ..task import Format
 from ..tasks import find_task
+from .benchmarks import record_of, record_path, with_benchmark
 
 _SPLIT_WORDS = {
     "train": {"train", "training"},
@@ -35,8 +36,8 @@ def gold_of_sheet(sheet: Sheet, sentences: Path | None) -> Gold:
     task = find_task(sheet.task)
     gold = task.as_gold(sheet)
     task.review(sheet, None)
-    name = Path(sheet.findings.source).name
-    return replace(gold, name=name, notices=tuple(sheet.findings.notices))
+    path = Path(sheet.findings.source)
+    return with_benchmark(replace(gold, name=path.name, notices=(*sheet.findings.notices,)), path)
 
 
 def sentences_beside(path: Path) -> Path | None:
@@ -88,6 +89,7 @@ def write_splits(
                 for step, sentence in enumerate(document.sentences, 1)
             )
         files[folder / name] = format.write(gold.grids)
+        files[record_path(folder / name)] = record_of(gold)
         if gold.caveat:
             files[folder / "CAVEAT.md"] = f"{gold.caveat}\n"
     for path, text in files.items():

@@ -43,7 +43,7 @@ def pack_entries(entries: Sequence[Entry]) -> Iterator[Packed]:
     """Show each entry's first seed. Skip entries whose entities differ from the gold's."""
     for _, group in groupby(entries, key=lambda entry: id(entry.gold)):
         shown = [entry for entry in group if entry.scores[0]._predictions.has_gold_entities]
-        if shown and find_task(shown[0].gold.task).explainer:
+        if shown and find_task(shown[0].gold.task).explainer_of(shown[0].gold):
             gold, headline = shown[0].gold, shown[0].scores[0]._families[0].headline
             shown.sort(key=lambda entry: entry.scores[0].get(headline) or 0, reverse=True)
             grids = (entry.scores[0]._predictions.grids for entry in shown)

@@ -9,6 +9,7 @@ from typing import Any
 from ..console import notify
 from ..datasets.folds import Fold, folds_of
 from ..documents import Grid
+from ..errors import InputError
 from ..files import read_versioned, to_json, write_atomically
 from ..gold import Gold
 from ..predictions import load_predictions
@@ -64,9 +65,12 @@ class CrossValidation:
         record = self._folder / f"{number}.json"
         predictions = self._folder / f"{number}.{task.prediction_format.suffix}"
         if record.exists():
-            notify(f"Fold {number} of {self._job.folds} is done already.")
-            self._usages.append(read_versioned(record, FORMAT_VERSION, {"usage": dict})["usage"])
-            return list(load_predictions(predictions, held_out).grids)
+            usage = read_versioned(record, FORMAT_VERSION, {"usage": dict})["usage"]
+            with suppress(InputError):  # It held out other documents, so it is made again.
+                stored = load_predictions(predictions, held_out)
+                notify(f"Fold {number} of {self._job.folds} is done already.")
+                self._usages.append(usage)
+                return list(stored.grids)
         notify(
             f"Fold {number} of {self._job.folds}: training on {len(fold.train.grids)} documents."
         )

@@ -1,38 +1,17 @@
-"""Test documents that a system has learnt from, told by their text and not by their ids."""
+"""How many of the tested documents a system has learnt from."""
 
-import re
-from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ..datasets.catalog import load_gold, splits_of
 from ..datasets.folds import FOLDS, folds_of
-from ..documents import Document
+from ..datasets.overlap import originals_of
 from ..errors import InputError
 from ..gold import CROSS_VALIDATION, Gold
 
-# A document overlaps if one training document has this much of its text, sentence for sentence.
-# An edited copy does. ProPara's own splits have paragraphs that share 64%.
-_SHARE = 0.75
-
 
 def count_overlap(tested: Gold, learnt_from: Iterable[Gold]) -> int:
-    holders = defaultdict(set)
-    for index, document in enumerate(d for gold in learnt_from for d in gold.documents):
-        for text in (*_sentences(document), "".join(_sentences(document))):
-            holders[text].add(index)
-
-    def overlaps(document: Document) -> bool:
-        sentences = _sentences(document)
-        shared: Counter[int] = Counter()
-        for sentence in sentences:
-            shared.update(dict.fromkeys(holders.get(sentence, ()), len(sentence)))
-        # The same text may have been cut into other steps.
-        whole = "".join(sentences)
-        return bool(whole) and (
-            whole in holders or max(shared.values(), default=0) > _SHARE * len(whole)
-        )
-
-    return sum(map(overlaps, tested.documents))
+    seen = (document for gold in learnt_from for document in gold.documents)
+    return sum(map(bool, originals_of(tested.documents, seen)))
 
 
 def overlap_with(
@@ -61,8 +40,3 @@ def _overlap_between_folds(whole: Gold, tested: Gold, folds: int) -> int:
         count_overlap(fold.test.select(ids, "tested"), [fold.train, fold.dev])
         for fold in folds_of(whole, folds)
     )
-
-
-def _sentences(document: Document) -> list[str]:
-    """Without what a tokeniser changes: letter case, spacing and punctuation."""
-    return [re.sub(r"-[lr]rb-|[\W_]", "", sentence.casefold()) for sentence in document.sentences]

@@ -75,6 +75,8 @@ class RunRecord:
     system_id: str | None = None
     # How many of the tested documents are also in the training data.
     overlap: int | None = None
+    # Of the gold's metrics and folds, which its own hash leaves out.
+    benchmark_hash: str | None = None
     # Maps a relative path to gold or training data to the same path from the run's folder.
     paths: dict[str, str] = field(default_factory=dict)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..console import notify
-from ..datasets.folds import FOLDS
+from ..datasets.folds import FOLDS, folds_of
 from ..documents import Grid
 from ..errors import InputError
 from ..files import write_atomically
@@ -186,6 +186,7 @@ def _new_record(job: Job, predictor: Predictor) -> tuple[RunRecord, Secrets]:
         gold=job.source,
         split=job.split,
         gold_hash=job.gold.data_hash,
+        benchmark_hash=_benchmark_hash(job),
         predictor=job.predictor.name,
         settings=as_json(job.settings),
         seed=job.settings.get("seed"),
@@ -199,6 +200,12 @@ def _new_record(job: Job, predictor: Predictor) -> tuple[RunRecord, Secrets]:
         predictor_version=job.predictor.version,
     )
     return record.without_secrets(), Secrets(record.settings, provenance)
+
+
+def _benchmark_hash(job: Job) -> str | None:
+    folds = folds_of(job.gold, job.folds) if job.is_cross_validated else []
+    parts = [*job.gold.families, *(fold.test.data_hash for fold in folds)]
+    return digest(repr(parts).encode())[:12] if parts else None
 
 
 def _row_name(job: Job, predictor: Predictor, provenance: dict[str, Any]) -> str:
@@ -223,7 +230,8 @@ def _already_done(job: Job, wanted: RunRecord, folder: Path) -> RunRecord | None
         same_system = stored_system_id(stored) == system_id(
             replace(wanted, usage=stored.usage), job.predictor.operational
         )
-        same_inputs = all(getattr(stored, key) == getattr(wanted, key) for key in _INPUTS)
+        keys = (*_INPUTS, "benchmark_hash")
+        same_inputs = all(getattr(stored, key) == getattr(wanted, key) for key in keys)
         if not (stored.status in ("finished", "limited") and same_system and same_inputs):
             return None
         stored.predictions_in(folder)  # Raises if the predictions are missing or altered.

@@ -88,7 +88,8 @@ def test_the_docs_count_the_corrections():
 def test_a_copy_cannot_pass_for_the_authors_corpus(cli, real_data, home, workdir, format):
     cli("data", "export", "crts-draft", "--split", "dev", "--format", format, "-o", "copy")
     assert draft.CAVEAT in (workdir / "copy/CAVEAT.md").read_text()
-    (workdir / "copy/CAVEAT.md").unlink()
+    for record in (workdir / "copy/CAVEAT.md", *workdir.rglob("copy/**/*.benchmark")):
+        record.unlink()
     assert load_gold("copy", "dev").caveat == draft.CAVEAT
     for name in ("crts", "mine"):
         assert draft.CAVEAT in cli("data", "add", name, "copy").err

@@ -14,14 +14,8 @@ from .annotators import read_annotations
 _MANIFEST = read_manifest(Path(__file__).with_name("manifest.json"))
 # The paragraph numbers of each split.
 PARAGRAPHS = {split: frozenset(ids.split()) for split, ids in _MANIFEST["paragraphs"].items()}
-
-
-def prompts_of(gold: Gold) -> dict[str, str] | None:
-    """For ProPara and its re-annotations. A prompt's key is the id of its first paragraph."""
-    groups = [group.split() for group in _MANIFEST["paragraphs_by_prompt"].split(",")]
-    prompts = {id: group[0] for group in groups for id in group}
-    is_propara = gold.name in ("propara", "crts", "crts-draft")
-    return prompts if is_propara and all(d.id in prompts for d in gold.documents) else None
+# A prompt's key is the id of its first paragraph.
+_BY_PROMPT = [group.split() for group in _MANIFEST["paragraphs_by_prompt"].split(",")]
 
 
 def _file(key: str) -> Path:
@@ -45,6 +39,8 @@ PROPARA = DataSet(
     "dev vocabulary is from Gupta and Durrett's repository, which states no licence.",
     read=_read_propara,
     downloads=tuple(_MANIFEST["files"].values()),
+    prompts={id: group[0] for group in _BY_PROMPT for id in group},
+    fingerprints=Path(__file__).with_name("propara.fingerprints"),
     ids=PARAGRAPHS,
     title="ProPara",
     description="A paragraph describes a natural process, such as photosynthesis. A system says "
@@ -59,6 +55,7 @@ RECIPE_LOCATIONS = DataSet(
     read=recipe_locations.read_split,
     downloads=recipe_locations.DOWNLOADS,
     families=("changes", "changes_named"),
+    fingerprints=Path(__file__).with_name("recipe-locations.fingerprints"),
     title="Recipe locations",
     description="A system says where each ingredient is after each step of a recipe.",
 )

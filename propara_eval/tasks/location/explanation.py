@@ -1,12 +1,15 @@
 """Why a grid of locations lost points: its mistakes by kind, and the tuples that it got wrong."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 from propara_eval.gold import Gold
-from propara_eval.metrics.family import Tally
+from propara_eval.metrics.family import Counts, Family, Tally
 from propara_eval.mistakes import Case, Explanation, LostTuple, Mistake, step_groups
 from propara_eval.predictions import reviewed
+from propara_eval.task import Explainer
 from propara_eval.tasks.grids.explaining import (
     merged_columns,
     numbered_steps,
@@ -17,6 +20,7 @@ from propara_eval.tasks.stemmers import word_stems
 
 from .conversion import aligned_grids
 from .grids import CREATE, DESTROY, MOVE, NONE, UNKNOWN, Change, LocationGrid, Track
+from .metrics.changes import CHANGES, count_changes
 from .metrics.document import DOCUMENT, QUESTIONS, SIMILARITIES, count_document, normal_form
 from .metrics.tuples import Conversion, Move, draw_tuples
 from .predictions import LocationPredictions, any_location_in, has_a_track_per_alias
@@ -35,6 +39,22 @@ LEGEND = (
 )
 
 
+class Metric(NamedTuple):
+    """How a family of metrics reads a grid, so that only what costs points is called a mistake."""
+
+    family: Family
+    counts_of: Callable[[LocationGrid, LocationGrid], Counts]
+    # The kind of event that a row counts as, or NONE.
+    event: Callable[[Change], str]
+    # The locations of an event that must match, and the form in which they are compared.
+    places: Callable[[Change], Sequence[str]]
+    spelling: Callable[[str], str]
+    lost: Callable[[LocationGrid, LocationGrid], Iterable[LostTuple]]
+
+    def is_same(self, gold: str, predicted: str) -> bool:
+        return self.spelling(gold) == self.spelling(predicted)
+
+
 def grids_to_explain(
     sheet: LocationSheet, gold: Gold, allow_missing: bool
 ) -> Sequence[LocationGrid]:
@@ -44,7 +64,7 @@ def grids_to_explain(
     reviewed(LocationPredictions(sheet.format, grids), sheet, gold)
     if is_by_alias:
         sheet.findings.notice("aliases are merged for this view; the file has no document score")
-    if not any_location_in(grids):
+    if not any_location_in(grids) and CHANGES.name not in gold.families:
         sheet.findings.notice("it predicts no locations, so wrong ones are not counted as errors")
     return grids
 
@@ -64,7 +84,7 @@ def only_attempted(
     ]
 
 
-def explain(gold: LocationGrid, predicted: LocationGrid) -> Explanation:
+def explain(metric: Metric, gold: LocationGrid, predicted: LocationGrid) -> Explanation:
     document = gold.document
     mistakes, tracks = [], []
     cases: list[Case] = []
@@ -76,11 +96,14 @@ def explain(gold: LocationGrid, predicted: LocationGrid) -> Explanation:
         steps_naming_each_entity(document),
         strict=True,
     ):
-        mistakes += [Mistake(kind, name, i + 1) for kind, i in _mistakes(wanted, given, is_named)]
-        cases += _cases(wanted, given, is_named, text_stems)
-        tracks.append(track_pair(name, list(map(_compared, with_start(wanted), with_start(given)))))
-    f1 = Tally(DOCUMENT, [count_document(gold, predicted)]).report()["f1"]
-    rows, columns, lost = step_headings(gold), merged_columns(tracks), list(_lost(gold, predicted))
+        found = _mistakes(metric, wanted, given, is_named)
+        mistakes += [Mistake(kind, name, index + 1) for kind, index in found]
+        cases += _cases(metric, wanted, given, is_named, text_stems)
+        cells = map(partial(_compared, metric), with_start(wanted), with_start(given))
+        tracks.append(track_pair(name, list(cells)))
+    f1 = Tally(metric.family, [metric.counts_of(gold, predicted)]).report()["f1"]
+    rows, columns = step_headings(gold), merged_columns(tracks)
+    lost = list(metric.lost(gold, predicted))
     return Explanation(document, f1 or 0, mistakes, rows, columns, lost, cases, tracks)
 
 
@@ -99,22 +122,23 @@ def cell_text(change: Change) -> str:
     return f"{change.action} {change.after}".removesuffix(" -")
 
 
-def _compared(gold: Change, predicted: Change) -> tuple[str, str, bool]:
-    is_same = gold.action == predicted.action and _is_same(gold.after, predicted.after)
+def _compared(metric: Metric, gold: Change, predicted: Change) -> tuple[str, str, bool]:
+    is_same = metric.event(gold) == metric.event(predicted) and metric.is_same(
+        gold.after, predicted.after
+    )
     return cell_text(gold), cell_text(predicted), is_same
 
 
-def _is_same(gold: str, predicted: str) -> bool:
-    return normal_form(gold) == normal_form(predicted)
-
-
-def _mistakes(gold: Track, predicted: Track, is_named: Sequence[bool]) -> Iterator[tuple[str, int]]:
+def _mistakes(
+    metric: Metric, gold: Track, predicted: Track, is_named: Sequence[bool]
+) -> Iterator[tuple[str, int]]:
     """Each mistake's kind, and the index of its step."""
     for action in (CREATE, MOVE, DESTROY):
-        wanted = {step for step, change in enumerate(gold) if change.action == action}
-        given = {step for step, change in enumerate(predicted) if change.action == action}
+        wanted = {step for step, change in enumerate(gold) if metric.event(change) == action}
+        given = {step for step, change in enumerate(predicted) if metric.event(change) == action}
         for step in sorted(wanted & given):
-            if not all(map(_is_same, gold[step][1:], predicted[step][1:])):
+            places = metric.places(gold[step]), metric.places(predicted[step])
+            if not all(map(metric.is_same, *places)):
                 yield "wrong place", step
         missed, spare = wanted - given, given - wanted
         # A missed event and a spare one make one mistake of timing. The nearest are paired first.
@@ -130,9 +154,13 @@ def _mistakes(gold: Track, predicted: Track, is_named: Sequence[bool]) -> Iterat
 
 
 def _cases(
-    gold: Track, predicted: Track, is_named: Sequence[bool], text_stems: Collection[str]
+    metric: Metric,
+    gold: Track,
+    predicted: Track,
+    is_named: Sequence[bool],
+    text_stems: Collection[str],
 ) -> Iterator[Case]:
-    """An event is found if the other track has the same action at the same step."""
+    """An event is found if the other track has the same kind of event at the same step."""
 
     def groups(event: Change, index: int) -> dict[str, str]:
         location = _location_of(event)
@@ -144,12 +172,12 @@ def _cases(
         }
 
     for index, (wanted, given) in enumerate(zip(gold, predicted, strict=True)):
-        is_found = wanted.action == given.action
-        if wanted.action != NONE:
-            is_located = is_found and _is_same(_location_of(wanted), _location_of(given))
+        is_found = metric.event(wanted) == metric.event(given)
+        if metric.event(wanted) != NONE:
+            is_located = is_found and metric.is_same(_location_of(wanted), _location_of(given))
             yield Case("recall", is_found, groups(wanted, index))
             yield Case("recall with location", is_located, groups(wanted, index))
-        if given.action != NONE:
+        if metric.event(given) != NONE:
             yield Case("precision", is_found, groups(given, index))
 
 
@@ -179,3 +207,27 @@ def _describe(value: object) -> str:
         destroyed, created, places = (" + ".join(group) for group in value[:3])
         return f"step {value.step}: {destroyed} into {created}, at {places}"
     return str(value)
+
+
+_BY_TUPLE = Metric(
+    DOCUMENT,
+    count_document,
+    event=lambda row: row.action,
+    places=lambda row: (row.before, row.after),
+    spelling=normal_form,
+    lost=_lost,
+)
+_BY_CHANGE = Metric(
+    CHANGES,
+    count_changes,
+    event=lambda row: NONE if row.before == row.after else MOVE,
+    places=lambda row: (row.after,),
+    spelling=str,
+    lost=lambda gold, predicted: (),
+)
+EXPLAINERS = {
+    DOCUMENT.name: Explainer(
+        KINDS, partial(explain, _BY_TUPLE), LEGEND, grids_to_explain, only_attempted
+    ),
+    CHANGES.name: Explainer(KINDS, partial(explain, _BY_CHANGE), LEGEND, grids_to_explain),
+}

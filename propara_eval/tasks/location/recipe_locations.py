@@ -42,7 +42,6 @@ _MEET_STATES = {
     ),
 }
 SIZES = {"train": 693, "dev": 86, "test": 87}
-_LABEL_HASHES = ("3196b6ef5068", "db8920c5b7af", "61a82b2ab26d")
 DOWNLOADS = (RECIPES_173, RECIPES_693, *_MEET_LOCATIONS.values())
 
 
@@ -56,11 +55,6 @@ def read_split(split: str) -> Gold:
         # Habit: dev and test keep only the ingredients that MeeT's files name.
         chosen = list(held_out[split].values())
     return Gold("", split, "location", tuple(_grid(recipe, names) for recipe, names in chosen))
-
-
-def is_a_copy(gold: Gold) -> bool:
-    """Whether it has the labels of one of the splits, as an exported file does."""
-    return len(gold.grids) in SIZES.values() and gold.label_hash in _LABEL_HASHES
 
 
 def read_meet_file(source: Source) -> LocationSheet:

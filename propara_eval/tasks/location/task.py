@@ -1,32 +1,27 @@
 """The location task, put together."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from propara_eval.gold import Gold
-from propara_eval.task import CrossTables, Explainer, Task
+from propara_eval.task import CrossTables, Task
 from propara_eval.tasks.grids.align import own_grids
 from propara_eval.tasks.samples import sample_dataset
 
 from . import explanation, reader
 from .conversion import converted_grids
 from .crts import draft, hooks
-from .datasets import PROPARA, RECIPE_LOCATIONS, prompts_of
+from .datasets import PROPARA, RECIPE_LOCATIONS
 from .metrics.changes import CHANGES, CHANGES_NAMED
 from .metrics.document import DOCUMENT
 from .metrics.sentence_families import SENTENCE_ANNOTATORS, SENTENCE_GRID
 from .predictions import match
-from .recipe_locations import is_a_copy
 from .sheet import LocationSheet
 from .spelling import note_respellings
 from .writers import FORMATS
 
 
 def _as_gold(sheet: LocationSheet) -> Gold:
-    gold = Gold("", None, "location", own_grids(sheet))
-    if is_a_copy(gold):
-        return replace(gold, families=RECIPE_LOCATIONS.families)
-    return draft.marked_if_draft(gold)
+    return draft.marked_if_draft(Gold("", None, "location", own_grids(sheet)))
 
 
 TASK = Task(
@@ -46,13 +41,7 @@ TASK = Task(
     match=match,
     review=note_respellings,
     convert=converted_grids,
-    explainer=Explainer(
-        explanation.KINDS,
-        explanation.explain,
-        explanation.LEGEND,
-        grids=explanation.grids_to_explain,
-        only_attempted=explanation.only_attempted,
-    ),
+    explainers=explanation.EXPLAINERS,
     # The annotators' events exist only for ProPara, so data sets are compared against their grids.
     cross_tables=CrossTables(
         summary=("sentence_grid.micro", "document.f1"),
@@ -63,7 +52,6 @@ TASK = Task(
         notes=["Sentence-level scores are against the grid; P, R and F1 are document level."],
     ),
     matches_by_name=True,
-    prompts_of=prompts_of,
     importers={draft.CRTS: hooks.IMPORTER},
     apply_edits=hooks.apply_edits,
     published_systems=Path(__file__).with_name("systems.toml"),

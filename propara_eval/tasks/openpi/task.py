@@ -24,7 +24,7 @@ TASK = Task(
     as_gold=matching.as_gold,
     match=matching.match,
     review=matching.review,
-    explainer=Explainer(explanation.KINDS, explanation.explain, explanation.LEGEND),
+    explainers={OPENPI.name: Explainer(explanation.KINDS, explanation.explain, explanation.LEGEND)},
     cross_tables=CrossTables(
         summary=["openpi.bleu_f1"], detail=[f"openpi.{column}" for column in OPENPI.columns]
     ),

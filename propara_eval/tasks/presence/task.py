@@ -23,7 +23,9 @@ TASK = Task(
     as_gold=sheet.as_gold,
     match=sheet.match,
     convert=writers.converted_grids,
-    explainer=Explainer(explanation.KINDS, explanation.explain, explanation.LEGEND),
+    explainers={
+        RECIPES.name: Explainer(explanation.KINDS, explanation.explain, explanation.LEGEND)
+    },
     cross_tables=CrossTables(
         summary=["recipes.f1"],
         detail=[f"recipes.{n}" for n in ("precision", "recall", "f1", "accuracy", "ur", "cr")],

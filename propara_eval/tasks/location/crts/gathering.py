@@ -14,7 +14,7 @@ from propara_eval.documents import Grid
 from propara_eval.errors import InputError, listing
 from propara_eval.gold import SPLITS, Gold
 
-from ..datasets import PARAGRAPHS
+from ..datasets import PARAGRAPHS, PROPARA
 from .draft import CRTS, fingerprint, marked_if_draft
 
 # By paragraph: its split, its grid, and the file that it came from.
@@ -74,7 +74,9 @@ def _gather(
     for split in SPLITS:
         grids = tuple(grid for grid_split, grid, _ in found.values() if grid_split == split)
         if grids and only in (None, split):
-            splits[split] = marked_if_draft(Gold(CRTS, split, "location", grids))
+            ids = {grid.document.id for grid in grids}
+            prompts = {id: key for id, key in PROPARA.prompts.items() if id in ids}
+            splits[split] = marked_if_draft(Gold(CRTS, split, "location", grids, prompts=prompts))
     reasons = [_first_problem(path, error) for path, _, error in unread]
     if not splits:
         raise NoGold(root, [path.name for path, _, _ in unread], reasons)
