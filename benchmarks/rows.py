@@ -11,8 +11,8 @@ from speed import OURS, side_by_side
 from propara_eval import load_gold, write_predictions
 from propara_eval.predictions import load_predictions
 from propara_eval.published import published_systems
-from propara_eval.results.store import add_result
-from propara_eval.runs.record import RunRecord
+from propara_eval.results.adding import Stated, add_system
+from propara_eval.results.resolving import Resolver
 
 SIZES = (30, 300)
 
@@ -21,7 +21,7 @@ def enter_systems(folder: Path) -> None:
     """Make a folder of results for each size. Each system mixes the tracks of published ones."""
     gold = load_gold("propara")
     sources = [
-        load_predictions(system.predictions_for(gold), gold).grids
+        load_predictions(system.predictions_for(gold)[1], gold).grids
         for system in published_systems(gold.task)
         if system.name in ("MeeT", "CGLI", "ProStruct")
     ]
@@ -32,10 +32,10 @@ def enter_systems(folder: Path) -> None:
             by_entity = zip(*(grid.tracks for grid in versions), strict=True)
             grids.append(replace(versions[0], tracks=tuple(map(chance.choice, by_entity))))
         write_predictions(grids, file, gold)
-        record = RunRecord(f"system {number}", "finished", "propara", "test", "", origin="added")
+        system = Resolver(gold).one(file)
         for size in SIZES:
             if number < size:
-                add_result(str(file), folder / str(size), record)
+                add_system(system, folder / str(size), Stated(f"system {number}"))
 
 
 def main() -> None:

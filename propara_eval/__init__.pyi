@@ -1,4 +1,5 @@
 from .api import run as run
+from .api import score as score
 from .api import write_predictions as write_predictions
 from .datasets.catalog import load_gold as load_gold
 from .documents import Document as Document
@@ -10,7 +11,6 @@ from .report.frames import document_scores as document_scores
 from .report.frames import leaderboard as leaderboard
 from .runs.protocol import Predictor as Predictor
 from .scoring import Scores as Scores
-from .scoring import score as score
 from .tasks.location.grids import Change as Change
 from .tasks.location.grids import LocationGrid as LocationGrid
 from .tasks.location.grids import states_of as states_of

@@ -1,6 +1,7 @@
-"""Commands as Python functions: running a predictor, and writing a prediction file."""
+"""Commands as Python functions: scoring, running a predictor, and writing a prediction file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from .console import notify
@@ -10,10 +11,47 @@ from .files import PathLike, write_text
 from .formats.sheet import InMemory
 from .gold import Gold
 from .predictions import load_predictions
-from .runs.plan import plan
-from .runs.runner import run_job
-from .scoring import Scores, resolve_gold
+from .results.resolving import Given, Resolver
+from .results.systems import notices_about
+from .scoring import RESAMPLES, Scores, mean_of, resampler_for, resolve_gold, with_intervals
 from .tasks import DEFAULT_GOLD, find_task
+
+
+def score(
+    predictions: Given,
+    gold: PathLike | Gold | None = None,
+    split: str | None = None,
+    *,
+    allow_missing: bool = False,
+    shared_with: PathLike | None = None,
+    identical: bool = False,
+    ci: bool = False,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    resample_by: str | None = None,
+) -> Scores:
+    """Score any system that the command takes, or `{document id: one track per entity}`, or grids.
+
+    A list of them holds a system's seeds, and gets their mean. `gold` is a data set's name, a path,
+    or a loaded `Gold`, for which `split` is ignored. By default a run is scored on its own gold and
+    split, and all else on ProPara test. `ci` adds 95% intervals, which draw each "prompt" where
+    prompts are known, and else each "document". Incomplete predictions raise `InputError`, unless
+    `allow_missing` is set.
+
+    >>> from propara_eval import load_gold
+    >>> gold = load_gold("sample")
+    >>> no_change = {d.id: [["?"] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
+    >>> score(no_change, gold)["document.precision"]
+    100.0
+    """
+    if resample_by == "prompt" and not ci:
+        raise InputError("--resample-by changes only the intervals. Ask for them with --ci.")
+    system = Resolver(gold, split, shared_with, identical, allow_missing).one(predictions)
+    scores, notices = mean_of(system.scores), notices_about([system])
+    if ci:
+        resampler = resampler_for(system.gold, resamples, seed, resample_by)
+        scores, notices = with_intervals(system.scores, resampler), notices + resampler.warnings
+    return replace(scores, notices=tuple(notices), warnings=tuple(system.warnings))
 
 
 def run(
@@ -38,6 +76,9 @@ def run(
     >>> round(scores["document.f1"])
     39
     """
+    from .runs.plan import plan
+    from .runs.runner import run_job
+
     if limit is not None and limit < 1:
         raise InputError(f"The limit is {limit}. Give 1 or more, or None for every document.")
     if isinstance(gold, Gold) or isinstance(train, Gold):
@@ -45,7 +86,7 @@ def run(
     trains = [] if train is None else [str(train)]
     (job,) = plan([predictor], [str(gold)], split, trains=trains, settings=settings, limit=limit)
     _, record, scores = run_job(job, Path(out or "results"), in_subfolder=not out, force=force)
-    if why := record.why_not_ranked:
+    if why := "; ".join(record.warnings):
         notify(f"This run is not ranked: {why}.")
     return scores
 

@@ -2,22 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from statistics import mean, stdev
+from statistics import stdev
 from typing import NamedTuple
 
-from .errors import InputError, counted, unknown_name
-from .files import PathLike
-from .formats.sheet import InMemory
-from .gold import Gold
+from .errors import counted
 from .metrics.resampling import Difference, Resampler, holm
 from .metrics.uncertainty import Interval
-from .scoring import Scores, score
+from .scoring import Scores, mean_score
 
 SIGNIFICANCE = 0.05
 
 # One system's scores: a `Scores` for each seed.
-System = Sequence[Scores]
+Seeds = Sequence[Scores]
 
 
 class Estimate(NamedTuple):
@@ -66,13 +62,12 @@ class Comparison:
         return sorted(loser for winner, loser in outcomes if winner == system)
 
 
-def mean_score(system: System, metric: str) -> Estimate:
+def estimate_of(system: Seeds, metric: str) -> Estimate:
     """The mean over seeds and its standard deviation; empty if any seed lacks the score."""
-    by_seed = (scores.attempted(metric) for scores in system)
-    values = [value for value in by_seed if value is not None]
-    if not values or len(values) < len(system):
-        return Estimate()
-    return Estimate(mean(values), stdev(values) if len(values) > 1 else None)
+    value = mean_score(system, metric)
+    if value is None or len(system) == 1:
+        return Estimate(value)
+    return Estimate(value, stdev(scores[metric] or 0 for scores in system))
 
 
 def pairs_against(baseline: int, indexes: Iterable[int]) -> list[tuple[int, int]]:
@@ -80,13 +75,13 @@ def pairs_against(baseline: int, indexes: Iterable[int]) -> list[tuple[int, int]
 
 
 def compare_scores(
-    systems: Sequence[System],
+    systems: Sequence[Seeds],
     metrics: Sequence[str],
     resampler: Resampler,
     pairs: Sequence[tuple[int, int]],
 ) -> Comparison:
     """Give each score its interval, and test these pairs of indexes."""
-    estimates = [{metric: mean_score(system, metric) for metric in metrics} for system in systems]
+    estimates = [{metric: estimate_of(system, metric) for metric in metrics} for system in systems]
     tests: list[PairedTest] = []
     for family in dict.fromkeys(metric.partition(".")[0] for metric in metrics):
         # A system whose files do not get this family's scores has no tallies.
@@ -117,60 +112,6 @@ def compare_scores(
     return Comparison(metrics, estimates, tests, evidence, _seed_notes(systems), warnings)
 
 
-def score_systems(
-    systems: Sequence[Sequence[PathLike | InMemory]], gold: Gold, allow_missing: bool
-) -> list[System]:
-    """Each system is given as the predictions of its seeds."""
-    scored: list[System] = [
-        [score(seed, gold, allow_missing=allow_missing) for seed in system] for system in systems
-    ]
-    for number, system in enumerate(scored, 1):
-        if any(a._predictions.grids == b._predictions.grids for a, b in combinations(system, 2)):
-            raise InputError(
-                f"Two seeds of system {number} have the same predictions, which would make its "
-                "training look steadier than it is. Give each run once."
-            )
-    return scored
-
-
-def compare_predictions(
-    systems: Sequence[Sequence[PathLike | InMemory]],
-    gold: Gold,
-    metrics: Sequence[str],
-    resampler: Resampler,
-    *,
-    baseline: int | None = None,
-    allow_missing: bool = False,
-) -> tuple[list[System], Comparison]:
-    """Score each system's seeds and compare, by default on each family's headline metric."""
-    if len(systems) < 2:
-        raise InputError("A comparison needs two or more systems. Give another prediction file.")
-    scored = score_systems(systems, gold, allow_missing)
-    every_seed = [scores for system in scored for scores in system]
-    first = every_seed[0]
-    known = [f"{family}.{m}" for family, tally in first._tallies.items() for m in tally.metrics()]
-    shared = [m for m in known if all(scores.attempted(m) is not None for scores in every_seed)]
-    chosen = [_resolve(metric, shared) for metric in metrics]
-    if not chosen:
-        for family in first._families:
-            chosen += [metric for metric in family.ranked_by if metric in shared][:1]
-    indexes = range(len(scored))
-    pairs = list(combinations(indexes, 2)) if baseline is None else pairs_against(baseline, indexes)
-    return scored, compare_scores(scored, list(dict.fromkeys(chosen)), resampler, pairs)
-
-
-def is_called(metric: str, name: str) -> bool:
-    """Whether `name` means the metric: both "document.f1" and "f1" mean `document.f1`."""
-    return name.lower() in (metric, metric.partition(".")[2])
-
-
-def _resolve(name: str, shared: Sequence[str]) -> str:
-    for metric in shared:
-        if is_called(metric, name):
-            return metric
-    raise unknown_name("metric that all these systems have called", name, shared)
-
-
 def _holm_corrected_tests(
     metric: str,
     differences: Mapping[tuple[int, int], Difference],
@@ -186,7 +127,7 @@ def _holm_corrected_tests(
     return [test._replace(p_holm=p) for test, p in zip(tests, corrected, strict=True)]
 
 
-def _seed_notes(systems: Sequence[System]) -> list[str]:
+def _seed_notes(systems: Sequence[Seeds]) -> list[str]:
     has_seeds = [len(system) > 1 for system in systems if system]
     if not any(has_seeds):
         return ["Each system has one seed, so these figures ignore the noise of training."]

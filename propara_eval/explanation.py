@@ -1,11 +1,13 @@
 """Why a system lost points, document by document."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 
 from .breakdown import Breakdown, break_down
 from .documents import Grid
 from .errors import InputError
 from .files import PathLike
+from .formats.sheet import InMemory
 from .gold import Gold
 from .metrics.resampling import Resampler
 from .mistakes import Explanation
@@ -21,18 +23,22 @@ def explainer_of(gold: Gold) -> Explainer:
     raise InputError(f"The metric of {gold.label} has no explanations. Use `propara-eval score`.")
 
 
-def explain_file(
-    path: PathLike, gold: Gold, *, allow_missing: bool = False
+def explain_predictions(
+    predictions: PathLike | InMemory, gold: Gold, *, allow_missing: bool = False
 ) -> tuple[list[Explanation], Sequence[str]]:
-    """Return each document's explanation, worst first, and the notices about the file."""
+    """Return each document's explanation, worst first, and the notices about the predictions."""
     grids_of = explainer_of(gold).grids
-    if grids_of is None:
-        predictions = load_predictions(path, gold, allow_missing=allow_missing)
-        return explain_grids(gold, predictions.grids), predictions.notices
-    sheet = read_predictions(path, gold)
+    if grids_of is None or not isinstance(predictions, str | os.PathLike):
+        loaded = load_predictions(predictions, gold, allow_missing=allow_missing)
+        return explain_grids(gold, loaded.grids), loaded.notices
+    sheet = read_predictions(predictions, gold)
     with refusing_other_documents(sheet, gold):
         grids = grids_of(sheet, gold, allow_missing)
     return explain_grids(gold, grids), sheet.findings.notices
+
+
+def worst_first(explanations: Iterable[Explanation]) -> list[Explanation]:
+    return sorted(explanations, key=lambda explained: (explained.f1, -len(explained.mistakes)))
 
 
 def explain_grids(gold: Gold, predicted: Sequence[Grid]) -> list[Explanation]:
@@ -40,7 +46,7 @@ def explain_grids(gold: Gold, predicted: Sequence[Grid]) -> list[Explanation]:
     explanations = list(map(explainer.explain, gold.grids, predicted))
     if explainer.only_attempted:
         explanations = explainer.only_attempted(predicted, explanations)
-    return sorted(explanations, key=lambda explained: (explained.f1, -len(explained.mistakes)))
+    return worst_first(explanations)
 
 
 def explain_scores(scores: Scores) -> list[Explanation]:

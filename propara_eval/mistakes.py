@@ -57,6 +57,12 @@ class Explanation(NamedTuple):
     cases: Sequence[Case] = ()
     # Each has a cell for each heading in `rows` that is not empty.
     tracks: Sequence[TrackPair] = ()
+    # Which seed's predictions these are, if the system has several.
+    seed: str = ""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.document.id}, seed {self.seed}" if self.seed else self.document.id
 
 
 def step_groups(index: int, steps: int, is_named: bool) -> dict[str, str]:

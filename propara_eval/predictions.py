@@ -50,6 +50,13 @@ def read_predictions(path: PathLike, gold: Gold | None, *, repair: bool = False)
     return sheet
 
 
+def run_folder_of(source: PathLike) -> Path | None:
+    """The run's folder, if `source` is one or is the prediction file in one."""
+    path = Path(source)
+    folder = path.parent if path.name.startswith("predictions.") else path
+    return folder if os.path.isfile(folder / "run.json") else None  # noqa: PTH113
+
+
 def predictions_at(path: PathLike) -> PathLike:
     """The path itself, unless it is a run's folder: that stands for the run's predictions."""
     if not Path(path).is_dir():

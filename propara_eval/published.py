@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .console import notify
 from .datasets.catalog import open_dataset
 from .download import Pinned, fetch
 from .errors import InputError, listing
@@ -49,21 +48,15 @@ class PublishedSystem:
         """A quoted figure holds only for the whole split."""
         return None if gold.selection else self.quotes.get(gold.label)
 
-    def predictions_for(self, gold: Gold) -> Path:
-        """Download its predictions for the gold, or for a data set with the same documents."""
+    def predictions_for(self, gold: Gold) -> tuple[str, Path]:
+        """The split that they were made for, which has the gold's documents, and their file."""
         if gold.label in self.predictions:
-            return fetch(self.predictions[gold.label])
+            return gold.label, fetch(self.predictions[gold.label])
         ids = {document.id for document in gold.documents}
         for label, file in self.predictions.items():
             name, split = label.split()
             if ids <= open_dataset(name).ids.get(split, frozenset()):
-                notify(f"The predictions of {self.name} were made for {label}.")
-                return fetch(file)
-        if self.quote_for(gold):
-            raise InputError(
-                f"We have only quoted figures for {self.name}, and no predictions. Leave it out "
-                "here; `propara-eval table` can show its figures."
-            )
+                return label, fetch(file)
         raise InputError(
             f"We have nothing of {self.name} for these documents of {gold.label}, but only for "
             f"all of {listing([*self.predictions, *self.quotes])}. Leave it out, or use that gold."
@@ -77,6 +70,14 @@ def published_systems(task: str) -> Sequence[PublishedSystem]:
 
 def find_published(name: str, task: str) -> PublishedSystem | None:
     return next((system for system in published_systems(task) if system.is_called(name)), None)
+
+
+def published_as(sha256: str | None, task: str) -> PublishedSystem | None:
+    """The system whose published predictions have this hash."""
+    for system in published_systems(task) if sha256 else ():
+        if any(file.sha256 == sha256 for file in system.predictions.values()):
+            return system
+    return None
 
 
 @cache

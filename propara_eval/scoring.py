@@ -1,7 +1,8 @@
 """Scoring predictions, from a file or from memory, with every metric family that applies."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import mean
 from typing import TYPE_CHECKING, Any
 
 from .datasets.catalog import load_gold
@@ -13,7 +14,7 @@ from .gold import Gold
 from .metrics.family import Family, Tally, id_order
 from .metrics.uncertainty import Interval
 from .predictions import load_predictions
-from .tasks import DEFAULT_GOLD, find_task
+from .tasks import find_task
 from .version import __version__
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class Scores(Mapping[str, float | None]):
 
     A score is None if its denominator is zero.
 
+    >>> from propara_eval import load_gold, score
     >>> gold = load_gold("sample")
     >>> scores = score(gold.grids, gold)
     >>> scores["document.f1"], scores.to_dict()["documents"]
@@ -44,6 +46,8 @@ class Scores(Mapping[str, float | None]):
     _tallies: Mapping[str, Tally]
     _gold: Gold
     _predictions: Predictions
+    # Why the figures may mislead, such as test documents in the training data.
+    warnings: tuple[str, ...] = ()
 
     def __getitem__(self, metric: str) -> float | None:
         return self._values[metric]
@@ -73,6 +77,8 @@ class Scores(Mapping[str, float | None]):
         values: dict[str, Any] = {"signature": self.signature, "documents": len(self._gold.grids)}
         if self._gold.caveat:
             values["caveat"] = self._gold.caveat
+        if self.warnings:
+            values["warnings"] = list(self.warnings)
         values |= self._predictions.extra_json()
         for name, value in self.items():
             values[name] = None if value is None else round(value, JSON_DIGITS)
@@ -88,37 +94,34 @@ class Scores(Mapping[str, float | None]):
         return nested
 
 
-def score(
-    predictions: PathLike | InMemory,
-    gold: PathLike | Gold = DEFAULT_GOLD,
-    split: str = "test",
-    *,
-    allow_missing: bool = False,
-    shared_with: PathLike | None = None,
-    identical: bool = False,
-    ci: bool = False,
-    resamples: int = RESAMPLES,
-    seed: int = 0,
-    resample_by: str | None = None,
-) -> Scores:
-    """Score a prediction file, or `{document id: one track per entity}`, or grids.
+def score(predictions: PathLike | InMemory, gold: Gold, *, allow_missing: bool = False) -> Scores:
+    loaded = load_predictions(predictions, gold, allow_missing=allow_missing)
+    tallies = {}
+    values: dict[str, float | None] = {}
+    for family in find_task(gold.task).families_of(gold):
+        if rows := family.count(loaded, gold):
+            tallies[family.name] = tally = Tally(family, rows)
+            values |= {f"{family.name}.{name}": value for name, value in tally.report().items()}
+    options = [f"allow-missing:{loaded.filled}"] if loaded.filled else []
+    notices = gold.notices + loaded.notices
+    return Scores(signature_of(gold, *options), notices, {}, values, tallies, gold, loaded)
 
-    `gold` is a data set's name, a path, or a loaded `Gold`, for which `split` is ignored.
-    `ci` adds 95% intervals, which draw each "prompt" where prompts are known, and else each
-    "document". Incomplete predictions raise `InputError`, unless `allow_missing` is set.
 
-    >>> gold = load_gold("sample")
-    >>> no_change = {d.id: [["?"] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
-    >>> score(no_change, gold)["document.precision"]
-    100.0
-    """
-    gold = resolve_gold(gold, split, shared_with, identical)
-    scores = score_loaded(load_predictions(predictions, gold, allow_missing=allow_missing), gold)
-    if not ci:
-        if resample_by == "prompt":
-            raise InputError("--resample-by changes only the intervals. Ask for them with --ci.")
-        return scores
-    return _with_intervals(scores, resampler_for(gold, resamples, seed, resample_by))
+def mean_of(seeds: Sequence[Scores]) -> Scores:
+    """The mean over seeds, of the families that all of them get."""
+    first = seeds[0]
+    if len(seeds) == 1:
+        return first
+    tallies = {k: v for k, v in first._tallies.items() if all(k in s._tallies for s in seeds)}
+    values = {m: mean_score(seeds, m) for m in first if m.partition(".")[0] in tallies}
+    signature = signature_of_all(first._gold, seeds, f"seeds:{len(seeds)}")
+    return replace(first, signature=signature, _values=values, _tallies=tallies)
+
+
+def mean_score(seeds: Sequence[Scores], metric: str) -> float | None:
+    """None if any seed lacks the score."""
+    values = [value for scores in seeds if (value := scores.attempted(metric)) is not None]
+    return mean(values) if values and len(values) == len(seeds) else None
 
 
 def rounded(interval: Interval | None) -> list[float] | None:
@@ -135,18 +138,6 @@ def resolve_gold(
     if identical:
         raise InputError("--identical narrows --shared-with. Name the other data set with that.")
     return loaded
-
-
-def score_loaded(predictions: Predictions, gold: Gold) -> Scores:
-    tallies = {}
-    values: dict[str, float | None] = {}
-    for family in find_task(gold.task).families_of(gold):
-        if rows := family.count(predictions, gold):
-            tallies[family.name] = tally = Tally(family, rows)
-            values |= {f"{family.name}.{name}": value for name, value in tally.report().items()}
-    options = [f"allow-missing:{predictions.filled}"] if predictions.filled else []
-    notices = gold.notices + predictions.notices
-    return Scores(signature_of(gold, *options), notices, {}, values, tallies, gold, predictions)
 
 
 def signature_of(gold: Gold, *options: str) -> str:
@@ -175,12 +166,11 @@ def resampler_for(gold: Gold, resamples: int, seed: int, by: str | None = None) 
     return Resampler(len(ids), resamples, seed, [gold.groups[id] for id in ids])
 
 
-def _with_intervals(scores: Scores, resampler: "Resampler") -> Scores:
-    intervals = {}
-    for family, tally in scores._tallies.items():
-        for name, bounds in resampler.intervals([tally]).items():
+def with_intervals(seeds: Sequence[Scores], resampler: "Resampler") -> Scores:
+    scores, intervals = mean_of(seeds), {}
+    for family in scores._tallies:
+        for name, bounds in resampler.intervals([each._tallies[family] for each in seeds]).items():
             if scores.attempted(f"{family}.{name}") is not None:
                 intervals[f"{family}.{name}"] = bounds
     signature = "|".join([scores.signature, *resampler.signature])
-    notices = (*scores.notices, *resampler.warnings)
-    return replace(scores, intervals=intervals, signature=signature, notices=notices)
+    return replace(scores, intervals=intervals, signature=signature)

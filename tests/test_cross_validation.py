@@ -142,7 +142,7 @@ def test_any_task_and_a_predictor_that_does_not_learn(cli, predictor, gold):
     result = cli("run", "--predictor", predictor, "--gold", gold, "--split", "cv", "--json")
     assert result.json["documents"] == len(ids(load_gold(gold, "train"), load_gold(gold, "dev")))
     assert ("Fold 5 of 5" in result.err) == (predictor != "rules")
-    refused = cli("score", result.json["folder"], "--gold", gold)
+    refused = cli("score", result.json["folder"], "--split", "test")
     assert f"it is for {gold} cv" in refused.err
 
 

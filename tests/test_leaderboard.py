@@ -288,7 +288,7 @@ def test_seeds_with_and_without_training_data_are_told_apart(board, cli):
     board.add(GOLD, "Z", "--seed", 2)
     result = cli("leaderboard", "--out", "-")
     assert "Only some runs of Z name their training data" in result.err
-    assert "Z with no training data given leads" in result.out
+    assert "Z, with no training data given, leads" in result.out
     assert "| Z |  | added, trained on mine |" in result.out
     assert "Across data sets" not in result.out
 

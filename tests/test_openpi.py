@@ -273,7 +273,8 @@ def test_a_rerun_keeps_the_earlier_predictions(cli, workdir):
         "predictions.jsonl"
     ] * 2
     assert cli(*command, "--limit", "1").code == 0
-    assert len(cli("explain", "run", "--gold", "sample-openpi", "--json").json["documents"]) == 1
+    assert len(cli("explain", "run", "--json").json["documents"]) == 3
+    assert len(cli("explain", "run/limit1", "--json").json["documents"]) == 1
 
 
 @pytest.mark.parametrize("split", ["dev", "test"])

@@ -12,7 +12,7 @@ from conftest import ROOT
 from helpers import DATA, SAMPLE, write
 
 from propara_eval import load_gold
-from propara_eval.results.entries import load_results
+from propara_eval.results.entries import footnote, load_results
 from propara_eval.runs.overlap import overlap_with
 
 TEST = (DATA / "location/sample/test.jsonl").read_text()
@@ -48,7 +48,7 @@ def _corpus(cli, home, workdir, monkeypatch):
 
 
 def rows():
-    return {entry.name: len(entry.runs) for entry in load_results(Path("results")).entries}
+    return {entry.name: len(entry.seeds) for entry in load_results(Path("results")).entries}
 
 
 def reasons():
@@ -133,7 +133,7 @@ def test_an_older_run_whose_training_data_has_changed_says_so(cli):
     as_the_first_release_wrote("results/a")
     write("leak.jsonl", TRAIN)
     (entry,) = load_results(Path("results")).entries
-    assert "overlap is not checked" in entry.note
+    assert "overlap is not checked" in footnote(entry)
 
 
 def test_two_spellings_of_the_training_data_are_one(cli):

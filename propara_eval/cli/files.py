@@ -1,12 +1,12 @@
 """`validate` and `convert`."""
 
+import os
 from typing import Annotated
 
 import typer
 
 from ..console import notify, printable
 from ..errors import InputError
-from ..tasks import DEFAULT_GOLD
 from . import options
 
 Repair = Annotated[
@@ -15,27 +15,30 @@ Repair = Annotated[
 
 
 def validate(
-    predictions: options.Predictions,
-    gold: options.GoldName = DEFAULT_GOLD,
-    split: options.Split = "test",
+    predictions: options.System,
+    gold: options.OwnGold = None,
+    split: options.OwnSplit = None,
     allow_missing: options.AllowMissing = False,
 ) -> None:
     """List every problem in a prediction file, with its line and its fix."""
-    from ..datasets.catalog import load_gold
     from ..formats.source import source_name
     from ..predictions import load_predictions
+    from ..results.resolving import Resolver
+    from ..results.systems import notices_about
 
-    loaded_gold, source = load_gold(gold, split), source_name(predictions)
-    try:
-        loaded = load_predictions(predictions, loaded_gold, allow_missing=allow_missing)
-    except InputError as error:
-        if len(error.problems) < 2:
-            raise
-        lines = (problem.describe(source) for problem in error.problems)
-        raise InputError(error.summary, details=lines) from None
-    notify(*loaded_gold.notices, *loaded.notices)
-    notify(*(f"{source}: {remark}" for remark in loaded.validation_notes()))
-    print(printable(f"{source} is a valid {loaded.format} file for {loaded_gold.label}."))
+    system = Resolver(gold, split).one(predictions)
+    notify(*notices_about([system], of_files=False))
+    for seed in system.seeds:
+        source = system.name if system.published else source_name(str(seed.predictions))
+        try:
+            loaded = load_predictions(seed.predictions, seed.gold, allow_missing=allow_missing)
+        except InputError as error:
+            if len(error.problems) < 2:
+                raise
+            lines = (problem.describe(source) for problem in error.problems)
+            raise InputError(error.summary, details=lines) from None
+        notify(*loaded.notices, *(f"{source}: {remark}" for remark in loaded.validation_notes()))
+        print(printable(f"{source} is a valid {loaded.format} file for {seed.gold.label}."))
 
 
 def convert(
@@ -53,18 +56,26 @@ def convert(
         str | None,
         typer.Option(metavar="NAME|PATH", help="Check against this gold, and take its names."),
     ] = None,
-    split: options.Split = "test",
+    split: options.OwnSplit = None,
     repair: Repair = False,
     allow_missing: options.AllowMissing = False,
 ) -> None:
     """Rewrite a file in another format. Refuses to lose anything unless told to repair."""
     from .. import conversion
-    from ..datasets.catalog import load_gold
+    from ..formats.source import STANDARD_INPUT
+    from ..results.resolving import Resolver, has_record
+    from ..results.systems import notices_about
 
-    if allow_missing and gold is None:
+    loaded, inputs = None, [path]
+    # A file alone needs no gold. Anything else knows its own.
+    if gold or has_record(path) or not (path == STANDARD_INPUT or os.path.lexists(path)):
+        system = Resolver(gold, split).one(path)
+        notify(*notices_about([system], of_files=False))
+        loaded, inputs = system.gold, options.files_of([system])
+        path = str(system.only_seed.predictions)
+    elif allow_missing:
         raise InputError("Only the gold can tell what is missing. Name it with --gold.")
-    options.refuse_overwriting([out], path, gold)
-    loaded = load_gold(gold, split) if gold else None
+    options.refuse_overwriting([out], *inputs, gold)
     text, notices = conversion.convert(
         path, to, loaded, repair=repair, allow_missing=allow_missing, out=out
     )

@@ -8,7 +8,6 @@ import typer
 
 from ..console import notify, printable
 from ..errors import InputError
-from ..tasks import DEFAULT_GOLD
 from . import options
 
 if TYPE_CHECKING:
@@ -74,7 +73,9 @@ def leaderboard(
             f"{folder} holds no such run. Make one with `run` or `results add`.{quoted}"
         )
     shown = loaded if format in (Output.CSV, Output.JSON) else loaded.with_short_names()
-    board = Leaderboard(shown, reported, metrics or (), systems or (), digits, resamples, seed)
+    board = Leaderboard(
+        shown, reported, options.separated(metrics), systems or (), digits, resamples, seed
+    )
     is_whole = not (gold or systems or metrics or shared_with)
     target = out or _usual_target(format, is_whole)
     files = _render(board, format, target)
@@ -123,20 +124,20 @@ def _check(loaded: "Results", files: dict[Path, str]) -> None:
     if faults:
         notify(*faults)
         raise typer.Exit(1)
-    runs = sum(len(entry.runs) for entry in loaded.entries)
+    runs = sum(len(entry.seeds) for entry in loaded.entries)
     checked = ", ".join(["their scores", *map(str, files)])
     print(printable(f"Recomputed {runs} runs; no difference in {checked}."))
 
 
 @results.command(cls=options.ManyValues)
 def add(
-    predictions: options.Predictions,
+    predictions: options.System,
     name: Annotated[
         str | None,
-        typer.Option(help="The system's name, which an Inspect log has. Its seeds form one row."),
+        typer.Option(help="The system's name, unless it has one. Its seeds form one row."),
     ] = None,
-    gold: options.GoldName = DEFAULT_GOLD,
-    split: options.Split = "test",
+    gold: options.OwnGold = None,
+    split: options.OwnSplit = None,
     train: Annotated[
         str | None, typer.Option(metavar="NAME", help="What it was trained on.")
     ] = None,
@@ -152,23 +153,14 @@ def add(
     folder: Folder = RESULTS,
 ) -> None:
     """Score predictions made elsewhere, and store them as a run."""
-    from ..results.store import add_result
-    from ..runs.record import RunRecord
+    from ..results.adding import Stated, add_system
+    from ..results.resolving import Resolver
+    from ..results.systems import notices_about
 
-    record = RunRecord(
-        (name or "").strip(),
-        "finished",
-        gold,
-        split,
-        gold_hash="",
-        origin="published" if address else "added",
-        seed=seed,
-        provenance={"note": note} if note else {},
-        train=train,
-        address=address,
-        usage={} if cost is None else {"cost": cost},
-    )
-    added = add_result(predictions, folder, record)
-    print(printable(f"Added {added.record.name} as {added.folder}."))
-    if why := added.record.why_not_ranked:
-        notify(f"It is not ranked: {why}.")
+    system = Resolver(gold, split).one(predictions)
+    notify(*notices_about([system]))
+    stated = Stated(name, gold, split, train, seed, cost, note, address)
+    for added in add_system(system, folder, stated):
+        print(printable(f"Added {added.record.name} as {added.folder}."))
+        if why := "; ".join(added.record.warnings):
+            notify(f"It is not ranked: {why}.")

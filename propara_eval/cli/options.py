@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -14,22 +14,27 @@ from typer.core import TyperCommand
 from ..console import notify
 from ..errors import InputError, listing
 from ..files import to_json, write_text
+from ..tasks import DEFAULT_GOLD
 
-Predictions = Annotated[
-    str, typer.Argument(metavar="PREDS", help="A prediction file, or - for standard input.")
+if TYPE_CHECKING:
+    from ..results.systems import System as Resolved
+
+_SYSTEM = (
+    "A prediction file (- is standard input), a run's folder, an Inspect log, a published system "
+    "such as MeeT, or a name with its seeds: NAME=A,B,C."
+)
+_GOLD = "A data set, or a gold file or folder."
+_SPLIT = "train, dev, test, or cv for train and dev together."
+
+System = Annotated[str, typer.Argument(metavar="SYSTEM", help=_SYSTEM)]
+Systems = Annotated[list[str], typer.Argument(metavar="SYSTEM...", help=_SYSTEM)]
+GoldName = Annotated[str, typer.Option("--gold", metavar="NAME|PATH", help=_GOLD)]
+Split = Annotated[str, typer.Option(help=_SPLIT)]
+OwnGold = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|PATH", help=f"{_GOLD} [default: a run's own, or {DEFAULT_GOLD}]"),
 ]
-Systems = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="SYSTEM...",
-        help="A prediction file, a run's folder, a published system such as MeeT, or a name with "
-        "its seeds: NAME=A,B,C.",
-    ),
-]
-GoldName = Annotated[
-    str, typer.Option("--gold", metavar="NAME|PATH", help="A data set, or a gold file or folder.")
-]
-Split = Annotated[str, typer.Option(help="train, dev, test, or cv for train and dev together.")]
+OwnSplit = Annotated[str | None, typer.Option(help=f"{_SPLIT} [default: a run's own, or test]")]
 Folds = Annotated[int, typer.Option(min=2, max=100, help="The number of folds of --split cv.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 AllowMissing = Annotated[
@@ -71,7 +76,7 @@ class ManyValues(TyperCommand):
             for param in self.params
             if getattr(param, "multiple", False)
             if not has_arguments or str(param.metavar).endswith("...")
-            for flag in param.opts
+            for flag in param.opts[:1]
         }
         spread: list[str] = []
         option = None
@@ -123,6 +128,15 @@ def refuse_overwriting(outputs: Iterable[Path | None], *inputs: str | Path | Non
         target = out.resolve()
         if input_paths.intersection([target, *target.parents[:2]]):
             raise InputError(f"{out} is among the inputs. Write elsewhere, so that it is not lost.")
+
+
+def separated(values: Iterable[str] | None) -> list[str]:
+    """Names may be given with commas between them, too."""
+    return [name.strip() for listed in values or () for name in listed.split(",") if name.strip()]
+
+
+def files_of(systems: Iterable["Resolved"]) -> list[str]:
+    return [str(seed.folder or seed.predictions) for system in systems for seed in system.seeds]
 
 
 def emit(text: str, out: Path | None = None) -> None:

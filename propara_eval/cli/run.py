@@ -104,7 +104,7 @@ def run(
     results = []
     for job in jobs:
         folder, record, scores = run_job(job, out, in_subfolder=in_subfolder, force=force)
-        if why := record.why_not_ranked:
+        if why := "; ".join(record.warnings):
             hint = "" if record.overlap else f" See `propara-eval replies {folder} --unparsed`."
             notify(f"This run is not ranked: {why}.{hint}")
         results.append(scores.to_dict() | {"folder": str(folder), "usage": record.usage})

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..console import notify
-from ..tasks import DEFAULT_GOLD
 from . import options
 
 if TYPE_CHECKING:
@@ -13,9 +12,9 @@ if TYPE_CHECKING:
 
 
 def score(
-    predictions: options.Predictions,
-    gold: options.GoldName = DEFAULT_GOLD,
-    split: options.Split = "test",
+    predictions: options.System,
+    gold: options.OwnGold = None,
+    split: options.OwnSplit = None,
     as_json: options.AsJson = False,
     ci: Annotated[bool, typer.Option("--ci", help="Add 95% confidence intervals.")] = False,
     allow_missing: options.AllowMissing = False,
@@ -26,11 +25,11 @@ def score(
     seed: options.Seed = 0,
     digits: options.Digits = 2,
 ) -> None:
-    """Score a prediction file with every metric that applies."""
+    """Score a system with every metric that applies."""
     with options.no_garbage_collection():
-        from .. import scoring
+        from .. import api
 
-        scores = scoring.score(
+        scores = api.score(
             predictions,
             gold,
             split,

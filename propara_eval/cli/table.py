@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..console import notify
-from ..errors import InputError
-from ..tasks import DEFAULT_GOLD
+from ..errors import InputError, listing
 from . import options
 
 _FORMATS: dict[str, Literal["latex", "csv"]] = {".tex": "latex", ".csv": "csv"}
@@ -14,8 +13,8 @@ _FORMATS: dict[str, Literal["latex", "csv"]] = {".tex": "latex", ".csv": "csv"}
 
 def table(
     systems: options.Systems,
-    gold: options.GoldName = DEFAULT_GOLD,
-    split: options.Split = "test",
+    gold: options.OwnGold = None,
+    split: options.OwnSplit = None,
     format: Annotated[
         Literal["md", "latex", "csv"] | None,
         typer.Option(help="[default: md, unless --out ends in .tex or .csv]"),
@@ -43,36 +42,41 @@ def table(
     seed: options.Seed = 0,
 ) -> None:
     """Print the benchmark's standard table, with your systems beside published ones."""
-    from ..report import latex, markdown, paper, records
-    from ..results.systems import warnings_about, with_baseline
-    from ..scoring import resampler_for, resolve_gold
-    from .explain import within_limits
+    from ..report import latex, markdown, paper, records, standard
+    from ..results.resolving import Resolver
+    from ..results.systems import by_gold, notices_about
+    from ..scoring import resampler_for
 
     format = format or _FORMATS.get(out.suffix.lower() if out else "")
     if label and format != "latex":
         raise InputError("Only LaTeX has labels. Add --format latex, or leave out --label.")
     if resample_by == "prompt" and not (ci or against):
         raise InputError("--resample-by changes only intervals and tests. Add --ci or --against.")
-    whole = resolve_gold(gold, split)
-    named, baseline = with_baseline(systems, against, whole)
-    sources = [source for system in named for source in system.sources]
-    options.refuse_overwriting([out], *sources, gold, shared_with)
-    loaded = within_limits(sources, whole, shared_with, identical)
-    rows = paper.rows_of(named, loaded, allow_missing)
+    resolver = Resolver(gold, split, shared_with, identical, allow_missing)
+    resolved, baseline = resolver.with_baseline(systems, against)
+    options.refuse_overwriting([out], *options.files_of(resolved), gold, shared_with)
+    paper.require_distinct(resolved)
+    # Figures on different golds cannot be read down one column, so each gold gets a table.
+    groups, tables = by_gold(resolved), []
+    if len(groups) > 1 and (against or label):
+        raise InputError(
+            f"These systems are for {listing(rows[0].gold.label for rows in groups)}. --against "
+            "and --label are for one table: give those of one data set, or name it with --gold."
+        )
     if baseline is not None:
-        paper.require_testable(rows[baseline])
-    names = [name.strip() for listed in metrics or () for name in listed.split(",") if name.strip()]
-    columns = paper.columns_of(loaded, rows, names)
-    resampler = resampler_for(loaded, resamples, seed, resample_by)
-    built = paper.PaperTable(loaded, rows, columns, resampler, ci, baseline, digits)
-    remarks = warnings_about(named)
-    # The user cannot fix a published file, so its notices are left out.
-    notices = (n for row in rows if not row.published for s in row.seeds for n in s.notices)
-    notify(*dict.fromkeys([*loaded.notices, *notices]), *remarks)
+        paper.require_testable(resolved[baseline])
+    for rows in groups:
+        own, known = rows[0].gold, standard.metrics_of(rows)
+        chosen = standard.chosen_columns(own, known, options.separated(metrics))
+        columns = chosen or standard.standard_columns(own, known)
+        resampler = resampler_for(own, resamples, seed, resample_by)
+        built = paper.PaperTable(rows, columns, resampler, ci, baseline, digits)
+        tables.append(built.as_data(caption) if format == "csv" else built.for_reading(caption))
+    notify(*notices_about(resolved))
     if format == "csv":
-        text = records.table_to_csv(built.as_data([*filter(None, [caption]), *remarks]))
+        text = records.papers_to_csv(tables)
     elif format == "latex":
-        text = latex.to_latex([built.for_reading(caption, remarks)], {}, label)
+        text = latex.to_latex(tables, {}, label)
     else:
-        text = markdown.to_aligned_markdown(built.for_reading(caption, remarks))
+        text = "\n".join(map(markdown.to_aligned_markdown, tables))
     options.emit(text, out)

@@ -43,6 +43,14 @@ def is_named(source: PathLike) -> bool:
     return any(dataset.name == source for dataset in built_in_datasets()) or source in added_names()
 
 
+def canonical(source: PathLike) -> str:
+    """Spell a path to gold in one way, so that two spellings compare equal. Names are kept."""
+    if is_named(source) or (isinstance(source, str) and not os.path.lexists(source)):
+        return str(source)
+    path = os.path.relpath(source)
+    return f"./{path}" if is_named(path) else path
+
+
 def open_dataset(name: str) -> DataSet:
     # A user's data set may be older than the built-in one of that name, and must stay readable.
     if name in added_names():

@@ -27,6 +27,7 @@ class InspectLog(NamedTuple):
     details: dict[str, Any]
     # How many replies there were, and how many were faulty, under the keys of a run's usage.
     counts: dict[str, int]
+    documents: int
 
 
 def is_inspect_log(path: PathLike) -> bool:
@@ -67,5 +68,5 @@ def read_inspect_log(path: PathLike) -> InspectLog:
         counts.update((score.metadata or {})["counts"])
     predictions = "".join((score.metadata or {})["predictions"] for score in scores)
     sampling = log.plan.config.model_dump(include=_SAMPLING, exclude_none=True)
-    settings = details["settings"] | sampling
-    return InspectLog(predictions, log.eval.model, details | {"settings": settings}, dict(counts))
+    details = details | {"settings": details["settings"] | sampling}
+    return InspectLog(predictions, log.eval.model, details, dict(counts), len(scores))

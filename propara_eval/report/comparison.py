@@ -1,11 +1,17 @@
-"""A comparison as figures, tables and records."""
+"""Comparing systems, and the comparison as figures, tables and records."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import combinations, groupby
 from typing import Any
 
-from ..comparison import SIGNIFICANCE, Comparison, PairedTest
-from ..scoring import JSON_DIGITS, rounded
+from ..comparison import SIGNIFICANCE, Comparison, PairedTest, compare_scores, pairs_against
+from ..errors import InputError, unknown_name
+from ..metrics.resampling import Resampler
+from ..results.resolving import require_predictions
+from ..results.systems import System
+from ..scoring import JSON_DIGITS, mean_score, rounded
+from .standard import chosen_columns
 from .table import Cell, Figure, Table
 
 _SMALLEST_P = 0.0001
@@ -14,6 +20,31 @@ _COMPARE_NOTES = (
     f"{SIGNIFICANCE}.",
     f"A true difference of the detectable size would reach p < {SIGNIFICANCE} four times in five.",
 )
+
+
+def compare_systems(
+    systems: Sequence[System], metrics: Sequence[str], resampler: Resampler, baseline: int | None
+) -> Comparison:
+    """By default every pair, on the headline of each family. All must have the same documents."""
+    if len(systems) < 2:
+        raise InputError("A comparison needs two or more systems. Give another prediction file.")
+    for system in systems:
+        require_predictions(system)
+    every_seed = [scores for system in systems for scores in system.scores]
+    first = every_seed[0]
+    known = [f"{family}.{m}" for family, tally in first._tallies.items() for m in tally.metrics()]
+    shared = [metric for metric in known if mean_score(every_seed, metric) is not None]
+    chosen = [column.metric for column in chosen_columns(first._gold, shared, metrics)]
+    if lacking := [metric for metric in chosen if metric not in shared]:
+        raise unknown_name("metric that all these systems have called", lacking[0], shared)
+    if not chosen:
+        for family in first._families:
+            chosen += [metric for metric in family.ranked_by if metric in shared][:1]
+    indexes = range(len(systems))
+    pairs = list(combinations(indexes, 2)) if baseline is None else pairs_against(baseline, indexes)
+    comparison = compare_scores([system.scores for system in systems], chosen, resampler, pairs)
+    warnings = [warning for system in systems for warning in system.warnings]
+    return replace(comparison, notes=[*comparison.notes, *warnings])
 
 
 def letter(index: int) -> str:

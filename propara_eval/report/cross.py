@@ -3,25 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, groupby
 
-from ..comparison import System, mean_score
+from ..comparison import Seeds, estimate_of
 from ..datasets.slices import shared_slice
 from ..errors import InputError
 from ..gold import Gold
-from ..results.entries import Entry, caveats
+from ..results.entries import caveats
+from ..results.systems import System
 from ..scoring import signature_of
 from ..tasks import find_task
-from .ranking import chosen_metrics
 from .scores import label_of
+from .standard import chosen_metrics
 from .table import Cell, Figure, Table
 
 SECTION = "Across data sets"
 _THE_TESTED = "the one tested on"
 
 # Maps (system, training set) to the scores on each test set, with None where it was not tested.
-_Matrix = dict[tuple[str, str], list[System | None]]
+_Matrix = dict[tuple[str, str], list[Seeds | None]]
 
 
-def cross_tables(entries: Sequence[Entry], metrics: Sequence[str]) -> Iterator[Table]:
+def cross_tables(entries: Sequence[System], metrics: Sequence[str]) -> Iterator[Table]:
     for group, tables in _whole_splits(entries, metrics):
         yield from tables
         for first, second in combinations(_golds_of(group), 2):
@@ -29,17 +30,17 @@ def cross_tables(entries: Sequence[Entry], metrics: Sequence[str]) -> Iterator[T
                 yield from _slice_tables(group, first, second, metrics)
 
 
-def cross_summaries(entries: Sequence[Entry], metrics: Sequence[str]) -> Iterator[Table]:
+def cross_summaries(entries: Sequence[System], metrics: Sequence[str]) -> Iterator[Table]:
     """Only the summary of the whole splits, for each task."""
     for _, tables in _whole_splits(entries, metrics):
         yield from tables[:1]
 
 
 def _whole_splits(
-    entries: Sequence[Entry], metrics: Sequence[str]
-) -> Iterator[tuple[list[Entry], list[Table]]]:
+    entries: Sequence[System], metrics: Sequence[str]
+) -> Iterator[tuple[list[System], list[Table]]]:
     """For each task and split: its entries, and their summary and detailed table, if any."""
-    groups: dict[tuple[str, str | None], list[Entry]] = {}
+    groups: dict[tuple[str, str | None], list[System]] = {}
     for entry in entries:
         layout = find_task(entry.gold.task).cross_tables
         if layout and layout.summary[0] in entry.scores[0]:
@@ -56,7 +57,7 @@ def _whole_splits(
         yield group, list(_tables(crossed, golds, metrics, subject, caveats(group)))
 
 
-def _golds_of(entries: Sequence[Entry]) -> list[Gold]:
+def _golds_of(entries: Sequence[System]) -> list[Gold]:
     return list({id(entry.gold): entry.gold for entry in entries}.values())
 
 
@@ -86,12 +87,12 @@ def _crossed(matrix: _Matrix, golds: Sequence[Gold]) -> _Matrix:
     return crossed
 
 
-def _scores_on(entries: Sequence[Entry], gold: Gold) -> System | None:
+def _scores_on(entries: Sequence[System], gold: Gold) -> Seeds | None:
     return next((entry.scores for entry in entries if entry.gold is gold), None)
 
 
 def _slice_tables(
-    entries: Sequence[Entry], first: Gold, second: Gold, metrics: Sequence[str]
+    entries: Sequence[System], first: Gold, second: Gold, metrics: Sequence[str]
 ) -> Iterator[Table]:
     try:
         slices = [
@@ -100,10 +101,10 @@ def _slice_tables(
     except InputError:  # They share nothing.
         return
 
-    def rescore(candidates: Sequence[Entry], gold: Gold) -> System:
+    def rescore(candidates: Sequence[System], gold: Gold) -> Seeds:
         """Use the predictions made for this data set if there are any, or else the other's."""
         matching = (entry for entry in candidates if entry.gold.name == gold.name)
-        return next(matching, candidates[0]).rescored(gold)
+        return next(matching, candidates[0]).on(gold).scores
 
     on_either = [entry for entry in entries if entry.gold is first or entry.gold is second]
     subject = f"the {len(slices[0].grids)} {first.split or 'gold'} documents"
@@ -114,11 +115,11 @@ def _slice_tables(
 
 
 def _matrix(
-    entries: Sequence[Entry],
+    entries: Sequence[System],
     golds: Sequence[Gold],
-    scores_on: Callable[[Sequence[Entry], Gold], System | None],
+    scores_on: Callable[[Sequence[System], Gold], Seeds | None],
 ) -> _Matrix:
-    by_row: dict[tuple[str, str], list[Entry]] = {}
+    by_row: dict[tuple[str, str], list[System]] = {}
     for entry in sorted(entries, key=lambda entry: (entry.name.casefold(), entry.name)):
         by_row.setdefault((entry.name, entry.train), []).append(entry)
     return {key: [scores_on(group, gold) for gold in golds] for key, group in by_row.items()}
@@ -135,7 +136,7 @@ def _tables(
         return
     first_seed = systems[0][0]
     known = [metric for metric in first_seed if metric.partition(".")[0] in families]
-    summary = chosen_metrics(known, wanted or shown.summary)
+    summary = chosen_metrics(golds[0], known, wanted or shown.summary)
     if not summary:
         return
     notes += shown.notes
@@ -179,8 +180,8 @@ def _summary_rows(matrix: _Matrix, metrics: Sequence[str]) -> Iterator[list[Cell
                 yield [name, f"Δ {train}", *gaps]
 
 
-def _figure(scores: System | None, metric: str) -> Figure:
-    estimate = mean_score(scores, metric) if scores else None
+def _figure(scores: Seeds | None, metric: str) -> Figure:
+    estimate = estimate_of(scores, metric) if scores else None
     return Figure(estimate.value, deviation=estimate.deviation) if estimate else Figure(None)
 
 

@@ -4,11 +4,27 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..explanation import explain_predictions
 from ..mistakes import Explanation
+from ..results.systems import System, notices_about
 from .table import Cell, Figure, Table, count
 
 _Column = tuple[str, Sequence[str]]
 _GAP = 2
+
+
+def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
+    """Each seed's explanations, and all that the user should be told."""
+    by_seed, notices = [], notices_about([system], of_files=False)
+    for seed, label in zip(system.seeds, system.seed_labels, strict=True):
+        found, own = explain_predictions(
+            seed.predictions, seed.gold, allow_missing=seed.allow_missing
+        )
+        by_seed.append([each._replace(seed=label) for each in found] if system.seeds[1:] else found)
+        notices += own
+    if len(by_seed) > 1:
+        notices.append(f"Errors are added up over {len(by_seed)} seeds, and rates are their means.")
+    return by_seed, list(dict.fromkeys(filter(None, [*notices, system.gold.caveat])))
 
 
 def summary_tables(
@@ -20,7 +36,7 @@ def summary_tables(
     by_document: list[list[Cell]] = []
     for explanation in explanations[:worst]:
         counts = _count_kinds([explanation], kinds).values()
-        by_document.append([explanation.document.id, Figure(explanation.f1), *map(count, counts)])
+        by_document.append([explanation.heading, Figure(explanation.f1), *map(count, counts)])
     return [
         Table("Kinds of error", ["kind", "count", "meaning"], by_kind),
         Table("Worst documents first", ["document", "F1", *totals], by_document, digits=1),
@@ -29,7 +45,7 @@ def summary_tables(
 
 def document_tables(explanation: Explanation, width: int | None = None) -> list[Table]:
     """The sentences beside both grids, in tables of this many characters; then the lost tuples."""
-    title = f"{explanation.document.id}: F1 {explanation.f1:.1f}. "
+    title = f"{explanation.heading}: F1 {explanation.f1:.1f}. "
     title += "Where the grids differ: gold ≠ predicted"
     tables: list[Table] = []
     for shown in _side_by_side(explanation, width):
@@ -67,6 +83,7 @@ def explanation_record(
     documents = [
         {
             "id": explanation.document.id,
+            **({"seed": explanation.seed} if explanation.seed else {}),
             "f1": round(explanation.f1, 4),
             "errors": [mistake._asdict() for mistake in explanation.mistakes],
             "tuples": [

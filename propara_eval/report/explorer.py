@@ -4,13 +4,13 @@ import base64
 import gzip
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from ..explanation import explain_grids, explainer_of
 from ..gold import Gold
 from ..mistakes import Explanation, Mismatch
-from ..results.entries import Entry, distinct_labels
+from ..results.names import distinct_labels
+from ..results.systems import System, by_gold
 from ..scoring import signature_of
 from ..tasks import find_task
 
@@ -39,9 +39,9 @@ def pack(gold: Gold, systems: Iterable[tuple[str, Sequence[Explanation]]]) -> Pa
     return Packed(gold.label, base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode())
 
 
-def pack_entries(entries: Sequence[Entry]) -> Iterator[Packed]:
+def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
     """Show each entry's first seed. Skip entries whose entities differ from the gold's."""
-    for _, group in groupby(entries, key=lambda entry: id(entry.gold)):
+    for group in by_gold(entries):
         shown = [entry for entry in group if entry.scores[0]._predictions.has_gold_entities]
         if shown and find_task(shown[0].gold.task).explainer_of(shown[0].gold):
             gold, headline = shown[0].gold, shown[0].scores[0]._families[0].headline
@@ -51,9 +51,9 @@ def pack_entries(entries: Sequence[Entry]) -> Iterator[Packed]:
             yield pack(gold, zip(first_seed_labels(shown), explained, strict=True))
 
 
-def first_seed_labels(entries: Sequence[Entry]) -> list[str]:
+def first_seed_labels(entries: Sequence[System]) -> list[str]:
     return [
-        f"{label}, seed {entry.runs[0].record.seed}" if len(entry.runs) > 1 else label
+        f"{label}, seed {entry.records[0].seed}" if len(entry.seeds) > 1 else label
         for label, entry in zip(distinct_labels(entries), entries, strict=True)
     ]
 

@@ -1,43 +1,31 @@
 """Comparisons, the leaderboard and each document's results as pandas frames, for the Python API."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from ..comparison import compare_predictions
 from ..console import notify
-from ..documents import Grid
 from ..errors import unknown_name
-from ..explanation import explain_file, explain_scores
+from ..explanation import worst_first
 from ..files import PathLike
-from ..formats.sheet import InMemory
 from ..gold import Gold
 from ..metrics.family import id_order
 from ..results.entries import load_results
 from ..results.reported import read_reported
-from ..results.systems import predictions_of
-from ..scoring import (
-    JSON_DIGITS,
-    RESAMPLES,
-    Scores,
-    resampler_for,
-    resolve_gold,
-    score,
-    signature_of,
-)
-from ..tasks import DEFAULT_GOLD
-from .comparison import pair_records
+from ..results.resolving import Given, Resolver, paired
+from ..results.systems import notices_about
+from ..scoring import JSON_DIGITS, RESAMPLES, Scores, mean_of, resampler_for, signature_of
+from .comparison import compare_systems, pair_records
+from .explanation import explain_system
 from .leaderboard import Leaderboard
 from .records import records
 
 
 def compare(
-    systems: Mapping[str, PathLike | InMemory | Sequence[PathLike | InMemory]] | Sequence[PathLike],
-    gold: PathLike | Gold = DEFAULT_GOLD,
-    split: str = "test",
+    systems: Mapping[str, Given] | Sequence[Given],
+    gold: PathLike | Gold | None = None,
+    split: str | None = None,
     *,
     metrics: Sequence[str] = (),
     resamples: int = RESAMPLES,
@@ -57,49 +45,44 @@ def compare(
     >>> tests.loc[0, ["a", "b", "metric"]].tolist(), bool(tests.loc[0, "p"] < 0.05)
     (['gold', 'no change', 'document.f1'], True)
     """
-    names = [
-        str(s) if isinstance(s, str | Path) else f"system {n}" for n, s in enumerate(systems, 1)
-    ]
-    metrics = [metrics] if isinstance(metrics, str) else metrics
-    given = systems.values() if isinstance(systems, Mapping) else systems
-    if against is not None and str(against) not in names:
+    resolved = paired(Resolver(gold, split).resolve(systems))
+    names = [system.name for system in resolved]
+    typed = [str(each) if isinstance(each, str | Path) else "" for each in systems]
+    matches = [i for i, own in enumerate(zip(names, typed, strict=True)) if str(against) in own]
+    if against is not None and not matches:
         raise unknown_name("system", str(against), names)
-    baseline = None if against is None else names.index(str(against))
-    loaded = resolve_gold(gold, split)
-    resampler = resampler_for(loaded, resamples, seed, resample_by)
-    seeds = [[_found(each, loaded) for each in _seeds_of(system)] for system in given]
-    scored, comparison = compare_predictions(seeds, loaded, metrics, resampler, baseline=baseline)
-    notices = (notice for system in scored for scores in system for notice in scores.notices)
-    notify(*dict.fromkeys(notices), *comparison.warnings)
+    resampler = resampler_for(resolved[0].gold, resamples, seed, resample_by)
+    metrics = [metrics] if isinstance(metrics, str) else metrics
+    baseline = None if against is None else matches[0]
+    comparison = compare_systems(resolved, metrics, resampler, baseline)
+    notify(*notices_about(resolved), *comparison.warnings)
     frame = pd.DataFrame(pair_records(names, comparison))
     frame.attrs = {"notes": list(comparison.notes)}
     return frame
 
 
-def _seeds_of(system: Any) -> list[Any]:
-    """A list holds seeds, unless it holds the grids of one set of predictions."""
-    is_list = isinstance(system, list | tuple) and len(system) > 0
-    return list(system) if is_list and not isinstance(system[0], Grid) else [system]
-
-
-def _found(predictions: Any, gold: Gold) -> Any:
-    """A string may be the name of a published system."""
-    return predictions_of(predictions, gold) if isinstance(predictions, str) else predictions
-
-
 def document_scores(
-    predictions: PathLike | InMemory, gold: PathLike | Gold = DEFAULT_GOLD, split: str = "test"
+    predictions: Given, gold: PathLike | Gold | None = None, split: str | None = None
 ) -> pd.DataFrame:
     """Each document's scores, as if it were the only one: a row for each id, a column per metric.
 
     A score is NaN where it has no denominator. The rows do not average to the overall score.
+    Several seeds get their mean.
 
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample")
     >>> document_scores(gold.grids, gold)["document.f1"].tolist()
     [100.0, 100.0, 100.0, 100.0, 100.0, 100.0]
     """
-    scores = _scored(predictions, gold, split)
+    system = Resolver(gold, split).one(predictions)
+    notify(*notices_about([system]), *filter(None, [system.gold.caveat]))
+    first, *others = map(_by_document, system.scores)
+    frame = sum(others, first) / len(system.seeds)
+    frame.attrs = {"signature": mean_of(system.scores).signature, "warnings": system.warnings}
+    return frame
+
+
+def _by_document(scores: Scores) -> pd.DataFrame:
     ids = [document.id for document in scores._gold.documents]
     by_id: dict[str, dict[str, float | None]] = {id: {} for id in ids}
     for name, (family, rows) in scores._tallies.items():
@@ -107,15 +90,15 @@ def document_scores(
             for metric, value in family.report(counts).items():
                 is_attempted = scores._predictions.is_attempted(f"{name}.{metric}")
                 by_id[id][f"{name}.{metric}"] = value if is_attempted else None
-    frame = pd.DataFrame.from_dict(by_id, orient="index", dtype=float).rename_axis("document")
-    frame.attrs = {"signature": scores.signature}
-    return frame
+    return pd.DataFrame.from_dict(by_id, orient="index", dtype=float).rename_axis("document")
 
 
 def document_errors(
-    predictions: PathLike | InMemory, gold: PathLike | Gold = DEFAULT_GOLD, split: str = "test"
+    predictions: Given, gold: PathLike | Gold | None = None, split: str | None = None
 ) -> pd.DataFrame:
     """The errors that `explain` counts, one to a row, each with the text of its step.
+
+    A system with several seeds gets a further column, `seed`.
 
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample")
@@ -123,27 +106,17 @@ def document_errors(
     >>> document_errors(no_change, gold).columns.tolist()
     ['document', 'kind', 'entity', 'step', 'sentence']
     """
-    loaded = resolve_gold(gold, split)
-    if isinstance(predictions, str | os.PathLike):
-        explanations, notices = explain_file(_found(predictions, loaded), loaded)
-        notify(*notices, *filter(None, [loaded.caveat]))
-    else:
-        explanations = explain_scores(_scored(predictions, loaded, split))
+    system = Resolver(gold, split).one(predictions)
+    by_seed, notices = explain_system(system)
+    notify(*notices)
     rows = [
-        (each.document.id, kind, entity, step, each.document.sentences[step - 1])
-        for each in explanations
+        (each.document.id, kind, entity, step, each.document.sentences[step - 1], each.seed)
+        for each in worst_first(each for seed in by_seed for each in seed)
         for kind, entity, step in each.mistakes
     ]
-    frame = pd.DataFrame(rows, columns=["document", "kind", "entity", "step", "sentence"])
-    frame.attrs = {"signature": signature_of(loaded)}
-    return frame
-
-
-def _scored(predictions: PathLike | InMemory, gold: PathLike | Gold, split: str) -> Scores:
-    loaded = resolve_gold(gold, split)
-    scores = score(_found(predictions, loaded), loaded)
-    notify(*scores.notices, *filter(None, [loaded.caveat]))
-    return scores
+    frame = pd.DataFrame(rows, columns=["document", "kind", "entity", "step", "sentence", "seed"])
+    frame.attrs = {"signature": signature_of(system.gold), "warnings": system.warnings}
+    return frame if len(by_seed) > 1 else frame.drop(columns="seed")
 
 
 def leaderboard(results: PathLike = "results") -> dict[str, pd.DataFrame]:

@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 
 from ..datasets.catalog import description_of, title_of
 from ..errors import unknown_name
 from ..published import PublishedSystem, published_systems
 from ..results.entries import Results
 from ..results.reported import ReportedTable, quotes_as_table
+from ..results.systems import by_gold
 from ..scoring import RESAMPLES, resampler_for
 from . import ranking, reported, summary
 from .cross import cross_summaries, cross_tables
 from .ranking import Ranking
-from .standard import Row, standard_columns
+from .standard import chosen_metrics, metrics_of, standard_columns
 from .table import Table
 
 # The paragraph under each heading of the details.
@@ -38,9 +38,9 @@ class Leaderboard:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        known = list(dict.fromkeys(m for entry in self.results.entries for m in entry.scores[0]))
+        groups, known = by_gold(self.results.entries), metrics_of(self.results.entries)
         for name in self.metrics:
-            if not ranking.chosen_metrics(known, [name]):
+            if not any(chosen_metrics(group[0].gold, known, [name]) for group in groups):
                 raise unknown_name("metric", name, [m for m in known if m.count(".") == 1])
 
     @cached_property
@@ -65,8 +65,8 @@ class Leaderboard:
         paragraphs, defined = dict(INTRODUCTIONS), set()
         for rankings in self._benchmarks:
             gold = rankings[0].gold
-            rows = [Row(entry.name, entry.scores) for each in rankings for entry in each.entries]
-            definitions = dict.fromkeys(c.family.definition for c in standard_columns(gold, rows))
+            known = metrics_of(entry for each in rankings for entry in each.entries)
+            definitions = dict.fromkeys(c.family.definition for c in standard_columns(gold, known))
             sentences = [description_of(gold), *(d for d in definitions if d not in defined)]
             defined |= set(definitions)
             if any(sentences):
@@ -84,12 +84,11 @@ class Leaderboard:
     @cached_property
     def _rankings(self) -> list[list[Ranking]]:
         """A list for each gold."""
-        by_gold = []
-        for _, group in groupby(self.results.entries, key=lambda entry: id(entry.gold)):
-            entries = list(group)
+        ranked = []
+        for entries in by_gold(self.results.entries):
             resampler = resampler_for(entries[0].gold, self.resamples, self.seed)
-            by_gold.append(list(ranking.rankings_of(entries, self.metrics, resampler, self.digits)))
-        return list(filter(None, by_gold))
+            ranked.append(list(ranking.rankings_of(entries, self.metrics, resampler, self.digits)))
+        return list(filter(None, ranked))
 
     @cached_property
     def _benchmarks(self) -> list[list[Ranking]]:

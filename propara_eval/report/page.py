@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..results.entries import Entry
+from ..results.systems import System, by_gold
 from .explorer import Packed, first_seed_labels
 from .plot import to_svg
 from .scores import panel_tables
@@ -47,10 +47,9 @@ def to_html(page: Page) -> str:
     )
 
 
-def entry_panels(entries: Sequence[Entry]) -> Iterator[Table]:
+def entry_panels(entries: Sequence[System]) -> Iterator[Table]:
     """The panels that the page shows for each entry's first seed."""
-    for _, group in groupby(entries, key=lambda entry: id(entry.gold)):
-        on_one_gold = list(group)
+    for on_one_gold in by_gold(entries):
         for label, entry in zip(first_seed_labels(on_one_gold), on_one_gold, strict=True):
             for panel, table in panel_tables(entry.scores[0]):
                 if panel.section:

@@ -1,6 +1,5 @@
 """The rankings: one for each data set, split and protocol."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -11,20 +10,20 @@ from ..comparison import (
     Comparison,
     can_be_significant,
     compare_scores,
-    is_called,
-    mean_score,
     pairs_against,
 )
 from ..gold import Gold
 from ..metrics.family import Family
 from ..metrics.resampling import Resampler
-from ..results.entries import Entry, caveats, distinct_labels
-from ..scoring import Scores, score, signature_of
+from ..results.entries import caveats, footnote
+from ..results.names import distinct_labels
+from ..results.systems import Seed, System
+from ..scoring import mean_score, signature_of
 from ..tasks import find_task
 from .comparison import figure, letter
 from .scores import label_of
-from .standard import Column, Row, figures_of
-from .table import NO_GROUP, Cell, Figure, Table, count
+from .standard import chosen_metrics, figures_of
+from .table import Cell, Figure, Table, count
 
 SECTION = "Recomputed from predictions"
 TIED = "≈"
@@ -36,7 +35,6 @@ _TOO_MANY_PAIRS = (
     "No row is said to beat another: {:,} pairs need --resamples of at least {:,} for any to be "
     "significant."
 )
-_NUMBERED = "A # tells apart runs of one name whose code, model, prompts or training data differ."
 _ORIGINS = {"run": "our run", "added": "added", "published": "published"}
 
 
@@ -44,10 +42,10 @@ _ORIGINS = {"run": "our run", "added": "added", "published": "published"}
 class Ranking:
     family: Family
     # The best first.
-    entries: Sequence[Entry]
+    entries: Sequence[System]
     # The first one ranks the entries.
     metrics: Sequence[str]
-    references: Sequence[tuple[str, Scores]]
+    references: Sequence[System]
     resampler: Resampler
     digits: int
 
@@ -75,9 +73,7 @@ class Ranking:
 
     def for_reading(self) -> Table:
         """Only the first score has an interval, and is tested."""
-        rows = [Row(entry.name, entry.scores) for entry in self.entries]
-        columns = [Column(metric, "", NO_GROUP, self.family) for metric in self.metrics]
-        figures = figures_of(rows, columns, self.digits)
+        figures = figures_of(self.entries, self.metrics, self.digits)
         for index, row in enumerate(figures):
             row[0] = replace(self.headline(index), is_best=row[0].is_best)
         return self._table(figures, self.against_best.warnings)
@@ -97,7 +93,7 @@ class Ranking:
         for index, entry in enumerate(self.entries):
             is_tied = index == 0 or index in self.tied
             tie = "" if self.headline(index).interval is None else "yes" if is_tied else "no"
-            rows[index] = [letter(index), *table.rows[index], entry.short_name, tie]
+            rows[index] = [letter(index), *table.rows[index], entry.label, tie]
         columns = ["row", *table.columns, "short name", "tied with the best"]
         return replace(table, columns=columns, rows=rows)
 
@@ -108,18 +104,18 @@ class Ranking:
     def _table(self, figures: Sequence[Sequence[Figure]], warnings: Sequence[str]) -> Table:
         entries = self.entries
         extras: dict[str, list[Cell]] = {}
-        if any(len(entry.runs) > 1 for entry in entries):
-            extras["seeds"] = [count(len(entry.runs)) for entry in entries]
+        if any(len(entry.seeds) > 1 for entry in entries):
+            extras["seeds"] = [count(len(entry.seeds)) for entry in entries]
         if any(entry.cost is not None for entry in entries):
             extras["cost ($)"] = [Figure(entry.cost, digits=2) for entry in entries]
         rows: list[list[Cell]] = []
         for index, entry in enumerate(entries):
-            origin = _ORIGINS[entry.runs[0].record.origin]
+            origin = _ORIGINS[entry.records[0].origin]
             others = (cells[index] for cells in extras.values())
             rows.append([entry.name, *figures[index], entry.train, origin, *others])
-        for name, scores in self.references:
-            plain = [Figure(scores.attempted(metric)) for metric in self.metrics]
-            rows.append([name, *plain, "", "reference", *(Figure(None) for _ in extras)])
+        for reference in self.references:
+            plain = [Figure(mean_score(reference.scores, metric)) for metric in self.metrics]
+            rows.append([reference.name, *plain, "", "reference", *(Figure(None) for _ in extras)])
         labels = [label_of(metric) for metric in self.metrics]
         plot = zip(distinct_labels(entries), (row[0] for row in figures), strict=True)
         return Table(
@@ -137,24 +133,18 @@ class Ranking:
     def _notes(self) -> Iterator[str]:
         entries = self.entries
         yield from caveats(entries)
-        yield from dict.fromkeys(f"{entry.name}: {entry.note}." for entry in entries if entry.note)
-        if any(re.search(r" #\d+$", entry.name) for entry in entries):
-            yield _NUMBERED
-        if any(len(entry.runs) > 1 for entry in entries):
+        yield from dict.fromkeys(f"{e.name}: {note}." for e in entries if (note := footnote(e)))
+        if any(len(entry.seeds) > 1 for entry in entries):
             yield from self.against_best.notes
 
 
-def chosen_metrics(known: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(m for name in wanted for m in known if is_called(m, name)))
-
-
 def rankings_of(
-    entries: Sequence[Entry], metrics: Sequence[str], resampler: Resampler, digits: int
+    entries: Sequence[System], metrics: Sequence[str], resampler: Resampler, digits: int
 ) -> Iterator[Ranking]:
     """One for each metric family. All the entries must have the same gold."""
     gold = entries[0].gold
     # Cached, because several families have the same reference rows.
-    score_reference = cache(lambda predict: score(predict(gold), gold))
+    reference = cache(lambda name, predict: System(name, name, gold, [Seed(predict(gold), gold)]))
     for family in find_task(gold.task).families_of(gold):
         ranked = [e for e in entries if all(family.name in scores._tallies for scores in e.scores)]
         if not ranked:
@@ -163,15 +153,15 @@ def rankings_of(
         columns = [f"{family.name}.{column}" for column in family.columns]
         order = family.ranked_by
         if metrics:
-            columns = chosen_metrics(known, metrics)
+            columns = chosen_metrics(gold, known, metrics)
             order = columns[:1]
         if columns:
             ranked.sort(key=partial(_scores_for_ranking, metrics=order), reverse=True)
-            references = [(n, score_reference(predict)) for n, predict in family.references.items()]
+            references = [reference(*each) for each in family.references.items()]
             yield Ranking(family, ranked, columns, references, resampler, digits)
 
 
-def _scores_for_ranking(entry: Entry, metrics: Sequence[str]) -> list[float]:
+def _scores_for_ranking(entry: System, metrics: Sequence[str]) -> list[float]:
     """A score that the system did not attempt ranks below one of 0."""
-    values = (mean_score(entry.scores, metric).value for metric in metrics)
+    values = (mean_score(entry.scores, metric) for metric in metrics)
     return [-1 if value is None else value for value in values]

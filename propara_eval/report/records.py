@@ -45,8 +45,8 @@ def to_csv(tables: Sequence[Table]) -> str:
     return _as_csv(rows)
 
 
-def table_to_csv(table: Table) -> str:
-    return _as_csv(records(table, "significant"))
+def papers_to_csv(tables: Sequence[Table]) -> str:
+    return _as_csv([record for table in tables for record in records(table, "significant")])
 
 
 def _as_csv(rows: Sequence[Record]) -> str:

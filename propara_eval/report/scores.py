@@ -26,7 +26,7 @@ def score_tables(scores: Scores, digits: int = 2) -> list[Table]:
         by_heading[panel.heading] = _side_by_side(earlier, table) if earlier else table
     tables = list(by_heading.values())
     notes = ["Brackets hold 95% confidence intervals."] if any(scores.intervals.values()) else []
-    notes += [*filter(None, [scores._gold.caveat]), scores.signature]
+    notes += [*filter(None, [scores._gold.caveat]), *scores.warnings, scores.signature]
     tables[-1] = replace(tables[-1], notes=notes)
     return [replace(table, digits=digits) for table in tables]
 

@@ -5,11 +5,22 @@ from dataclasses import replace
 
 from ..datasets.catalog import title_of
 from ..errors import listing
+from ..gold import Gold
 from ..published import PublishedSystem
-from ..results.entries import Entry, caveats, distinct_labels
+from ..results.entries import caveats
+from ..results.names import distinct_labels, training_of
+from ..results.systems import System
 from .ranking import TIED_NOTE, Ranking
 from .scores import label_of
-from .standard import Column, Row, column_called, every_column, figures_of, standard_columns
+from .standard import (
+    Column,
+    columns_called,
+    every_column,
+    figure_of,
+    figures_of,
+    metrics_of,
+    standard_columns,
+)
 from .table import NO_GROUP, Cell, Link, Table
 
 OPENING = (
@@ -45,10 +56,9 @@ def finding(ranking: Ranking) -> str | None:
         return None
     names = distinct_labels(ranking.entries)
     label = ranking.family.key_figures.get(metric.partition(".")[2]) or label_of(metric)
-    subject, score = (
-        f"{title_of(ranking.gold)}: {names[0]}",
-        f"{best.parts(ranking.digits)[0]} {label}",
-    )
+    leader = names[0] if names[0] == ranking.entries[0].name else f"{names[0]},"
+    subject = f"{title_of(ranking.gold)}: {leader}"
+    score = f"{best.parts(ranking.digits)[0]} {label}"
     if not ranking.against_best.tests:
         return f"{subject} scores {score}."
     if not ranking.tied:
@@ -64,11 +74,10 @@ def benchmark_table(
     """The rankings of one gold side by side, with the quoted systems among their rows."""
     gold, digits = rankings[0].gold, rankings[0].digits
     entries = list({id(entry): entry for r in rankings for entry in r.entries}.values())
-    rows = [Row(entry.name, entry.scores, entry.published) for entry in entries]
-    rows += [Row(system.name, (), system, system.quote_for(gold)) for system in quoted]
+    rows = entries + [System(each.name, each.name, gold, (), each) for each in quoted]
     sources = [_source(entry, entries) for entry in entries] + ["quoted"] * len(quoted)
-    columns = _columns(rankings, rows, metrics)
-    figures = figures_of(rows, columns, digits)
+    columns = _columns(gold, metrics_of(rows), metrics)
+    figures = figures_of(rows, [column.metric for column in columns], digits)
     index_of = {id(entry): index for index, entry in enumerate(entries)}
     positions = {column.metric: position for position, column in enumerate(columns)}
     shown = [ranking for ranking in rankings if ranking.metrics[0] in positions]
@@ -89,9 +98,10 @@ def benchmark_table(
         [*_name_and_year(rows[index]), sources[index], *figures[index]]
         for index in sorted(range(len(rows)), key=scores_for_ranking, reverse=True)
     ]
-    for name, scores in shown[0].references[:1] if shown else ():
-        reference = Row(name, [scores])
-        cells.append([name, "", "reference", *(reference.figure(m, digits) for m in positions)])
+    for floor in shown[0].references[:1] if shown else ():
+        cells.append(
+            [floor.name, "", "reference", *(figure_of(floor, m, digits) for m in positions)]
+        )
     return Table(
         "",
         ["system", "year", "source", *(column.heading for column in columns)],
@@ -104,30 +114,30 @@ def benchmark_table(
     )
 
 
-def _columns(rankings: Sequence[Ranking], rows: list[Row], metrics: Sequence[str]) -> list[Column]:
-    gold = rankings[0].gold
-    known = every_column(gold, rows)
-    chosen = filter(None, (column_called(name, known) for name in metrics))
-    return list({c.metric: c for c in chosen}.values()) or standard_columns(gold, rows)
+def _columns(gold: Gold, known: Sequence[str], names: Sequence[str]) -> list[Column]:
+    columns = every_column(gold, known)
+    called = (columns_called(name, columns) for name in names)
+    chosen = {c.metric: c for each in called for c in each if c.family is each[0].family}
+    return list(chosen.values()) or standard_columns(gold, known)
 
 
-def _name_and_year(row: Row) -> list[str]:
+def _name_and_year(row: System) -> list[str]:
     if row.published is None:
         return [row.name, ""]
     return [Link(row.name, row.published.link), str(row.published.year)]
 
 
-def _source(entry: Entry, entries: Sequence[Entry]) -> str:
-    parts = [_ORIGINS[entry.runs[0].record.origin]]
+def _source(entry: System, entries: Sequence[System]) -> str:
+    parts = [_ORIGINS[entry.records[0].origin]]
     has_namesake = sum(other.name == entry.name for other in entries) > 1
     if has_namesake or entry.train not in ("", entry.gold.name):
-        parts.append(entry.training)
-    if len(entry.runs) > 1:
-        parts.append(f"mean ± s.d. of {len(entry.runs)} seeds")
+        parts.append(training_of(entry))
+    if len(entry.seeds) > 1:
+        parts.append(f"mean ± s.d. of {len(entry.seeds)} seeds")
     return ", ".join(parts)
 
 
-def _notes(rankings: Sequence[Ranking], entries: Sequence[Entry]) -> Iterator[str]:
+def _notes(rankings: Sequence[Ranking], entries: Sequence[System]) -> Iterator[str]:
     yield from caveats(entries)
     for entry in entries:
         if entry.published and entry.published.note:

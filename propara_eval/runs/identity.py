@@ -31,3 +31,22 @@ def stored_system_id(record: RunRecord) -> str:
     is_prompted = "concurrency" in record.settings
     also_operational = ("batch_size",) if is_prompted else ()
     return record.system_id or system_id(record, (*_FALLBACK_OPERATIONAL, *also_operational))
+
+
+def identity_of(record: RunRecord, first: Collection[str]) -> dict[str, str]:
+    """The parts of its id, each in words for a reader. The settings in `first` come first."""
+    settings = {
+        k: v for k, v in record.settings.items() if k not in (*_FALLBACK_OPERATIONAL, "seed")
+    }
+    parts = {
+        "model": record.provenance.get("model"),
+        **{key: settings.get(key) for key in sorted(first)},
+        **{k: v for k, v in record.provenance.items() if k not in _IGNORED_PROVENANCE},
+        **{key: record.usage.get(key) for key in DECISIVE_USAGE},
+        "version": record.predictor_version,
+        "origin": record.origin,
+        **settings,
+        "name": record.name,
+        "id": record.system_id,
+    }
+    return {key: f"{key}={value}" for key, value in parts.items() if value is not None}

@@ -77,6 +77,8 @@ class RunRecord:
     overlap: int | None = None
     # Of the gold's metrics and folds, which its own hash leaves out.
     benchmark_hash: str | None = None
+    # What was found wrong with it later, such as edited predictions. `results add` stores these.
+    faults: list[str] = field(default_factory=list)
     # Maps a relative path to gold or training data to the same path from the run's folder.
     paths: dict[str, str] = field(default_factory=dict)
 
@@ -108,25 +110,34 @@ class RunRecord:
         return f"./{found}" if is_named(found) else found  # "./" marks it as a path, not a name.
 
     @property
-    def why_not_ranked(self) -> str | None:
-        """Why this finished run is kept off the leaderboard, or None if it is ranked."""
+    def warnings(self) -> list[str]:
+        """Why its figures may mislead. Any of these keeps a run off the leaderboard."""
+        found = list(self.faults)
         if self.overlap:
-            return f"{self.overlap:,} of the tested documents are in its training data"
+            found.append(f"{self.overlap:,} of the tested documents are in its training data")
         replies, *faulty = (self.usage.get(key) for key in ("replies", "refused", "unparsed"))
         unusable = sum(count for count in faulty if isinstance(count, int))
         if isinstance(replies, int) and 5 * unusable > replies:
-            return f"{unusable:,} of its {replies:,} replies are unusable, which is over a fifth"
-        return None
+            found.append(
+                f"{unusable:,} of its {replies:,} replies are unusable, which is over a fifth"
+            )
+        return found
+
+    def describes(self, predictions: Path) -> bool:
+        """Whether the file still has the recorded hash."""
+        with suppress(OSError, EOFError, zlib.error):
+            data = predictions.read_bytes()
+            is_packed = predictions.suffix == ".gz" and not self.address
+            return digest(gzip.decompress(data) if is_packed else data) == self.sha256
+        return False
 
     def predictions_in(self, folder: Path) -> Path:
         """Return the path of the run's predictions, after checking them against `sha256`."""
         if self.address and self.sha256:
             return fetch(Pinned(self.address, self.sha256))
         path = stored_predictions(folder) or folder / "predictions"
-        with suppress(OSError, EOFError, zlib.error):
-            data = path.read_bytes()
-            if digest(gzip.decompress(data) if path.suffix == ".gz" else data) == self.sha256:
-                return path
+        if self.describes(path):
+            return path
         raise InputError(
             f"{path} is missing, or is not the file that {RECORD} describes. "
             "Restore it, or repeat the run."
@@ -150,13 +161,6 @@ def read_record(path: Path) -> RunRecord:
 @cache
 def _record_type() -> TypeAdapter[RunRecord]:
     return TypeAdapter(RunRecord)
-
-
-def record_beside(predictions: str) -> RunRecord | None:
-    """The run's record, if `predictions` is a run's folder or the prediction file in one."""
-    path = Path(predictions)
-    folder = path.parent if path.name.startswith("predictions.") else path
-    return read_record(folder) if (folder / RECORD).is_file() else None
 
 
 def holds_a_result(folder: Path) -> bool:
@@ -188,6 +192,9 @@ def folder_name(record: RunRecord) -> str:
     parts += [
         f"{key}{n}" for key, n in (("seed", record.seed), ("limit", record.limit)) if n is not None
     ]
+    # Two servers may use one model name.
+    if "://" in (endpoint := str(record.provenance.get("endpoint"))):
+        sources.append(endpoint)
     # Add a hash if shortening lost part of the name or of a path, so that folders cannot collide.
     if system != record.name or any(Path(source).name != source for source in sources):
         parts.append(digest(repr((record.name, sources)).encode())[:6])

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -63,7 +63,7 @@ def run_job(job: Job, out: Path, *, in_subfolder: bool, force: bool = False) -> 
     """Run the job into `out` or a subfolder, unless the same run has already finished there."""
     predictor = job.build()
     record, secrets = _new_record(job, predictor)
-    folder = out / folder_name(record) if in_subfolder else out
+    folder = _folder_for(record, out, in_subfolder)
     # A finished run is read without the lock, so that a read-only folder works.
     needs_lock = force or not _already_done(job, record, folder)
     with locked(folder) if needs_lock else nullcontext():
@@ -78,7 +78,18 @@ def run_job(job: Job, out: Path, *, in_subfolder: bool, force: bool = False) -> 
             _run_into(job, predictor, record, secrets, folder)
         scores = score(record.predictions_in(folder), job.tested)
     notify(*scores.notices)
-    return Outcome(folder, record, scores)
+    warnings = tuple(f"{record.name}: {why}." for why in record.warnings)
+    return Outcome(folder, record, replace(scores, warnings=warnings))
+
+
+def _folder_for(record: RunRecord, out: Path, in_subfolder: bool) -> Path:
+    if in_subfolder:
+        return out / folder_name(record)
+    # A trial must not take the place of a whole run, even of one that is still to be resumed.
+    with suppress(InputError):
+        if record.limit and read_record(out / RECORD).limit is None:
+            return out / f"limit{record.limit}"
+    return out
 
 
 def _rerun(
@@ -164,7 +175,7 @@ def describe_dry_run(job: Job, out: Path, *, in_subfolder: bool) -> str:
     if job.is_cross_validated:
         text += f"; trained once for each of {job.folds} folds"
     record, _ = _new_record(job, predictor)
-    if _already_done(job, record, out / folder_name(record) if in_subfolder else out):
+    if _already_done(job, record, _folder_for(record, out, in_subfolder)):
         text += "; already done"
     if isinstance(predictor, Estimates):
         train = job.training.train if job.training else None

@@ -62,7 +62,7 @@ def test_inspect_and_run_agree_on_the_same_replies(server, run, cli, inspect_eva
     assert added["name"] == f"llm-direct ({MODEL}, Inspect)"
     assert added["sha256"] == record(0)["sha256"]
     assert added["usage"]["unparsed"] == ours["usage"]["unparsed"] > 0
-    assert "Pass --gold sample --split dev" in cli("results", "add", log, "--gold", "sample").err
+    assert "Pass --gold sample --split dev" in cli("results", "add", log, "--split", "test").err
 
     stopped = read_eval_log(log)
     stopped.status = "cancelled"

@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from propara_eval.predictors.prompting.backends import batches
@@ -13,7 +14,7 @@ from propara_eval.predictors.prompting.export import export
 from propara_eval.predictors.prompting.prices import price_of
 
 from propara_eval import InputError, console
-from propara_eval.results.entries import load_results
+from propara_eval.results.entries import footnote, load_results
 
 from .loopback import HANG_UP, Response, choice, completion, error
 
@@ -94,6 +95,27 @@ def test_a_temperature_out_of_range_stops_the_run(server, run):
     assert "refuses a request" in run("gpt4o-grid", "--set", "temperature=7").err
 
 
+def test_two_servers_with_one_model_name_keep_their_own_runs(server, cli):
+    cli("data", "export", "sample", "-o", "corpus")
+    urls = [server.url, server.url.replace("127.0.0.1", "localhost")]
+    common = (
+        "run",
+        "--predictor",
+        "llm-grid",
+        "--model",
+        "m",
+        "--gold",
+        "corpus",
+        "--split",
+        "dev",
+    )
+    folders = [cli(*common, "--base-url", url, "--json").json["folder"] for url in urls]
+    assert "up to date" in cli(*common, "--base-url", urls[0]).err
+    names = {f"llm-grid (m), endpoint={url}" for url in urls}
+    assert {entry.label for entry in load_results(Path("results")).entries} == names
+    assert all(name in cli("table", *folders, "--format", "csv").out for name in names)
+
+
 def test_two_servers_make_two_rows_and_a_dropped_parameter_is_noted(server, run, cli, workdir):
     cli("data", "export", "sample", "-o", "corpus")
     (workdir / "corpus/dev.jsonl").write_text(
@@ -106,8 +128,8 @@ def test_two_servers_make_two_rows_and_a_dropped_parameter_is_noted(server, run,
             run("gpt4o-grid", "--seed", seed, "--base-url", url, gold="corpus", limit=9).code == 0
         )
     entries = load_results(workdir).entries
-    assert [len(entry.runs) for entry in entries] == [1, 1]
-    assert "did not take temperature" in entries[0].note
+    assert [len(entry.seeds) for entry in entries] == [1, 1]
+    assert "did not take temperature" in footnote(entries[0])
 
 
 @pytest.mark.parametrize("mode", [[], ["--batch"]], ids=["live", "batch"])

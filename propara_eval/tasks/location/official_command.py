@@ -62,12 +62,15 @@ def official(
 
 
 def submit(
-    predictions: options.Predictions,
+    predictions: options.System,
     out: options.OutFile = None,
-    gold: options.GoldName = DEFAULT_GOLD,
-    split: options.Split = "test",
+    gold: options.OwnGold = None,
+    split: options.OwnSplit = None,
     repair: Repair = False,
     allow_missing: options.AllowMissing = False,
 ) -> None:
     """Write the exact file that the official evaluator takes."""
+    from propara_eval.results.resolving import has_record
+
+    gold = gold or (None if has_record(predictions) else DEFAULT_GOLD)
     convert(predictions, "action", out, gold, split, repair, allow_missing)

@@ -13,27 +13,32 @@ from .answers import Article
 
 
 def cluster(
-    predictions: options.Predictions,
+    predictions: options.System,
     out: options.OutFile = None,
-    gold: options.GoldName = "openpi-c",
-    split: options.Split = "test",
+    gold: Annotated[
+        str | None, typer.Option(metavar="NAME|PATH", help="[default: a run's own, or openpi-c]")
+    ] = None,
+    split: options.OwnSplit = None,
     model: Annotated[
         str, typer.Option(help="A sentence-embedding model that uses mean pooling, or its folder.")
     ] = clustering.AUTHORS_MODEL,
     allow_missing: options.AllowMissing = False,
 ) -> None:
     """Add answer_clusters to OpenPI-C predictions, so that `score` gives the scores by clusters."""
-    from propara_eval.datasets.catalog import load_gold
     from propara_eval.predictions import load_predictions
+    from propara_eval.results.resolving import Resolver
+    from propara_eval.results.systems import notices_about
 
     from .writers import ANSWERS
 
-    options.refuse_overwriting([out], predictions, gold)
-    loaded_gold = load_gold(gold, split)
-    if loaded_gold.task != "openpi":
-        raise InputError(f"{loaded_gold.label} has no answers to cluster. Pass --gold openpi-c.")
-    loaded = load_predictions(predictions, loaded_gold, allow_missing=allow_missing)
-    notify(*loaded.notices)
+    system = Resolver(gold, split, default_gold="openpi-c").one(predictions)
+    options.refuse_overwriting([out], *options.files_of([system]), gold)
+    if system.gold.task != "openpi":
+        raise InputError(f"{system.gold.label} has no answers to cluster. Pass --gold openpi-c.")
+    loaded = load_predictions(
+        system.only_seed.predictions, system.gold, allow_missing=allow_missing
+    )
+    notify(*notices_about([system], of_files=False), *loaded.notices)
     if model != clustering.AUTHORS_MODEL:
         notify(f"Only clusters by {clustering.AUTHORS_MODEL} give scores that match the paper's.")
     cosines_of = clustering.load_cosines(model)
