@@ -60,7 +60,7 @@ class Scores(Mapping[str, float | None]):
 
     def __repr__(self) -> str:
         headlines = [family.headline for family in self._families]
-        shown = ", ".join(f"{metric}={self[metric]:.2f}" for metric in headlines)
+        shown = ", ".join(f"{m}={value:.2f}" for m in headlines if (value := self[m]) is not None)
         notices = f", notices={self.notices!r}" if self.notices else ""
         return f"Scores({shown}, signature={self.signature!r}{notices})"
 

@@ -210,3 +210,48 @@ def test_a_heading_that_several_metrics_have_is_refused(cli):
     cli("run", "--predictor", "no-change", "--gold", "sample-openpi", "--out", "run")
     assert "Several metrics are called 'F1'" in cli("table", "run", "--metrics", "F1").err
     assert "openpi.bleu_f1" in cli("table", "run", "--metrics", "BLEU F1", "--format", "csv").out
+
+
+def test_runs_that_happen_to_agree_stay_separate_seeds_when_added(cli):
+    for seed in (1, 2):
+        run(cli, f"{seed}", predictor="rules")
+        record = json.loads(Path(f"{seed}/run.json").read_text())
+        write(f"{seed}/run.json", json.dumps(record | {"seed": seed}))
+    cli("results", "add", "Ours=1,2")
+    cli("results", "add", "1", "--name", "Ours", "--seed", 3)
+    board = cli("leaderboard", "--format", "json", "--resamples", 9)
+    assert board.json["tables"][0]["rows"][0]["seeds"] == 2
+    assert "is no further seed" in board.err
+    assert "the same predictions" in cli("explain", "Ours=1,1").err
+
+
+def test_a_run_that_is_added_on_other_data_says_so_and_displaces_nothing(cli):
+    cli("run", "--predictor", "logreg", "--gold", "mine", "--split", "dev")
+    run(cli, "cv", "--split", "cv")
+    cli("results", "add", "cv", "--split", "dev")
+    rows = cli("leaderboard", "--format", "json", "--resamples", 9).json["tables"][0]["rows"]
+    sources = {row["system"]: row["source"] for row in rows if row["source"] != "reference"}
+    assert sources == {"logreg": "our run", "logreg, run on mine cv": "added"}
+
+
+def test_two_golds_are_resampled_alike_in_either_order(cli, two_golds):
+    record = Path("edited/test.benchmark")
+    ids = [document.id for document in load_gold("mine").documents]
+    prompts = {"prompts": dict.fromkeys(ids[:2], "shared")}
+    record.write_text(json.dumps(json.loads(record.read_text()) | prompts))
+    forward, backward = (
+        cli("compare", *order, "--json").json["pairs"][0] for order in ("ab", "ba")
+    )
+    assert (forward["a_ci"], forward["p"]) == (backward["b_ci"], backward["p"])
+
+
+def test_a_gold_file_is_shared_with_the_split_of_the_run(cli):
+    f1 = run(cli, "run", "--split", "dev")
+    scores = score("run", CORPUS / "dev.jsonl", shared_with="mine")
+    assert round(scores["document.f1"], 4) == f1
+
+
+def test_seeds_without_a_common_score_can_be_printed():
+    gold = load_gold("mine")
+    unknown = {d.id: [["?"] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
+    assert repr(score([gold.grids, unknown], gold)).startswith("Scores(document.f1=")

@@ -182,6 +182,15 @@ def test_prompts_are_drawn_by_default(systems, cli):
     assert "are not known" in refused.err
 
 
+def test_a_significant_difference_has_an_interval_without_zero(real_data):
+    """By the randomisation test alone, p is 0.04 here."""
+    results = Path(__file__).parent.parent / "results"
+    runs = [results / "logreg_propara_propara_test", results / "rules_propara_test"]
+    pair = compare(runs, metrics=["f1"]).loc[0]
+    assert pair["difference_ci"][0] < 0
+    assert pair["p"] > 0.05
+
+
 def test_a_tiny_p_is_printed_as_a_bound(systems, cli):
     printed = cli("compare", "gold", "MeeT", "--resamples", 50_000).out
     assert "<0.0001" in printed

@@ -162,5 +162,6 @@ def add(
     stated = Stated(name, gold, split, train, seed, cost, note, address)
     for added in add_system(system, folder, stated):
         print(printable(f"Added {added.record.name} as {added.folder}."))
-        if why := "; ".join(added.record.warnings):
+        limited = ["it is limited to part of the split"] if added.record.limit else []
+        if why := "; ".join(limited + added.record.warnings):
             notify(f"It is not ranked: {why}.")

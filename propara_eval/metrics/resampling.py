@@ -104,24 +104,27 @@ class Resampler:
         halves = cache(lambda index: self._kept_and_swapped(systems[index][0]))
         differences = {}
         for first, second in pairs:
-            # One seed against one seed gets the randomisation test, which assumes nothing.
+            # One seed against one seed must also pass the randomisation test, which assumes nothing.
             exact_p: Mapping[str, float] = {}
             if len(systems[first]) == 1 and len(systems[second]) == 1:
                 family = systems[first][0].family
                 exact_p = _randomisation_test(family, halves(first), halves(second), names)
             differences[first, second] = {
-                name: self._difference(draws(first)[name], draws(second)[name], exact_p.get(name))
+                name: self._difference(
+                    draws(first)[name], draws(second)[name], exact_p.get(name, 0)
+                )
                 for name in draws(first)
             }
         return differences
 
-    def _difference(self, first: _Draws, second: _Draws, exact_p: float | None) -> Difference:
+    def _difference(self, first: _Draws, second: _Draws, exact_p: float) -> Difference:
         gaps = first.resampled - second.resampled
         error = standard_error(float(gaps.var()), self.units, [first.seeds, second.seeds])
         gap = fmean(first.seeds.scores) - fmean(second.seeds.scores)
         # So many units can show no more than that every one of them favours the same system.
         lowest_p = max(2.0 ** (1 - self.units), sys.float_info.min)
-        p = max(error.p_value(gap) if exact_p is None else exact_p, lowest_p)
+        # With the interval's own p among these, a significant difference's interval excludes 0.
+        p = max(error.p_value(gap), exact_p, lowest_p)
         if self.units < FEWEST_UNITS:
             return Difference(None, p, None)
         return Difference((gap - error.margin, gap + error.margin), p, error.detectable)

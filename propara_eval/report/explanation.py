@@ -15,7 +15,8 @@ _GAP = 2
 
 def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
     """Each seed's explanations, and all that the user should be told."""
-    by_seed, notices = [], notices_about([system], of_files=False)
+    # Seeds are scored too, which refuses one that is given twice.
+    by_seed, notices = [], notices_about([system], of_files=len(system.seeds) > 1)
     for seed, label in zip(system.seeds, system.seed_labels, strict=True):
         found, own = explain_predictions(
             seed.predictions, seed.gold, allow_missing=seed.allow_missing

@@ -48,7 +48,8 @@ def compare(
     resolved = paired(Resolver(gold, split).resolve(systems))
     names = [system.name for system in resolved]
     typed = [str(each) if isinstance(each, str | Path) else "" for each in systems]
-    matches = [i for i, own in enumerate(zip(names, typed, strict=True)) if str(against) in own]
+    called = zip(names, typed, (system.label for system in resolved), strict=True)
+    matches = [index for index, own in enumerate(called) if str(against) in own]
     if against is not None and not matches:
         raise unknown_name("system", str(against), names)
     resampler = resampler_for(resolved[0].gold, resamples, seed, resample_by)

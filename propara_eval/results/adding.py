@@ -4,7 +4,7 @@ import gzip
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..datasets.catalog import load_gold
 from ..errors import InputError
@@ -54,7 +54,9 @@ def _record(system: System, seed: Seed, stated: Stated) -> RunRecord:
     gold, split = stated.gold or data.gold, stated.split or data.split
     whole = load_gold(gold, split)
     limit = None if len(system.gold.grids) == len(whole.grids) else len(system.gold.grids)
-    notes = "; ".join(filter(None, [stated.note, known.provenance.get("note")]))
+    is_elsewhere = seed.record and (known.gold_hash, known.split) != (whole.data_hash, split)
+    made_for = f"run on {known.gold} {known.split}" if is_elsewhere else None
+    notes = "; ".join(filter(None, [stated.note, made_for, known.provenance.get("note")]))
     record = replace(
         known,
         status="limited" if limit else "finished",
@@ -72,8 +74,17 @@ def _record(system: System, seed: Seed, stated: Stated) -> RunRecord:
         found = (known.overlap, overlap_with(stated.train, system.gold))
         overlap = max((each for each in found if each is not None), default=None)
         record = replace(record, train=stated.train, train_hash=None, overlap=overlap)
-    name = (stated.name or "").strip() or (system.name if system.is_named else known.name)
-    return _named(record, name)
+    if record.seed != known.seed:
+        record = replace(record, code_hash=None, origin=_origin_of(record))
+    # It must not pass for a run on this data, or take the folder of one.
+    own_name = f"{known.name}, {made_for}" if made_for else known.name
+    return _named(
+        record, (stated.name or "").strip() or (system.name if system.is_named else own_name)
+    )
+
+
+def _origin_of(record: RunRecord) -> Literal["added", "published"]:
+    return "published" if record.address else "added"
 
 
 def _named(record: RunRecord, name: str) -> RunRecord:
@@ -82,9 +93,8 @@ def _named(record: RunRecord, name: str) -> RunRecord:
         raise InputError("The system has no name. Give one with --name.")
     if name == record.name and (record.origin == "published" or not record.address):
         return record
-    was_run = record.origin == "run"
-    record = replace(record, name=name, predictor=None)
-    record.origin = "published" if record.address else "added"
+    was_run = record.predictor is not None
+    record = replace(record, name=name, predictor=None, origin=_origin_of(record))
     bare = replace(record, settings={}, provenance={}, usage={}, predictor_version="1")
     return replace(record, system_id=system_id(bare if was_run else record))
 

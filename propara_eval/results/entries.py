@@ -180,7 +180,7 @@ class _Ranking:
             self.leave_out(earlier_run.folder, why)
         # Two seeds of a predictor may give equal predictions, but a file added twice is one seed.
         copies = [other for other, _ in seeds.values() if other.record.sha256 == record.sha256]
-        if copies and record.origin != "run":
+        if copies and not record.is_a_real_seed:
             why = f"it holds the same predictions as {self._label(copies[0].folder)}"
             self.leave_out(run.folder, f"{why}, and so is no further seed")
         else:

@@ -63,9 +63,7 @@ class Resolver:
         wholes = [self._gold_of_all(each, shared) for each in requests]
         parts = {}
         for key, whole in {id(gold): gold for gold in wholes}.items():
-            on_it = (each for each, gold in zip(requests, wholes, strict=True) if gold is whole)
-            limits = (r.limit for each in on_it for r in each.records if r and r.limit)
-            parts[key] = self._part_of(whole, min(limits, default=None))
+            parts[key] = self._part_of(whole, [r for r in records if self._gold_of(r) is whole])
         resolved = [
             self._system(request, parts[id(whole)], list(self._notices_on_gold(request, whole)))
             for request, whole in zip(requests, wholes, strict=True)
@@ -128,24 +126,25 @@ class Resolver:
 
     def _notices_on_gold(self, request: _Request, gold: Gold) -> Iterator[str]:
         for record in filter(None, request.records):
-            if record.gold_hash == gold.data_hash:
-                continue
+            is_as_run = record.gold_hash == gold.data_hash
             if self._loaded.get((record.gold, record.split)) is gold:
-                record.faults.append(f"the data set {record.gold} has changed since the run")
-            else:
+                if not is_as_run:
+                    record.faults.append(f"the data set {record.gold} has changed since the run")
+            elif not (is_as_run and isinstance(self.gold, Gold)):
                 own = f"{record.gold} {record.split}"
                 yield f"{request.name} was run on {own}, and is scored on {gold.label}."
         is_default = isinstance(self.gold, Gold) or self._loaded.get(self._choice(None)) is gold
         if not (any(request.records) or is_default):
             yield f"{request.name} is scored on {gold.label}, as the runs beside it are."
 
-    def _part_of(self, whole: Gold, limit: int | None) -> Gold:
-        gold = whole.first(limit)
+    def _part_of(self, whole: Gold, records: Sequence["RunRecord"]) -> Gold:
+        gold = whole.first(min((r.limit for r in records if r.limit), default=None))
         if gold is not whole:
             first = counted(len(gold.grids), "document")
             notice = f"Only the first {first} count, since a run was limited to them."
             gold = replace(gold, notices=(*gold.notices, notice))
-        return resolve_gold(gold, self.split or "test", self.shared_with, self.identical)
+        _, split = self._choice(records[0] if records else None)
+        return resolve_gold(gold, split, self.shared_with, self.identical)
 
     def _system(self, request: _Request, gold: Gold, notices: list[str]) -> System:
         seeds, published = [], None
@@ -197,6 +196,9 @@ def paired(systems: Sequence[System]) -> list[System]:
         return list(systems)
     notice = f"Each system is scored on its own gold ({labels}), on the {len(ids):,} shared ids."
     parts = {id(g): g if len(g.grids) == len(ids) else g.select(ids, "paired") for g in golds}
+    # All are resampled alike, by the largest groups that any of them knows.
+    coarsest = min(parts.values(), key=lambda gold: (len(set(gold.groups.values())), gold.label))
+    parts = {key: replace(gold, prompts=coarsest.prompts) for key, gold in parts.items()}
     return [replace(s.on(parts[id(s.gold)]), notices=[*s.notices, notice]) for s in systems]
 
 

@@ -128,4 +128,4 @@ def _are_two_runs(first: "RunRecord | None", second: "RunRecord | None") -> bool
     """Two seeds of a predictor may well give the same predictions."""
     if not (first and second):
         return False
-    return first.origin == second.origin == "run" and first.seed != second.seed
+    return first.is_a_real_seed and second.is_a_real_seed and first.seed != second.seed

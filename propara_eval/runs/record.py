@@ -123,6 +123,11 @@ class RunRecord:
             )
         return found
 
+    @property
+    def is_a_real_seed(self) -> bool:
+        """We ran it with that seed, so it counts even if another seed gave the same predictions."""
+        return self.origin == "run" or self.code_hash is not None
+
     def describes(self, predictions: Path) -> bool:
         """Whether the file still has the recorded hash."""
         with suppress(OSError, EOFError, zlib.error):
