@@ -104,7 +104,7 @@ class Resampler:
         halves = cache(lambda index: self._kept_and_swapped(systems[index][0]))
         differences = {}
         for first, second in pairs:
-            # One seed against one seed must also pass the randomisation test, which assumes nothing.
+            # Single seeds must also pass the randomisation test, which assumes less.
             exact_p: Mapping[str, float] = {}
             if len(systems[first]) == 1 and len(systems[second]) == 1:
                 family = systems[first][0].family
