@@ -47,10 +47,13 @@ def score(
     if resample_by == "prompt" and not ci:
         raise InputError("--resample-by changes only the intervals. Ask for them with --ci.")
     system = Resolver(gold, split, shared_with, identical, allow_missing).one(predictions)
-    scores, notices = mean_of(system.scores), notices_about([system])
+    seeds, notices = system.scores, notices_about([system])
     if ci:
         resampler = resampler_for(system.gold, resamples, seed, resample_by)
-        scores, notices = with_intervals(system.scores, resampler), notices + resampler.warnings
+        scores = with_intervals(seeds, resampler)
+        notices += resampler.warnings
+    else:
+        scores = mean_of(seeds)
     return replace(scores, notices=tuple(notices), warnings=tuple(system.warnings))
 
 

@@ -43,7 +43,7 @@ def compare(
     from ..report.comparison import compare_systems, comparison_tables, pair_records
     from ..report.terminal import print_tables
     from ..results.resolving import Resolver, paired
-    from ..results.systems import by_gold, notices_about
+    from ..results.systems import golds_of, notices_about
     from ..scoring import resampler_for, signature_of_all
 
     resolver = Resolver(gold, split, shared_with, identical, allow_missing)
@@ -51,7 +51,7 @@ def compare(
     systems = paired(resolved)
     resampler = resampler_for(systems[0].gold, resamples, seed, resample_by)
     comparison = compare_systems(systems, options.separated(metrics), resampler, baseline)
-    golds, scored = [group[0].gold for group in by_gold(systems)], [s.scores for s in systems]
+    golds, scored = golds_of(systems), [system.scores for system in systems]
     notify(*notices_about(systems), *filter(None, (g.caveat for g in golds)), *comparison.warnings)
     every_seed = [scores for seeds in scored for scores in seeds]
     signature = " and ".join(signature_of_all(g, every_seed, *resampler.signature) for g in golds)

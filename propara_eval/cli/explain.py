@@ -76,10 +76,10 @@ def explain(
         from ..report.explorer import pack
         from ..report.page import Page, to_html
 
-        labels = [f"{system.label}, seed {each}" for each in system.seed_labels]
-        explored = [
-            pack(loaded, zip(labels if labels[1:] else [system.label], by_seed, strict=True))
-        ]
+        labels = [system.label]
+        if len(by_seed) > 1:
+            labels = [f"{system.label}, seed {each}" for each in system.seed_labels]
+        explored = [pack(loaded, zip(labels, by_seed, strict=True))]
         page = Page(f"{loaded.label}: {system.label}", [*notices, signature], summary, explored)
         options.emit(to_html(page), out)
         return

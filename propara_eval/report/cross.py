@@ -8,7 +8,7 @@ from ..datasets.slices import shared_slice
 from ..errors import InputError
 from ..gold import Gold
 from ..results.entries import caveats
-from ..results.systems import System
+from ..results.systems import System, golds_of
 from ..scoring import signature_of
 from ..tasks import find_task
 from .scores import label_of
@@ -25,7 +25,7 @@ _Matrix = dict[tuple[str, str], list[Seeds | None]]
 def cross_tables(entries: Sequence[System], metrics: Sequence[str]) -> Iterator[Table]:
     for group, tables in _whole_splits(entries, metrics):
         yield from tables
-        for first, second in combinations(_golds_of(group), 2):
+        for first, second in combinations(golds_of(group), 2):
             if not first.selection:
                 yield from _slice_tables(group, first, second, metrics)
 
@@ -47,7 +47,7 @@ def _whole_splits(
             groups.setdefault((entry.gold.task, entry.gold.split), []).append(entry)
     subjects: set[str] = set()
     for (task, split), group in groups.items():
-        golds = _golds_of(group)
+        golds = golds_of(group)
         crossed = _crossed(_matrix(group, golds, _scores_on), golds)
         subject = f"{split} split" if split else "gold files"
         if subject in subjects:  # Tables are looked up by their titles.
@@ -55,10 +55,6 @@ def _whole_splits(
         if crossed:
             subjects.add(subject)
         yield group, list(_tables(crossed, golds, metrics, subject, caveats(group)))
-
-
-def _golds_of(entries: Sequence[System]) -> list[Gold]:
-    return list({id(entry.gold): entry.gold for entry in entries}.values())
 
 
 def _crossed(matrix: _Matrix, golds: Sequence[Gold]) -> _Matrix:

@@ -15,15 +15,16 @@ _GAP = 2
 
 def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
     """Each seed's explanations, and all that the user should be told."""
+    has_seeds = len(system.seeds) > 1
     # Seeds are scored too, which refuses one that is given twice.
-    by_seed, notices = [], notices_about([system], of_files=len(system.seeds) > 1)
+    by_seed, notices = [], notices_about([system], of_files=has_seeds)
     for seed, label in zip(system.seeds, system.seed_labels, strict=True):
         found, own = explain_predictions(
             seed.predictions, seed.gold, allow_missing=seed.allow_missing
         )
-        by_seed.append([each._replace(seed=label) for each in found] if system.seeds[1:] else found)
+        by_seed.append([each._replace(seed=label) for each in found] if has_seeds else found)
         notices += own
-    if len(by_seed) > 1:
+    if has_seeds:
         notices.append(f"Errors are added up over {len(by_seed)} seeds, and rates are their means.")
     return by_seed, list(dict.fromkeys(filter(None, [*notices, system.gold.caveat])))
 

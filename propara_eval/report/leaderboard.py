@@ -9,7 +9,7 @@ from ..errors import unknown_name
 from ..published import PublishedSystem, published_systems
 from ..results.entries import Results
 from ..results.reported import ReportedTable, quotes_as_table
-from ..results.systems import by_gold
+from ..results.systems import by_gold, golds_of
 from ..scoring import RESAMPLES, resampler_for
 from . import ranking, reported, summary
 from .cross import cross_summaries, cross_tables
@@ -38,9 +38,9 @@ class Leaderboard:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        groups, known = by_gold(self.results.entries), metrics_of(self.results.entries)
+        golds, known = golds_of(self.results.entries), metrics_of(self.results.entries)
         for name in self.metrics:
-            if not any(chosen_metrics(group[0].gold, known, [name]) for group in groups):
+            if not any(chosen_metrics(gold, known, [name]) for gold in golds):
                 raise unknown_name("metric", name, [m for m in known if m.count(".") == 1])
 
     @cached_property

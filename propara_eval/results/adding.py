@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ..datasets.catalog import load_gold
+from ..download import sha256_of
 from ..errors import InputError
 from ..files import write_atomically
 from ..locks import locked
@@ -103,8 +104,9 @@ def _address_of(system: System, seed: Seed) -> str | None:
     """Other people's predictions are not copied."""
     if seed.record:
         return seed.record.address
-    files = system.published.predictions.values() if system.published else ()
-    sha256 = files and digest(Path(str(seed.predictions)).read_bytes())
+    if not system.published:
+        return None
+    files, sha256 = system.published.predictions.values(), sha256_of(Path(str(seed.predictions)))
     return next((file.address for file in files if file.sha256 == sha256), None)
 
 

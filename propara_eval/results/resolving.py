@@ -22,7 +22,7 @@ from ..published import PublishedSystem, find_published, published_as, published
 from ..scoring import resolve_gold
 from ..tasks import DEFAULT_GOLD, all_tasks
 from .names import labelled, short_name
-from .systems import Seed, System, by_gold
+from .systems import Seed, System, golds_of
 
 if TYPE_CHECKING:
     from ..runs.record import RunRecord
@@ -58,8 +58,8 @@ class Resolver:
         requests = [_request(given, name, n) for n, (name, given) in enumerate(named, 1)]
         records = [record for each in requests for record in each.records if record]
         # What has no record of its own is taken to be for the same data as the runs beside it.
-        of_runs = {id(gold): gold for gold in map(self._gold_of, records)}
-        shared = next(iter(of_runs.values())) if len(of_runs) == 1 else None
+        of_runs = self._golds_of(records)
+        shared = of_runs[0] if len(of_runs) == 1 else None
         wholes = [self._gold_of_all(each, shared) for each in requests]
         parts = {}
         for key, whole in {id(gold): gold for gold in wholes}.items():
@@ -108,6 +108,9 @@ class Resolver:
             self._loaded[source, split] = load_gold(source, split)
         return self._loaded[source, split]
 
+    def _golds_of(self, records: Iterable["RunRecord"]) -> list[Gold]:
+        return list({id(gold): gold for gold in map(self._gold_of, records)}.values())
+
     def _choice(self, record: "RunRecord | None") -> tuple[str, str]:
         """The data set and the split: each as the user names it, or else as the record does."""
         source, split = (record.gold, record.split) if record else (self.default_gold, "test")
@@ -116,13 +119,13 @@ class Resolver:
         return source, self.split or split
 
     def _gold_of_all(self, request: _Request, shared: Gold | None) -> Gold:
-        own = {id(gold): gold for gold in map(self._gold_of, filter(None, request.records))}
+        own = self._golds_of(filter(None, request.records))
         if len(own) > 1:
             raise InputError(
                 f"The seeds of {request.name} were run on different data: "
-                f"{listing(gold.label for gold in own.values())}. Give them as separate systems."
+                f"{listing(gold.label for gold in own)}. Give them as separate systems."
             )
-        return next(iter(own.values()), None) or shared or self._gold_of(None)
+        return own[0] if own else shared or self._gold_of(None)
 
     def _notices_on_gold(self, request: _Request, gold: Gold) -> Iterator[str]:
         for record in filter(None, request.records):
@@ -161,13 +164,13 @@ class Resolver:
                 predictions, folder = predictions_at(source), run_folder_of(source)
             seeds.append(Seed(predictions, gold, record, folder, self.allow_missing))
         name = published.name if published and not request.is_named else request.name
-        is_named = request.is_named or published is not None
-        label = name if is_named else _label_of(request)
+        has_a_name = request.is_named or published is not None
+        label = name if has_a_name else _label_of(request)
         if len(seeds) > 1:
             published = None
         elif record := request.records[0]:
             published = published_as(record.address and record.sha256, gold.task)
-        return System(name, label, gold, seeds, published, notices, is_named)
+        return System(name, label, gold, seeds, published, notices, has_a_name)
 
 
 def has_record(source: PathLike) -> bool:
@@ -184,7 +187,7 @@ def require_predictions(system: System) -> None:
 
 def paired(systems: Sequence[System]) -> list[System]:
     """Each on its own gold, but only on the documents that all of those golds have."""
-    golds = [group[0].gold for group in by_gold(systems)]
+    golds = golds_of(systems)
     ids = set.intersection(*({document.id for document in gold.documents} for gold in golds))
     labels = listing(gold.label for gold in golds)
     if not ids or len({(gold.task, gold.families) for gold in golds}) > 1:

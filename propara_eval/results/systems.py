@@ -112,6 +112,10 @@ def by_gold(systems: Iterable[System]) -> list[list[System]]:
     return list(groups.values())
 
 
+def golds_of(systems: Iterable[System]) -> list[Gold]:
+    return [group[0].gold for group in by_gold(systems)]
+
+
 def notices_about(systems: Iterable[System], *, of_files: bool = True) -> list[str]:
     """All that the user should be told, each thing once. `of_files` reads the predictions."""
 
