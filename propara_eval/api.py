@@ -44,7 +44,7 @@ def score(
     >>> score(no_change, gold)["document.precision"]
     100.0
     """
-    if resample_by == "prompt" and not ci:
+    if resample_by not in (None, "document") and not ci:
         raise InputError("--resample-by changes only the intervals. Ask for them with --ci.")
     system = Resolver(gold, split, shared_with, identical, allow_missing).one(predictions)
     seeds, notices = system.scores, notices_about([system])

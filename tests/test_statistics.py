@@ -8,7 +8,7 @@ import pytest
 from helpers import SAMPLE, SAMPLE_RECIPES
 from scipy import stats
 
-from propara_eval import compare, load_gold, score
+from propara_eval import InputError, compare, load_gold, score
 from propara_eval.metrics import resampling
 from propara_eval.metrics.family import Tally
 from propara_eval.metrics.resampling import Resampler, holm
@@ -227,3 +227,9 @@ def test_a_breakdown_compares_systems_on_each_kind_of_event(systems, cli):
     assert meet["cases"] == cgli["cases"] == gold_moves
     assert pair["difference"] == pytest.approx(meet["rate"] - cgli["rate"], abs=1e-3)
     assert pair["ci"][0] < pair["difference"] < pair["ci"][1] < 0
+
+
+def test_a_misspelt_unit_of_resampling_is_refused_without_intervals_too():
+    gold = load_gold("sample")
+    with pytest.raises(InputError, match="changes only the intervals"):
+        score(gold.grids, gold, resample_by="prompts")
