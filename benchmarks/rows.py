@@ -9,10 +9,10 @@ from pathlib import Path
 from speed import OURS, side_by_side
 
 from propara_eval import load_gold, write_predictions
-from propara_eval.predictions import load_predictions
-from propara_eval.published import published_systems
-from propara_eval.results.adding import Stated, add_system
-from propara_eval.results.resolving import Resolver
+from propara_eval.data.predictions import load_predictions
+from propara_eval.systems.adding import Stated, add_system
+from propara_eval.systems.published import published_systems
+from propara_eval.systems.resolving import Resolver
 
 SIZES = (30, 300)
 

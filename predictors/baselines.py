@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from propara_eval import Document, Gold
 from propara_eval.tasks.location.grids import UNKNOWN
-from propara_eval.tasks.stemmers import word_stems
+from propara_eval.tasks.words import word_stems
 
 
 def mentions(document: Document) -> list[list[bool]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from propara_eval import Document
-from propara_eval.tasks.stemmers import word_stems
+from propara_eval.tasks.words import word_stems
 
 from .baselines import mentions
 from .rules import event_in

@@ -11,7 +11,7 @@ from annotated_types import Ge
 
 from propara_eval import Document, Gold
 from propara_eval.tasks.openpi.answers import StateChange, parse
-from propara_eval.tasks.stemmers import porter
+from propara_eval.tasks.words import porter
 
 from .ranges import SHARE, check_ranges
 

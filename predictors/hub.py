@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from propara_eval.download import sha256_of
-from propara_eval.errors import InputError, quote
+from propara_eval.core.download import sha256_of
+from propara_eval.core.errors import InputError, quote
 
 _MODEL_SUFFIXES = (".safetensors", ".bin", ".json", ".jinja", ".model", ".txt")
 # On CUDA, Transformers would otherwise download kernels, which fails on a machine that is offline.

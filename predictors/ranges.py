@@ -5,7 +5,7 @@ from typing import Any
 
 from annotated_types import Interval
 
-from propara_eval.errors import InputError
+from propara_eval.core.errors import InputError
 
 SHARE = Interval(ge=0, le=1)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from propara_eval import Document
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track, track_from_states
 from propara_eval.tasks.location.tags import Tag, track_of
-from propara_eval.tasks.stemmers import word_stems
+from propara_eval.tasks.words import word_stems
 
 from .sentences import BE, TOWARDS, WITHIN, Sentence, Span, read_sentence
 

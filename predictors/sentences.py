@@ -4,8 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from propara_eval.tasks.grids.names import aliases
-from propara_eval.tasks.stemmers import porter
+from propara_eval.tasks.words import aliases, porter
 
 TOWARDS = frozenset({"to", "into", "onto", "toward", "towards"})
 WITHIN = frozenset({"in", "on", "at", "inside", "within", "under", "through", "over", "around"})

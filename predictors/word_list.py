@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from propara_eval import Document, Gold
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, states_of
-from propara_eval.tasks.stemmers import porter
+from propara_eval.tasks.words import porter
 
 
 def locations_in(train: Gold) -> list[str]:

@@ -7,9 +7,10 @@ import pytest
 from advice import assert_advice_exists
 from hypothesis import settings
 
-from propara_eval import InputError, download, load_gold
+from propara_eval import InputError, load_gold
 from propara_eval.cli import main
-from propara_eval.conversion import convert
+from propara_eval.core import download
+from propara_eval.data.conversion import convert
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("PROPARA_EVAL_SHARED", ROOT.parent / "shared"))

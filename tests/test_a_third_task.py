@@ -11,17 +11,17 @@ import pytest
 from helpers import SAMPLE, write
 
 from propara_eval import Document, Gold, compare, score
-from propara_eval.formats.records import (
+from propara_eval.core.gold import Predictions
+from propara_eval.core.metrics import Family, Panel, per_document
+from propara_eval.data.records import (
     as_text,
     list_under,
     read_records,
     share_of_keys,
     write_records,
 )
-from propara_eval.formats.sheet import NoMatchingDocuments, Predictions, Sheet
-from propara_eval.metrics.family import Family, Panel, per_document
-from propara_eval.task import DataSet, Format, Task
-from propara_eval.tasks import TASKS
+from propara_eval.data.sheet import NoMatchingDocuments, Sheet
+from propara_eval.data.task import TASKS, DataSet, Format, Task
 
 KEYS = ("text_id", "lengths")
 

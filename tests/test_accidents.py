@@ -285,6 +285,6 @@ def test_tracks_in_memory_get_notices(capsys):
 def test_the_size_limit_does_not_shut_out_what_was_stored(cli, home, workdir, monkeypatch):
     cli("data", "add", "mine", GOLD)
     cli("results", "add", FAULTS / "clean.tsv", "--name", "mine", "--gold", "mine")
-    monkeypatch.setattr("propara_eval.formats.source.MAX_BYTES", 100)
+    monkeypatch.setattr("propara_eval.data.source.MAX_BYTES", 100)
     assert "which is the limit" in cli("score", FAULTS / "clean.tsv", "--gold", "mine").err
     assert cli("leaderboard", "--check", "--resamples", 9).code == 0

@@ -9,7 +9,7 @@ from conftest import ROOT
 from helpers import DATA, SAMPLE, cells_of, records_of, write
 
 from propara_eval import compare, score
-from propara_eval.metrics.resampling import Resampler
+from propara_eval.scoring.resampling import Resampler
 
 CORPUS = DATA / "location/sample"
 F1 = "document.f1"

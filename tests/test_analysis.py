@@ -15,7 +15,7 @@ from propara_eval import (
     score,
     write_predictions,
 )
-from propara_eval.predictions import load_predictions
+from propara_eval.data.predictions import load_predictions
 
 SAMPLES = [(SAMPLE, "sample"), (SAMPLE_RECIPES, "sample-recipes")]
 

@@ -11,17 +11,25 @@ import pytest
 from conftest import ROOT
 from helpers import SAMPLE
 
-from propara_eval.tasks import TASKS, all_tasks
+from propara_eval.data.task import TASKS, all_tasks
 
-# A part may import only itself and the parts before it. Here `tasks` is the map of tasks alone.
+# A part may import only itself and the parts before it.
 LAYERS = [
-    "version", "errors", "extras", "console", "files", "locks", "home", "download", "names",
-    "documents", "gold", "mistakes", "formats", "metrics", "task", "tasks", "reading", "datasets",
-    "published", "predictions", "conversion", "scoring", "comparison", "breakdown", "explanation",
-    "runs", "results", "report", "api", "cli", "__main__",
+    "core", "data", "tasks", "scoring", "runs", "predictors", "render", "systems", "boards", "api",
+    "cli", "__main__",
 ]  # fmt: skip
+# The commands and functions that serve one task.
+FOR_A_TASK = {
+    "cli.audit",
+    "cli.cluster",
+    "cli.official",
+    "cli.probe",
+    "cli.track",
+    "api.tracking",
+}
 HEAVY = {"torch", "transformers", "accelerate", "peft", "bitsandbytes", "vllm", "sklearn", "openai"}
-TASK_MAP = "propara_eval.tasks"
+TASKS_FOLDER = "propara_eval.tasks"
+TASK_MAP = "propara_eval.data.task"
 PROMPTING = "propara_eval.predictors.prompting"
 
 
@@ -36,10 +44,11 @@ FILES = {
     for folder in ("propara_eval", "predictors")
     for path in sorted((ROOT / folder).rglob("*.py"))
 }
+PARTS = {name: name.split(".")[1] for name in FILES if name != "propara_eval"}
 CORE = [
     name
-    for name in FILES
-    if name != "propara_eval" and not name.startswith((f"{TASK_MAP}.", "propara_eval.predictors"))
+    for name, part in PARTS.items()
+    if part not in ("tasks", "predictors") and name.partition(".")[2] not in FOR_A_TASK
 ]
 
 
@@ -76,26 +85,36 @@ def test_there_is_no_import_cycle():
     assert set(TopologicalSorter(graph).static_order()) == FILES.keys()
 
 
-@pytest.mark.parametrize("name", CORE)
-def test_the_core_imports_only_downwards(name):
-    allowed = LAYERS[: LAYERS.index(name.split(".")[1]) + 1]
-    for imported in imports(name):
-        top, *rest = imported.split(".")
-        assert top not in HEAVY
-        if top == "propara_eval":
-            assert imported in CORE
-            assert rest[0] in allowed, imported
+@pytest.mark.parametrize("part", LAYERS)
+def test_a_part_imports_only_those_before_it(part):
+    # Predictors are found through entry points, so nothing else imports them.
+    allowed = {part, *LAYERS[: LAYERS.index(part)]} - ({"predictors"} - {part})
+    for name in (name for name in PARTS if PARTS[name] == part):
+        for imported in imports(name):
+            assert PARTS.get(imported, part) in allowed, (name, imported)
+            assert part == "predictors" or imported != "propara_eval", name
+
+
+def test_every_part_has_a_layer():
+    assert set(PARTS.values()) == set(LAYERS)
+
+
+def test_the_core_imports_no_task_and_no_large_library():
+    for name in CORE:
+        for imported in imports(name):
+            assert imported.partition(".")[0] not in HEAVY, (name, imported)
+            assert PARTS.get(imported) != "tasks", (name, imported)
 
 
 @pytest.mark.parametrize("task", list(all_tasks()), ids=lambda task: task.name)
 def test_nothing_outside_a_tasks_folders_names_it(task):
     """A predictor may, since it says which tasks it serves. The prompting machinery may not."""
-    folder = f"{TASK_MAP}.{task.name}"
+    folder = f"{TASKS_FOLDER}.{task.name}"
     exempt = (f"{PROMPTING}.tasks", f"{PROMPTING}.inspect_tasks", folder)
     outside = [
         name
         for name in FILES
-        if name in CORE or name.startswith((f"{TASK_MAP}.", PROMPTING))
+        if name in CORE or name.startswith((TASKS_FOLDER, PROMPTING))
         if name != TASK_MAP and not name.startswith(exempt)
     ]
     a_name = re.compile(rf"({'|'.join(map(re.escape, names_of(task)))})(\.[\w.]*)?")
@@ -107,19 +126,6 @@ def test_nothing_outside_a_tasks_folders_names_it(task):
 
 def test_every_task_is_under_its_own_name():
     assert [task.name for task in all_tasks()] == list(TASKS)
-
-
-def test_tasks_never_import_a_predictor():
-    for name in FILES:
-        if name.startswith(TASK_MAP):
-            assert not [each for each in imports(name) if ".predictors" in each], name
-
-
-def test_predictors_never_import_the_command_or_the_leaderboard():
-    forbidden = ("propara_eval.cli", "propara_eval.results", "propara_eval.report")
-    for name in FILES:
-        if name.startswith("propara_eval.predictors"):
-            assert not [each for each in imports(name) if each.startswith(forbidden)], name
 
 
 def modules_loaded_by(*arguments):
@@ -135,7 +141,7 @@ main()
 
 def test_scoring_loads_no_large_library_and_no_other_task():
     loaded = modules_loaded_by("score", SAMPLE, "--gold", "sample")
-    assert "propara_eval.scoring" in loaded
+    assert "propara_eval.scoring.scores" in loaded
     large = {"numpy", "pandas", "pooch", "nltk", "jinja2", "openpyxl", "pydantic"}
     assert not loaded & (HEAVY | large | {"propara_eval.tasks.presence"})
 

@@ -8,10 +8,9 @@ import pytest
 from helpers import explored_in, grid, write, write_grids
 
 from propara_eval import Change, document_errors, document_scores, load_gold, score
-from propara_eval.datasets.benchmarks import fingerprint
-from propara_eval.datasets.catalog import open_dataset
-from propara_eval.datasets.folds import folds_of
-from propara_eval.datasets.slices import shared_slice
+from propara_eval.data.catalog import open_dataset
+from propara_eval.data.gold_files import fingerprint
+from propara_eval.data.subsets import folds_of, shared_slice
 from propara_eval.runs.overlap import count_overlap
 
 pytestmark = pytest.mark.usefixtures("real_data", "home", "workdir")

@@ -9,7 +9,7 @@ import pytest
 from helpers import DATA, write
 
 from propara_eval import InputError, load_gold
-from propara_eval.datasets.folds import folds_of
+from propara_eval.data.subsets import folds_of
 
 pytestmark = pytest.mark.usefixtures("home", "workdir")
 # For each predictor that has predicted: what it was given to learn from, and what to predict.

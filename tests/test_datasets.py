@@ -10,9 +10,9 @@ import pytest
 from helpers import DATA, SAMPLE, SAMPLE_RECIPES, gold_of, grid, write
 
 from propara_eval import InputError, load_gold, score
-from propara_eval.datasets.catalog import built_in_datasets
-from propara_eval.datasets.slices import shared_slice
-from propara_eval.download import Pinned, fetch
+from propara_eval.core.download import Pinned, fetch
+from propara_eval.data.catalog import built_in_datasets
+from propara_eval.data.subsets import shared_slice
 
 CONTENT = b"the real file\n" * 100
 FILE = Pinned("owner/repo/commit/a file (1).tsv", hashlib.sha256(CONTENT).hexdigest())

@@ -6,11 +6,13 @@ from helpers import gold_of, grid
 from propara_eval import Change, score
 from propara_eval.tasks.location.metrics.document import (
     DOCUMENT,
+    Conversion,
+    Move,
     count_document,
+    draw_tuples,
     normal_form,
     official_fractions,
 )
-from propara_eval.tasks.location.metrics.tuples import Conversion, Move, draw_tuples
 
 INPUTS, OUTPUTS, CONVERSIONS, MOVES = (slice(start, start + 2) for start in (1, 3, 5, 7))
 

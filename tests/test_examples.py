@@ -13,7 +13,7 @@ import propara_eval
 
 WITH_EXAMPLES = [name for name, path in FILES.items() if ">>> " in path.read_text()]
 # Two examples need the published data, and a trained model.
-SLOW = {"propara_eval.report.frames", "propara_eval.tasks.location.tracking"}
+SLOW = {"propara_eval.api.frames", "propara_eval.api.tracking"}
 
 
 def run_examples(name):
@@ -30,7 +30,7 @@ def test_the_examples_run(name):
 @pytest.mark.slow
 def test_the_examples_of_the_frames_run(real_data, monkeypatch):
     monkeypatch.chdir(ROOT)
-    run_examples("propara_eval.report.frames")
+    run_examples("propara_eval.api.frames")
 
 
 @pytest.mark.parametrize("package", [propara_eval, prompting])

@@ -10,8 +10,8 @@ from conftest import ROOT
 from helpers import DATA, SAMPLE, cells_of, write
 
 from propara_eval import score
-from propara_eval.published import published_systems
-from propara_eval.results.reported import read_reported
+from propara_eval.systems.published import published_systems
+from propara_eval.systems.reported import read_reported
 
 SUMMARY = (ROOT / "leaderboard.md").read_text().replace("\\", "")
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from helpers import DATA, write
 
-from propara_eval import home, load_gold
+from propara_eval import load_gold
+from propara_eval.core import home
 
 STORED = Path(__file__).parent / "released/stored-ae9bc63"
 

@@ -8,7 +8,7 @@ from conftest import ROOT
 from helpers import DATA, SAMPLE, write
 
 from propara_eval import leaderboard, score
-from propara_eval.results.reported import read_reported
+from propara_eval.systems.reported import read_reported
 
 GOLD = DATA / "location/sample/test.jsonl"
 

@@ -8,8 +8,8 @@ import pytest
 from helpers import DATA, SAMPLE, cells_of, overfull_boxes, records_of, write
 
 from propara_eval import compare, document_errors, load_gold, score
-from propara_eval.published import published_systems
-from propara_eval.report.typesetting import GREEK
+from propara_eval.render.typesetting import GREEK
+from propara_eval.systems.published import published_systems
 
 GOLD = DATA / "location/sample/test.jsonl"
 

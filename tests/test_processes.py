@@ -10,7 +10,7 @@ import pytest
 from helpers import DATA, write
 
 from propara_eval import load_gold
-from propara_eval.results.entries import load_results
+from propara_eval.systems.entries import load_results
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +99,7 @@ def test_the_second_process_waits_and_finds_the_work_done(command, start):
 def test_two_processes_add_splits_to_one_data_set(start, cli):
     cli("data", "add", "parts", DATA / "location/sample/test.jsonl")
     pausing = (
-        "import slow; from propara_eval.datasets import transfer;"
+        "import slow; from propara_eval.data import transfer;"
         "from propara_eval.cli import main;"
         "store = transfer.store; transfer.store = lambda *a, **k: (slow.pause(), store(*a, **k));"
         "main()"

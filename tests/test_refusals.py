@@ -10,7 +10,7 @@ import pytest
 from helpers import DATA, SAMPLE, SAMPLE_RECIPES, gold_of, grid, rows_of, tsv, write
 
 from propara_eval import InputError, load_gold, score
-from propara_eval.formats import source, table
+from propara_eval.data import source, table
 
 ROWS = rows_of(SAMPLE)
 FIRST = ROWS[0]

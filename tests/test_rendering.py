@@ -13,7 +13,7 @@ import pytest
 from helpers import DATA, SAMPLE, SAMPLE_RECIPES, explored_in, overfull_boxes, write
 from markdown_it import MarkdownIt
 
-from propara_eval.published import STORE
+from propara_eval.systems.published import STORE
 
 NAME = "=a|b_c_ <b>x 5% [red] *y* \\z $& #1~^é中"
 SENTENCE = "=1+1 </template><script>document.title='run'</script> | _a_ [bold]50%"

@@ -4,7 +4,7 @@ import pytest
 from helpers import gold_of, grid, write
 
 from propara_eval import Change, InputError, score
-from propara_eval.tasks.location.annotators import read_annotations, rename, serving_alias
+from propara_eval.tasks.location.datasets import read_annotations, rename, serving_alias
 from propara_eval.tasks.location.grids import Event
 from propara_eval.tasks.location.metrics.sentence import place_matches
 

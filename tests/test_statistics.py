@@ -9,9 +9,9 @@ from helpers import SAMPLE, SAMPLE_RECIPES
 from scipy import stats
 
 from propara_eval import InputError, compare, load_gold, score
-from propara_eval.metrics import resampling
-from propara_eval.metrics.family import Tally
-from propara_eval.metrics.resampling import Resampler, holm
+from propara_eval.core.metrics import Tally
+from propara_eval.scoring import resampling
+from propara_eval.scoring.resampling import Resampler, holm
 from propara_eval.tasks.location.metrics.document import DOCUMENT
 
 MEAN = replace(DOCUMENT, formulas=lambda totals: {"mean": totals[1] / totals[0]})

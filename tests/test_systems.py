@@ -12,8 +12,8 @@ from conftest import ROOT
 from helpers import DATA, SAMPLE, write
 
 from propara_eval import load_gold
-from propara_eval.results.entries import footnote, load_results
 from propara_eval.runs.overlap import overlap_with
+from propara_eval.systems.entries import footnote, load_results
 
 TEST = (DATA / "location/sample/test.jsonl").read_text()
 TRAIN = (DATA / "location/sample/train.jsonl").read_text()

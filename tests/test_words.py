@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from nltk import PorterStemmer, edit_distance
 
 from propara_eval import load_gold, states_of
-from propara_eval.tasks.location.annotators import is_near
-from propara_eval.tasks.stemmers import porter
+from propara_eval.tasks.location.datasets import is_near
+from propara_eval.tasks.words import porter
 
 NLTK = PorterStemmer().stem
 ENDINGS = (

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from propara_eval.documents import Grid
+from propara_eval.core.documents import Grid
 from propara_eval.tasks.location.grids import LocationGrid
 
 from ..finetuning.crf import gold_path

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from annotated_types import Ge, Le
 
-from propara_eval.documents import Grid
+from propara_eval.core.documents import Grid
 from propara_eval.runs.record import digest
 
 from ..finetuning.supervised import Supervised

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge, Gt, Le
 
-from propara_eval.errors import InputError
+from propara_eval.core.errors import InputError
 
 from ..finetuning.settings import Bfloat16, SupervisedSettings
 from .templates import Encoder, Template

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
-from propara_eval.documents import Document
+from propara_eval.core.documents import Document
 from propara_eval.tasks.location.grids import Track
 from propara_eval.tasks.presence.grids import Presence
 

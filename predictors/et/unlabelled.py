@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from propara_eval.errors import InputError
+from propara_eval.core.errors import InputError
 
 from ..finetuning.batches import chunks
 from ..finetuning.passages import tokenize

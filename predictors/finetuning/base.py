@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from propara_eval import Gold, InputError
-from propara_eval.home import CHECKPOINTS, data_path
-from propara_eval.locks import locked
+from propara_eval.core.files import locked
+from propara_eval.core.home import CHECKPOINTS, data_path
 from propara_eval.runs.record import digest
 
 from .checkpoint import RECORD, Checkpoint, Recipe

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from propara_eval.download import sha256_of
-from propara_eval.errors import InputError, listing
-from propara_eval.files import read_versioned, to_json, write_atomically
+from propara_eval.core.download import sha256_of
+from propara_eval.core.errors import InputError, listing
+from propara_eval.core.files import read_versioned, to_json, write_atomically
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"

@@ -14,8 +14,8 @@ from accelerate.utils import broadcast_object_list
 from torch import nn
 from torch.optim import Optimizer
 
-from propara_eval.console import notify, progress_bar
-from propara_eval.errors import InputError
+from propara_eval.core.console import notify, progress_bar
+from propara_eval.core.errors import InputError
 
 from .batches import chunks, plan_batches
 from .checkpoint import RESUME, Check, Checkpoint, Progress

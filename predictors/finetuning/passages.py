@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from propara_eval.documents import Document
-from propara_eval.tasks.grids.names import aliases
+from propara_eval.core.documents import Document
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, clean_location
-from propara_eval.tasks.stemmers import porter
+from propara_eval.tasks.words import aliases, porter
 
 from ..sentences import DETERMINERS
 

@@ -7,8 +7,8 @@ import torch
 import transformers
 from transformers.activations import NewGELUActivation
 
-from propara_eval.console import notify
-from propara_eval.errors import InputError, listing
+from propara_eval.core.console import notify
+from propara_eval.core.errors import InputError, listing
 
 from ..hub import NO_HUB_KERNELS, loading
 

@@ -8,8 +8,8 @@ import transformers
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from propara_eval.errors import InputError
-from propara_eval.tasks.grids.names import aliases
+from propara_eval.core.errors import InputError
+from propara_eval.tasks.words import aliases
 
 from ..hub import loading
 from .passages import Passage

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from annotated_types import Ge, Gt, Le
 
-from propara_eval.extras import require
+from propara_eval.core.errors import require
 
 from ..hub import revision_of
 from ..ranges import SHARE, check_ranges

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from propara_eval import Document, Gold, InputError
-from propara_eval.errors import listing
-from propara_eval.extras import require
+from propara_eval.core.errors import listing, require
 
 from .base import FineTuned
 from .checkpoint import Checkpoint

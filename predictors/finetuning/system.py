@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from propara_eval import Document, Gold, InputError, LocationGrid, Scores, score
-from propara_eval.errors import quote
+from propara_eval.core.errors import quote
 
 from .checkpoint import Checkpoint
 from .loop import Loop, new_accelerator

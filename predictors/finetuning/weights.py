@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from propara_eval.errors import InputError
+from propara_eval.core.errors import InputError
 
 from .checkpoint import RECORD, RESUME, WEIGHTS, Progress
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from propara_eval import Document, LocationGrid
-from propara_eval.tasks.grids.names import aliases
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, clean_location, states_of
 from propara_eval.tasks.location.tags import Tag, tags_of
+from propara_eval.tasks.words import aliases
 
 from ..lifecycle import placed_states
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from propara_eval import InputError
-from propara_eval.files import write_atomically
+from propara_eval.core.files import write_atomically
 
 from .chat import Prompt, Reply, Sampling, Tokens, digest
 

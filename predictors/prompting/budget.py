@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from propara_eval import InputError
-from propara_eval.console import notify
+from propara_eval.core.console import notify
 from propara_eval.runs.protocol import Expected
 
 from .chat import Prompt, Reply, Request, Tokens

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from propara_eval.console import notify
+from propara_eval.core.console import notify
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import random
 from typing import NamedTuple
 
 from propara_eval import Gold, InputError
-from propara_eval.documents import Grid
+from propara_eval.core.documents import Grid
 
 from .questions import Prompting, Question
 from .tasks import PROMPTING

@@ -22,12 +22,12 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import JSONSchema, collect
 
 from propara_eval import Gold, InputError, load_gold, score
-from propara_eval.errors import unknown_name
-from propara_eval.formats import inspect_log
-from propara_eval.predictions import load_predictions
+from propara_eval.core.errors import unknown_name
+from propara_eval.data import inspect_log
+from propara_eval.data.predictions import load_predictions
+from propara_eval.data.task import find_task
 from propara_eval.runs.protocol import Learns
-from propara_eval.scoring import JSON_DIGITS
-from propara_eval.tasks import find_task
+from propara_eval.scoring.scores import JSON_DIGITS
 
 from . import asking, reading
 from .chat import Ending, Reply, Request

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from propara_eval.home import REPLIES, data_path
+from propara_eval.core.home import REPLIES, data_path
 from propara_eval.runs.protocol import Attempt, Earlier
 from propara_eval.runs.record import OWN_CACHE, REPLY_ARCHIVE, reply_archives
 from propara_eval.runs.secrets import Secrets

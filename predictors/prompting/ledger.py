@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from propara_eval.console import notify
+from propara_eval.core.console import notify
 
 from .archive import Archive
 from .budget import Budget

@@ -3,8 +3,8 @@
 import time
 from typing import Any
 
-from propara_eval.console import report_progress
-from propara_eval.errors import listing
+from propara_eval.core.console import report_progress
+from propara_eval.core.errors import listing
 
 from .budget import Budget, is_unmetered
 from .store import ReplyStore

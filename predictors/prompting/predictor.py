@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from propara_eval import Document, Gold, InputError
-from propara_eval.console import notify
-from propara_eval.documents import Grid
+from propara_eval.core.console import notify
+from propara_eval.core.documents import Grid
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Forecast
 
 from . import asking, reading, review

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from propara_eval import InputError
-from propara_eval.files import read_versioned
+from propara_eval.core.files import read_versioned
 
 from .chat import Tokens
 from .model_names import is_dated, is_same_model

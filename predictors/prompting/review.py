@@ -1,6 +1,6 @@
 """A reply beside its prompt, our reading of it, and the gold."""
 
-from propara_eval.documents import Grid
+from propara_eval.core.documents import Grid
 from propara_eval.runs.protocol import Exchange
 
 from .archive import without_the_prompt

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from propara_eval import Document
-from propara_eval.documents import Grid
+from propara_eval.core.documents import Grid
 
 from .chat import Prompt, Reply
 from .examples import Example

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from propara_eval import InputError
-from propara_eval.errors import listing, quote
+from propara_eval.core.errors import listing, quote
 
 from .archive import Archive, request_key
 from .cache import Cache

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from propara_eval import InputError
-from propara_eval.errors import listing, unknown_name
+from propara_eval.core.errors import listing, unknown_name
 
 from .chat import digest
 

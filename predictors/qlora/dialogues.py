@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from propara_eval import Gold, InputError
-from propara_eval.errors import quote
+from propara_eval.core.errors import quote
 
 from ..prompting.backends.turns import end_of_turn, prompt_tokens, reply_tokens
 from ..prompting.scaffolds import Scaffold

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from propara_eval import Document, Gold, InputError
-from propara_eval.extras import require
+from propara_eval.core.errors import require
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Learns
 
 from ..finetuning.base import FineTuned

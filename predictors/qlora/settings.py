@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le
 
-from propara_eval.errors import InputError
-from propara_eval.extras import require
+from propara_eval.core.errors import InputError, require
 
 from ..finetuning.settings import (
     Accumulation,

@@ -8,9 +8,8 @@ from statistics import fmean
 
 from propara_eval import Document, LocationGrid
 from propara_eval.tasks.location.grids import NONE, Track
-from propara_eval.tasks.location.metrics.document import SIMILARITIES, precision_recall
+from propara_eval.tasks.location.metrics.document import SIMILARITIES, draw_tuples, precision_recall
 from propara_eval.tasks.location.metrics.sentence import OUTCOMES, count_sentences
-from propara_eval.tasks.location.metrics.tuples import draw_tuples
 from propara_eval.tasks.location.tags import Tag, tags_of
 
 from .decoding import Beliefs, Decoder

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from propara_eval import Gold, InputError, load_gold
-from propara_eval.download import Pinned, fetch
+from propara_eval.core.download import Pinned, fetch
 
 _FOLDER = "Mayer123/CGLI/9c910debf7751980728ce80e9d8a5732d79fb96b/data"
 SILVER = Pinned(

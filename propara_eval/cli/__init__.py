@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from ..console import notify
-from ..errors import COMMAND_FLAGS, InputError, from_os_error
-from ..tasks import TASK_COMMANDS
-from ..version import __version__
+from ..core.console import notify
+from ..core.errors import COMMAND_FLAGS, InputError, from_os_error
+from ..core.version import __version__
 from .options import ManyValues
 
-_CORE_COMMANDS = {
+# Maps each command to its module, which has a function or Typer group with the command's name.
+COMMANDS = {
     "score": "score",
     "compare": "compare",
     "table": "table",
@@ -27,9 +27,13 @@ _CORE_COMMANDS = {
     "leaderboard": "leaderboard",
     "results": "leaderboard",
     "data": "data",
+    "official": "official",
+    "submit": "official",
+    "track": "track",
+    "audit": "audit",
+    "probe": "probe",
+    "cluster": "cluster",
 }
-# Maps each command to its module, which has a function or Typer group with the command's name.
-COMMANDS = {name: f"{__name__}.{module}" for name, module in _CORE_COMMANDS.items()} | TASK_COMMANDS
 
 
 def _print_version(asked: bool) -> None:
@@ -59,7 +63,7 @@ def _app(chosen: str | None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [chosen] if chosen in COMMANDS else COMMANDS:
-        command = getattr(import_module(COMMANDS[name]), name)
+        command = getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..console import notify
-from ..errors import InputError
-from ..files import to_json
+from ..core.console import notify
+from ..core.errors import InputError
+from ..core.files import to_json
 from . import options
 
 
@@ -46,13 +46,12 @@ def compare(
     digits: options.Digits = 2,
 ) -> None:
     """Test whether systems really differ, and say how small a difference could be detected."""
-    from ..report import breakdown as by_kind
-    from ..report import comparison as report
-    from ..report.board import Resampling
-    from ..report.terminal import print_tables
-    from ..report.text import to_text
-    from ..results.resolving import Resolver
-    from ..results.systems import caveats
+    from ..boards import breakdown as by_kind
+    from ..boards import comparison as report
+    from ..boards.board import Resampling
+    from ..render.text import print_tables, to_text
+    from ..systems.resolving import Resolver
+    from ..systems.system import caveats
 
     written_as = format or options.format_of(out, by_kind.FORMATS) or "text"
     if (by or written_as != "text") and not with_breakdown:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..console import notify, printable
+from ..core.console import notify, printable
 from . import options
 
 data = typer.Typer(no_args_is_help=True, help="List, fetch, add and export data sets.")
@@ -17,12 +17,12 @@ OneSplit = Annotated[str | None, typer.Option(help="Only this split: train, dev 
 @data.command("list")
 def list_datasets(as_json: options.AsJson = False) -> None:
     """Show each data set with its size, authors and licence."""
-    from ..datasets.catalog import dataset_names, importers, open_dataset
-    from ..download import is_cached
-    from ..gold import SPLITS
-    from ..home import DATASETS, cache_folder, data_path
-    from ..report.table import Cell, Table, count
-    from ..report.terminal import print_tables
+    from ..core.download import is_cached
+    from ..core.gold import SPLITS
+    from ..core.home import DATASETS, cache_folder, data_path
+    from ..data.catalog import dataset_names, importers, open_dataset
+    from ..render.table import Cell, Table, count
+    from ..render.text import print_tables
 
     datasets = [open_dataset(name) for name in dataset_names()]
     is_ready = {dataset.name: all(map(is_cached, dataset.downloads)) for dataset in datasets}
@@ -54,8 +54,8 @@ def fetch(
     names: Annotated[list[str], typer.Argument(metavar="NAME...", help="The data sets.")],
 ) -> None:
     """Download and verify data sets now, for later use without a network."""
-    from .. import download
-    from ..datasets.catalog import importers, is_named, open_dataset
+    from ..core import download
+    from ..data.catalog import importers, is_named, open_dataset
 
     for name, (_, importer) in importers().items():
         if name in names and not is_named(name):
@@ -77,8 +77,8 @@ def add(
     replace: Annotated[bool, typer.Option("--replace", help="Replace one of that name.")] = False,
 ) -> None:
     """Add your own corpus, to use by name with --gold and --train."""
-    from ..datasets.catalog import open_dataset
-    from ..datasets.transfer import add_dataset
+    from ..data.catalog import open_dataset
+    from ..data.transfer import add_dataset
 
     notify(*add_dataset(name, path, split, replace=replace))
     dataset = open_dataset(name)
@@ -103,8 +103,8 @@ def export(
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite files there.")] = False,
 ) -> None:
     """Write a data set's text and gold to a folder."""
-    from ..datasets.catalog import open_dataset
-    from ..datasets.transfer import export_dataset
+    from ..data.catalog import open_dataset
+    from ..data.transfer import export_dataset
 
     for path in export_dataset(
         name, out or Path(name), format, split, folds=folds, replace=replace

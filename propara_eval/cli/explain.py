@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..console import notify
-from ..errors import InputError, unknown_name
-from ..files import to_json
+from ..core.console import notify
+from ..core.errors import InputError, unknown_name
+from ..core.files import to_json
 from . import options
 
 _WIDTH_OF_A_FILE = 160
@@ -37,15 +37,14 @@ def explain(
     resample_by: options.ResampleBy = None,
 ) -> None:
     """Show why a system lost points: its kinds of error, and its grids beside the gold."""
-    from ..breakdown import break_down
-    from ..explanation import explainer_of, worst_first
-    from ..report import explanation as report
-    from ..report.breakdown import FORMATS, as_file, breakdown_records, system_table
-    from ..report.terminal import print_tables
-    from ..report.text import to_text
-    from ..results.resolving import Resolver
-    from ..results.systems import caveats
-    from ..scoring import RESAMPLES, resampler_for, signature_of
+    from ..boards import explanation as report
+    from ..boards.breakdown import FORMATS, as_file, breakdown_records, system_table
+    from ..render.text import print_tables, to_text
+    from ..scoring.breakdown import break_down
+    from ..scoring.explanation import explainer_of, worst_first
+    from ..scoring.scores import RESAMPLES, resampler_for, signature_of
+    from ..systems.resolving import Resolver
+    from ..systems.system import caveats
 
     written_as = format or options.format_of(out, ("html", *FORMATS))
     if doc is not None and (by or written_as in FORMATS):
@@ -89,7 +88,7 @@ def explain(
         options.emit(to_json(report.explanation_record(explanations, kinds) | more), out)
         return
     if written_as == "html":
-        from ..report.page import report_page
+        from ..boards.page import report_page
 
         options.emit(report_page(system, by_seed, summary, [*notices, signature]), out)
         return

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..console import notify, printable
-from ..errors import InputError
+from ..core.console import notify, printable
+from ..core.errors import InputError
 from . import options
 
 Repair = Annotated[
@@ -21,10 +21,10 @@ def validate(
     allow_missing: options.AllowMissing = False,
 ) -> None:
     """List every problem in a prediction file, with its line and its fix."""
-    from ..formats.source import source_name
-    from ..predictions import load_predictions
-    from ..results.resolving import Resolver
-    from ..results.systems import notices_about
+    from ..data.predictions import load_predictions
+    from ..data.source import source_name
+    from ..systems.resolving import Resolver
+    from ..systems.system import notices_about
 
     system = Resolver(gold, split, needs_labels=False).one(predictions)
     notify(*notices_about([system], of_files=False))
@@ -61,11 +61,11 @@ def convert(
     allow_missing: options.AllowMissing = False,
 ) -> None:
     """Rewrite a file in another format. Refuses to lose anything unless told to repair."""
-    from .. import conversion
-    from ..formats.source import STANDARD_INPUT
-    from ..results.requests import has_record
-    from ..results.resolving import Resolver
-    from ..results.systems import notices_about
+    from ..data import conversion
+    from ..data.source import STANDARD_INPUT
+    from ..systems.requests import has_record
+    from ..systems.resolving import Resolver
+    from ..systems.system import notices_about
 
     loaded, inputs = None, [path]
     # A file alone needs no gold. Anything else knows its own.

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..console import notify, printable
-from ..errors import InputError
+from ..core.console import notify, printable
+from ..core.errors import InputError
 from . import options
 
 if TYPE_CHECKING:
-    from ..report.leaderboard import Leaderboard
-    from ..results.entries import Results
+    from ..boards.leaderboard import Leaderboard
+    from ..systems.entries import Results
 
 RESULTS = Path("results")
 
@@ -59,10 +59,10 @@ def leaderboard(
     seed: options.Seed = 0,
 ) -> None:
     """Recompute every row from its predictions, and write the tables."""
-    from ..report.board import Resampling
-    from ..report.leaderboard import Leaderboard
-    from ..results.entries import load_results
-    from ..results.reported import reported_on
+    from ..boards.board import Resampling
+    from ..boards.leaderboard import Leaderboard
+    from ..systems.entries import load_results
+    from ..systems.reported import reported_on
 
     with options.no_garbage_collection():
         loaded = load_results(folder, gold or (), systems or (), shared_with, identical)
@@ -102,7 +102,8 @@ def _usual_target(format: Output, is_whole: bool) -> Path:
 
 
 def _render(board: "Leaderboard", format: Output, target: Path) -> dict[Path, str]:
-    from ..report import latex, publishing, records
+    from ..boards import publishing
+    from ..render import latex, records
 
     if format is Output.HTML:
         return {target: publishing.html_page(board)}
@@ -153,9 +154,9 @@ def add(
     folder: Folder = RESULTS,
 ) -> None:
     """Score predictions made elsewhere, and store them as a run."""
-    from ..results.adding import Stated, add_system
-    from ..results.resolving import Resolver
-    from ..results.systems import notices_about
+    from ..systems.adding import Stated, add_system
+    from ..systems.resolving import Resolver
+    from ..systems.system import notices_about
 
     system = Resolver(gold, split).one(predictions)
     notify(*notices_about([system]))

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 from typer.core import TyperCommand
 
-from ..console import notify
-from ..errors import InputError, listing
-from ..files import to_json, write_text
-from ..tasks import DEFAULT_GOLD
+from ..core.console import notify
+from ..core.errors import InputError, listing
+from ..core.files import to_json, write_text
+from ..data.task import DEFAULT_GOLD
 
 if TYPE_CHECKING:
-    from ..results.systems import System as Resolved
+    from ..systems.system import System as Resolved
 
 _SYSTEM = (
     "A prediction file (- is standard input), a run's folder, an Inspect log, a published system "
@@ -122,7 +122,7 @@ class ManyValues(TyperCommand):
 
 def _is_a_system(word: str) -> bool:
     """In `table --gold propara a.tsv`, the file is no further gold."""
-    from ..results.requests import looks_like_a_system
+    from ..systems.requests import looks_like_a_system
 
     return looks_like_a_system(word)
 

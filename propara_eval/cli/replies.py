@@ -2,12 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from textwrap import indent
+from typing import Annotated, Any
 
 import typer
 
-from ..console import notify
-from ..errors import InputError, unknown_name
+from ..core.console import notify, printable
+from ..core.errors import InputError, unknown_name
+from ..runs.protocol import Exchange
 from . import options
 
 
@@ -25,7 +27,6 @@ def replies(
     ] = None,
 ) -> None:
     """Show a run's prompts and replies, beside our readings and the gold. Sends no request."""
-    from ..report.exchanges import exchange_text
     from ..runs.reopen import reopen
     from ..runs.settings import parse_assignments
 
@@ -53,3 +54,37 @@ def replies(
             "was made with, or name its cache with --set cache=FILE."
         )
     notify(f"{shown:,} of {total:,} replies shown.")
+
+
+_ENDINGS = {"truncated": "reply, cut off at max_tokens", "refused": "reply, refused"}
+
+
+def exchange_text(exchange: Exchange) -> str:
+    about = [f"document {exchange.document}"]
+    about += [f"step {exchange.step}", str(exchange.entity)] if exchange.step else []
+    about += [exchange.question, f"sample {exchange.sample}"]
+    if exchange.right:
+        verdict = "right"
+    elif exchange.usable:
+        verdict = "answered" if exchange.right is None else "wrong"
+    else:
+        verdict = "no answer"
+    parts = [(message["role"], message["content"]) for message in exchange.messages]
+    parts += [("thinking", exchange.reasoning)] if exchange.reasoning else []
+    parts += [
+        (_ENDINGS.get(exchange.ending, "reply"), exchange.text or "(empty)"),
+        ("read as", _answer(exchange.parsed)),
+    ]
+    parts += [] if exchange.right is None else [("gold", _answer(exchange.gold))]
+    body = "".join(f"{title}:\n{indent(text, '    ')}\n" for title, text in parts)
+    return printable(f"=== {', '.join(about)}: {verdict}\n{body}\n")
+
+
+def _answer(answer: Any) -> str:
+    if isinstance(answer, dict):
+        return "\n".join(f"{key}: {_answer(row)}" for key, row in answer.items())
+    if isinstance(answer, list):
+        return json.dumps(answer, ensure_ascii=False)
+    if isinstance(answer, bool):
+        return "yes" if answer else "no"
+    return "(unread)" if answer is None else str(answer)

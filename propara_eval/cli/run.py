@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..console import notify, printable
-from ..errors import InputError, counted
-from ..tasks import DEFAULT_GOLD
+from ..core.console import notify, printable
+from ..core.errors import InputError, counted
+from ..data.task import DEFAULT_GOLD
 from . import options
 from .score import print_scores
 
@@ -73,7 +73,7 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Run every combination of predictors, models, data and seeds. Skips what is already done."""
-    from ..datasets.folds import FOLDS
+    from ..data.subsets import FOLDS
     from ..runs.command import Command
     from ..runs.plan import plan, plan_repeat
     from ..runs.runner import preview_job, run_job
@@ -119,7 +119,7 @@ def run(
 
 
 def _preview(preview: "Preview", *, as_json: bool) -> None:
-    from ..report.sweep import describe, dry_run_dict
+    from ..boards.sweep import describe, dry_run_dict
     from ..runs.sweep import Planned
 
     if as_json:
@@ -141,8 +141,8 @@ def _show(outcome: "Outcome", *, as_json: bool) -> None:
 
 
 def _sweep(sweep: "Sweep", *, is_dry: bool, as_json: bool) -> None:
-    from ..report.sweep import dry_run_dict, dry_run_table, results_table
-    from ..report.terminal import print_tables
+    from ..boards.sweep import dry_run_dict, dry_run_table, results_table
+    from ..render.text import print_tables
 
     if is_dry and as_json:
         options.emit_json(list(map(dry_run_dict, sweep.dry_run())))
@@ -191,8 +191,8 @@ def predictors(
     ] = None,
 ) -> None:
     """List the predictors, or one predictor's settings."""
-    from ..report.table import Table
-    from ..report.terminal import print_tables
+    from ..render.table import Table
+    from ..render.text import print_tables
     from ..runs.registry import find_predictor, predictor_names
     from ..runs.settings import REQUIRED
 

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..console import notify
+from ..core.console import notify
 from . import options
 
 if TYPE_CHECKING:
-    from ..scoring import Scores
+    from ..scoring.scores import Scores
 
 
 def score(
@@ -27,7 +27,7 @@ def score(
 ) -> None:
     """Score a system with every metric that applies."""
     with options.no_garbage_collection():
-        from .. import api
+        from ..api import commands as api
 
         scores = api.score(
             predictions,
@@ -49,7 +49,7 @@ def score(
 
 
 def print_scores(scores: "Scores", digits: int = 2) -> None:
-    from ..report.scores import score_tables
-    from ..report.terminal import print_tables
+    from ..boards.scores import score_tables
+    from ..render.text import print_tables
 
     print_tables(score_tables(scores, digits))

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ..console import notify
-from ..errors import InputError, listing, quote
-from ..tasks import DEFAULT_GOLD
+from ..core.console import notify
+from ..core.errors import InputError, listing, quote
+from ..data.task import DEFAULT_GOLD
 from . import options
 
 if TYPE_CHECKING:
-    from ..results.resolving import Resolver
-    from ..results.rows import Row
+    from ..systems.resolving import Resolver
+    from ..systems.rows import Row
 
 
 def table(
@@ -58,12 +58,13 @@ def table(
     seed: options.Seed = 0,
 ) -> None:
     """Print a paper's table: your systems beside published ones, on one data set or several."""
-    from ..comparison import pairs_against
-    from ..report import columns, latex, markdown, records
-    from ..report.board import Board, Resampling
-    from ..report.paper import PaperTable
-    from ..results.across import ResolverAcross
-    from ..results.systems import notices_about
+    from ..boards import columns
+    from ..boards.board import Board, Resampling
+    from ..boards.paper import PaperTable
+    from ..render import latex, markdown, records
+    from ..scoring.comparison import pairs_against
+    from ..systems.across import ResolverAcross
+    from ..systems.system import notices_about
 
     written_as = format or options.format_of(out, ("latex", "csv"))
     if label and written_as != "latex":
@@ -98,7 +99,7 @@ def table(
 def _rows_and_baseline(
     resolver: "Resolver", systems: Sequence[str], choices: Sequence[str], against: str | None
 ) -> tuple[list["Row"], "Row | None"]:
-    from ..results.rows import chosen_rows, rows_of
+    from ..systems.rows import chosen_rows, rows_of
 
     every = rows_of(resolver.resolve(systems), resolver.golds)
     rows = chosen_rows(every, choices) if choices else every

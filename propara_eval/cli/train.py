@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..console import printable
+from ..core.console import printable
 from .run import Assignments
 
 

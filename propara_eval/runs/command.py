@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .plan import Job
 from .predicting import as_json
 from .protocol import Attempt

@@ -4,14 +4,14 @@ import shutil
 from contextlib import suppress
 from typing import Any
 
-from ..console import notify
-from ..datasets.folds import Fold, folds_of
-from ..documents import Grid
-from ..errors import InputError
-from ..files import read_versioned, to_json, write_atomically
-from ..gold import Gold
-from ..predictions import load_predictions
-from ..tasks import find_task
+from ..core.console import notify
+from ..core.documents import Grid
+from ..core.errors import InputError
+from ..core.files import read_versioned, to_json, write_atomically
+from ..core.gold import Gold
+from ..data.predictions import load_predictions
+from ..data.subsets import Fold, folds_of
+from ..data.task import find_task
 from .command import capped_cost
 from .identity import DECISIVE_USAGE
 from .plan import Job

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from ..datasets.catalog import load_gold, splits_of
-from ..datasets.folds import FOLDS, folds_of
-from ..datasets.overlap import originals_of
-from ..errors import InputError
-from ..gold import CROSS_VALIDATION, Gold
+from ..core.errors import InputError
+from ..core.gold import CROSS_VALIDATION, Gold
+from ..data.catalog import load_gold, splits_of
+from ..data.subsets import FOLDS, folds_of, originals_of
 
 
 def count_overlap(tested: Gold, learnt_from: Iterable[Gold]) -> int:

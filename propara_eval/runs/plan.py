@@ -7,11 +7,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ..console import notify
-from ..datasets.catalog import load_corpus, load_gold, splits_of
-from ..datasets.folds import FOLDS, folds_of
-from ..errors import InputError, listing, unknown_name
-from ..gold import CROSS_VALIDATION, Gold
+from ..core.console import notify
+from ..core.errors import InputError, listing, unknown_name
+from ..core.gold import CROSS_VALIDATION, Gold
+from ..data.catalog import load_corpus, load_gold, splits_of
+from ..data.subsets import FOLDS, folds_of
 from .protocol import (
     Attempt,
     Earlier,

@@ -4,11 +4,11 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from ..console import notify, progress_bar
-from ..documents import Grid
-from ..errors import Findings, InputError
-from ..gold import Gold
-from ..tasks import find_task
+from ..core.console import notify, progress_bar
+from ..core.documents import Grid
+from ..core.errors import Findings, InputError
+from ..core.gold import Gold
+from ..data.task import find_task
 from .protocol import HasUsage, KeepsReplies, Predictor
 
 _NO_MORE: Any = object()

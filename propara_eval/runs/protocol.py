@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
-from ..documents import Document, Grid
-from ..gold import Gold
+from ..core.documents import Document, Grid
+from ..core.gold import Gold
 from .record import RunRecord
 
 

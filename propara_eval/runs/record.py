@@ -17,13 +17,13 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..console import notify
-from ..datasets.catalog import is_named
-from ..download import Pinned, fetch
-from ..errors import InputError
-from ..files import read_versioned, to_json, write_atomically
-from ..predictions import RUN_FORMAT_VERSION, stored_predictions
-from ..version import __version__
+from ..core.console import notify
+from ..core.download import Pinned, fetch
+from ..core.errors import InputError
+from ..core.files import read_versioned, to_json, write_atomically
+from ..core.version import __version__
+from ..data.catalog import is_named
+from ..data.predictions import RUN_FORMAT_VERSION, stored_predictions
 from .secrets import Secrets
 
 RECORD = "run.json"

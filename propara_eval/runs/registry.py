@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from ..errors import InputError, listing, quote, unknown_name
-from ..tasks import TASKS
+from ..core.errors import InputError, listing, quote, unknown_name
+from ..data.task import TASKS
 from .protocol import Declarations
 from .settings import Setting, settings_of
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..console import notify
-from ..errors import InputError
+from ..core.console import notify
+from ..core.errors import InputError
 from .plan import Job, plan_repeat
 from .protocol import HasProvenance, KeepsWeights, Learns, Prompts
 from .record import read_record

@@ -8,18 +8,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..console import notify
-from ..datasets.folds import FOLDS, folds_of
-from ..documents import Grid
-from ..errors import InputError
-from ..files import write_atomically
-from ..gold import CROSS_VALIDATION
-from ..locks import locked
-from ..scoring import Scores, score, unscored
-from ..tasks import find_task
+from ..core.console import notify
+from ..core.documents import Grid
+from ..core.errors import InputError
+from ..core.files import locked, write_atomically
+from ..core.gold import CROSS_VALIDATION
+from ..data.subsets import FOLDS, folds_of
+from ..data.task import find_task
+from ..scoring.scores import Scores, score, unscored
 from .command import Command, job_id, stored_in
 from .cross_validation import CrossValidation
-from .identity import stored_system_id, system_id
+from .identity import code_hash, stored_system_id, system_id
 from .overlap import overlap_with
 from .plan import Job
 from .predicting import as_json, predict_into, usage_of
@@ -47,7 +46,6 @@ from .record import (
     set_aside,
 )
 from .secrets import Secrets
-from .sources import code_hash
 
 # A run counts as already done if a stored run has the same system id and the same values here.
 _INPUTS = (

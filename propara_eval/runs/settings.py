@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 from pydantic import FiniteFloat, TypeAdapter
 
-from ..errors import InputError, quote, unknown_name
+from ..core.errors import InputError, quote, unknown_name
 
 REQUIRED = inspect.Parameter.empty
 

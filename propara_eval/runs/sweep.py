@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from ..console import notify
-from ..errors import InputError, from_os_error
+from ..core.console import notify
+from ..core.errors import InputError, from_os_error
 from .command import Command
 from .plan import Job
 from .protocol import Expected, Forecasts

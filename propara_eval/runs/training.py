@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..console import notify
-from ..errors import InputError, listing
+from ..core.console import notify
+from ..core.errors import InputError, listing
 from .plan import load_training
 from .protocol import Trains
 from .registry import find_predictor

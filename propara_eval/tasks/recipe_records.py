@@ -5,9 +5,9 @@ import pickle
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ..documents import Document
-from ..download import Pinned, fetch
-from ..errors import InputError
+from propara_eval.core.documents import Document
+from propara_eval.core.download import Pinned, fetch
+from propara_eval.core.errors import InputError
 
 _FOLDER = "ghamzak/Lexis/2046b08daac57dcd9c3f79bc46dbeb8b152be571/data/recipes"
 # Named by their numbers of recipes, since the published names are not those of our splits.

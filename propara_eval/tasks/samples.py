@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ..datasets.paths import read_gold_file
-from ..task import DataSet
+from propara_eval.data.gold_files import read_gold_file
+from propara_eval.data.task import DataSet
 
 
 def sample_dataset(name: str, task: str, sizes: dict[str, int]) -> DataSet:

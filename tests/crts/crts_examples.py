@@ -2,7 +2,7 @@
 
 from helpers import write_grids
 
-from propara_eval.documents import Document
+from propara_eval.core.documents import Document
 from propara_eval.tasks.location.grids import LocationGrid, states_of, track_from_states
 
 

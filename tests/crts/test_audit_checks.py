@@ -5,7 +5,7 @@ from crts_examples import KILN, POND, paragraph, participants_of, save
 from hypothesis import given
 from hypothesis import strategies as st
 
-from propara_eval.documents import Document
+from propara_eval.core.documents import Document
 from propara_eval.tasks.location.crts import schema
 from propara_eval.tasks.location.crts.checks import audit_grids
 from propara_eval.tasks.location.crts.edits import apply_edit

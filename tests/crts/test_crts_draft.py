@@ -6,8 +6,8 @@ import pytest
 from conftest import ROOT
 
 from propara_eval import load_gold
-from propara_eval.datasets.catalog import open_dataset
-from propara_eval.gold import SPLITS
+from propara_eval.core.gold import SPLITS
+from propara_eval.data.catalog import open_dataset
 from propara_eval.tasks.location.crts import draft
 from propara_eval.tasks.location.crts.fixes import mechanical_fixes
 from propara_eval.tasks.location.crts.overlays import read_overlay

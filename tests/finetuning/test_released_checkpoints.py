@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 from tiny import save_llama, save_model, save_t5
 
 from propara_eval import load_tracker, states_of
-from propara_eval.download import sha256_of
+from propara_eval.core.download import sha256_of
 
 pytestmark = pytest.mark.slow
 

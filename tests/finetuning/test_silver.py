@@ -13,7 +13,7 @@ from propara_eval.predictors.tracker.silver import silver_for
 from tiny import GOLD, GRID, HARD, STEPS
 
 from propara_eval import InputError, load_gold, load_tracker, track_from_states
-from propara_eval.datasets.folds import folds_of
+from propara_eval.data.subsets import folds_of
 
 pytestmark = pytest.mark.slow
 

@@ -13,9 +13,9 @@ from propara_eval.predictors.tracker.predictor import Tracker
 from tiny import GOLD, GRID, HARD, STATES, STEPS
 
 from propara_eval import Document, InputError, load_tracker
+from propara_eval.api.tracking import document_of
 from propara_eval.tasks.location.grids import is_consistent
 from propara_eval.tasks.location.tags import Tag
-from propara_eval.tasks.location.tracking import document_of
 
 pytestmark = pytest.mark.slow
 

@@ -34,7 +34,7 @@ from propara_eval import (
     states_of,
     track_from_states,
 )
-from propara_eval.tasks.location import tracking
+from propara_eval.api import tracking
 from propara_eval.tasks.location.tags import Tag
 
 pytestmark = pytest.mark.slow

@@ -11,7 +11,7 @@ import tiny
 from propara_eval.predictors.finetuning.checkpoint import RECORD, WEIGHTS, Checkpoint
 
 from propara_eval import Document
-from propara_eval.tasks.presence.probes import Ablation, ablate
+from propara_eval.cli.probe import Ablation, ablate
 
 pytestmark = pytest.mark.slow
 

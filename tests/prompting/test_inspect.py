@@ -12,8 +12,8 @@ from inspect_ai.model import ChatCompletionChoice, ChatMessageAssistant, ModelOu
 from propara_eval.predictors.prompting.inspect_tasks import _ending_of
 
 from propara_eval import load_gold
-from propara_eval.formats.inspect_log import read_inspect_log
-from propara_eval.results.store import record_of
+from propara_eval.data.inspect_log import read_inspect_log
+from propara_eval.systems.store import record_of
 
 from .loopback import Oracle, choice, completion
 

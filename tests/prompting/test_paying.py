@@ -9,8 +9,8 @@ import pytest
 from propara_eval.predictors.prompting.backends import batches
 from propara_eval.predictors.prompting.prices import price_of
 
-from propara_eval import console
-from propara_eval.results.entries import footnote, load_results
+from propara_eval.core import console
+from propara_eval.systems.entries import footnote, load_results
 
 from .loopback import HANG_UP, Response, choice, completion, error
 

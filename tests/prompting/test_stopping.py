@@ -2,7 +2,7 @@
 
 import pytest
 
-from propara_eval.results.entries import load_results
+from propara_eval.systems.entries import load_results
 
 from .loopback import choice, completion
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
-from propara_eval.console import notify
+from propara_eval.core.console import notify
 
 from ..cache import Pending
 from ..chat import Request

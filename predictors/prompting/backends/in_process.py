@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
-from propara_eval.console import notify
-from propara_eval.extras import require
+from propara_eval.core.console import notify
+from propara_eval.core.errors import require
 
 from ...hub import hub_commit, loading
 from ..chat import SYSTEM, Reply, Tokens

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from propara_eval.console import notify
+from propara_eval.core.console import notify
 
 from ..chat import Request
 from ..ledger import Ledger

@@ -12,7 +12,7 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from propara_eval import InputError
-from propara_eval.console import notify
+from propara_eval.core.console import notify
 
 from ..chat import Request
 from ..ledger import Ledger

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
-from propara_eval.extras import require
+from propara_eval.core.errors import require
 
 from ...hub import hub_commit, loading
 from ..chat import SYSTEM, Reply, Request, Tokens

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from propara_eval import InputError
-from propara_eval.console import notify
-from propara_eval.errors import listing
+from propara_eval.core.console import notify
+from propara_eval.core.errors import listing
 from propara_eval.runs.secrets import Secrets
 
 from ..chat import SYSTEM, Reply, Request, Tokens

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from propara_eval.names import fold
-from propara_eval.tasks.grids.names import aliases
+from propara_eval.core.documents import fold
+from propara_eval.tasks.words import aliases
 
 from .markup import STRING, unquoted
 

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
-from propara_eval.documents import Document
-from propara_eval.errors import has_flag, listing, nearest, quote
-from propara_eval.formats.limits import MAX_STEPS
-from propara_eval.formats.sheet import NoMatchingDocuments
-from propara_eval.names import Matcher, fold, fold_id
+from propara_eval.core.documents import Document, Matcher, fold, fold_id
+from propara_eval.core.errors import has_flag, listing, nearest, quote
+from propara_eval.data.sheet import NoMatchingDocuments
+from propara_eval.data.source import MAX_STEPS
 
-from .names import name_matcher
+from ..words import name_matcher
 from .sheet import LABEL, STEP, GridSheet, Key, Row, first_line_of, in_file_order
 
 _ALL_STEPS = tuple(range(1, MAX_STEPS + 1))

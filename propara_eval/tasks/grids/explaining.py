@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from propara_eval.documents import Document
-from propara_eval.mistakes import Mismatch, TrackPair
-from propara_eval.tasks.stemmers import word_stems
+from propara_eval.core.documents import Document
+from propara_eval.core.mistakes import Mismatch, TrackPair
+from propara_eval.tasks.words import word_stems
 
 
 def steps_naming_each_entity(document: Document) -> list[list[bool]]:

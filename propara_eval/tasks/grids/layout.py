@@ -4,14 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from propara_eval.errors import InputError
-from propara_eval.formats.second_labels import SecondLabels
-from propara_eval.formats.source import Source
-from propara_eval.formats.table import DELIMITERS, Cells, is_blank, pick, sample_rows, whole_number
+from propara_eval.core.errors import InputError
+from propara_eval.data.sheet import SecondLabels
+from propara_eval.data.source import Source
+from propara_eval.data.table import DELIMITERS, Cells, is_blank, pick, sample_rows, whole_number
 
-from .header import named_columns
-from .row_format import RowFormat
-from .second_labels import second_label_columns
+from .row_format import RowFormat, named_columns, second_label_columns
 
 # pandas and R put row numbers in columns to the left of the data.
 _MOST_INDEX_COLUMNS = 2

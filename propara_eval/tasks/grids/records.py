@@ -1,12 +1,12 @@
 """Reading grids from JSON records, one for each document."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from propara_eval.documents import Grid
-from propara_eval.errors import quote
-from propara_eval.formats.limits import MAX_STEPS, too_many_steps
-from propara_eval.formats.records import (
+from propara_eval.core.documents import Document, Grid, Matcher, fold_id
+from propara_eval.core.errors import Findings, quote
+from propara_eval.core.gold import Gold, InMemory
+from propara_eval.data.records import (
     Misshapen,
     Record,
     as_text,
@@ -15,10 +15,11 @@ from propara_eval.formats.records import (
     read_records,
     required,
 )
-from propara_eval.formats.source import Source
+from propara_eval.data.sheet import as_items, by_document
+from propara_eval.data.source import MAX_STEPS, Source, too_many_steps
 
-from .second_labels import second_tracks
-from .sheet import GridSheet
+from .row_format import second_tracks
+from .sheet import GridSheet, Key
 
 
 class RecordFormat(NamedTuple):
@@ -88,3 +89,58 @@ def sentences_to_write(grid: Grid) -> tuple[str, ...] | None:
     """Empty sentences are left out, unless nothing else in the record shows the number of steps."""
     sentences = grid.document.sentences
     return sentences if any(sentences) or not grid.tracks else None
+
+
+_SHAPE = "Give {document id: [one track per entity]}, or {document id: {name: track}}"
+
+
+def read_tracks(
+    predictions: InMemory,
+    gold: Gold,
+    sheet: GridSheet,
+    read_track: Callable[[Sequence[Any], Findings], Sequence[Any]],
+    *,
+    numbered: bool = False,
+) -> None:
+    """Add the predictions to the sheet. `read_track` turns one track's items into labels.
+
+    With `numbered`, tracks that come as a list are keyed by their number as well as their name.
+    """
+    findings = sheet.findings
+    ids = Matcher([document.id for document in gold.documents], fold_id)
+    for id, given in by_document(predictions, findings, _SHAPE):
+        sheet.rows.setdefault(id, {})
+        if not (found := ids.positions(id)):
+            continue
+        for (name, number), track in _keyed_tracks(
+            given, gold.documents[found[0]], numbered, findings
+        ):
+            track_findings = Findings(findings.source)
+            labels: Sequence[Any] = ()
+            if items := as_items(track):
+                labels = read_track(items, track_findings)
+            else:
+                track_findings.problem(None, f"{quote(track)} is no track", _SHAPE)
+            for _, what, fix in track_findings.problems:
+                findings.problem(None, f"{quote(name)} of {quote(id)}: {what}", fix)
+            findings.notices += [n for n in track_findings.notices if n not in findings.notices]
+            rows = sheet.ensure_rows(id, name, number)
+            rows.extend((step, label, None) for step, label in enumerate(labels, 1))
+
+
+def _keyed_tracks(
+    given: Any, document: Document, numbered: bool, findings: Findings
+) -> Iterable[tuple[Key, Any]]:
+    """One document's tracks, which may be given by name, as a grid, or in the gold's order."""
+    if isinstance(given, Mapping):
+        return [((str(name), None), track) for name, track in given.items()]
+    if isinstance(given, Grid):
+        pairs = zip(given.document.entities, given.tracks, strict=True)
+        return [((name, None), track) for name, track in pairs]
+    tracks, entities = as_items(given), document.entities
+    if tracks is None or len(tracks) != len(entities):
+        count = "no list of" if tracks is None else len(tracks)
+        what = f"{quote(document.id)} has {count} tracks for {len(entities)} entities"
+        raise findings.refuse(None, what, _SHAPE)
+    keys = [(name, number if numbered else None) for number, name in enumerate(entities, 1)]
+    return zip(keys, tracks, strict=True)

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Final
 
-from propara_eval.documents import Document, Grid
-from propara_eval.formats.sheet import Sheet
+from propara_eval.core.documents import Document, Grid
+from propara_eval.data.sheet import Sheet
 
 # An entity's name, and its number in the formats that give one.
 Key = tuple[str, int | None]

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from operator import itemgetter
 
-from propara_eval.errors import Findings, quote
-from propara_eval.formats.limits import MAX_STEPS, too_many_steps
-from propara_eval.formats.table import Cells, is_blank, pick, whole_number
+from propara_eval.core.errors import Findings, quote
+from propara_eval.data.source import MAX_STEPS, too_many_steps
+from propara_eval.data.table import Cells, is_blank, pick, whole_number
 
 from .layout import Layout
 from .sheet import GridSheet, Key, Row, first_line_of, in_file_order

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from propara_eval.errors import counted, quote
-from propara_eval.gold import Gold
-from propara_eval.task import Format
+from propara_eval.core.errors import counted, quote
+from propara_eval.core.gold import Gold
+from propara_eval.data.task import Format
 from propara_eval.tasks.grids.align import own_grids
 
 from .grids import LocationGrid
-from .predictions import aligning, by_vocabulary, has_a_track_per_alias
+from .predictions import aligning, by_vocabulary, has_a_track_per_alias, merge_aliases
 from .repair import repair_grids
-from .sentence_names import merge_aliases
 from .sheet import FormatName, LocationSheet
 from .spelling import note_respellings, respell
 

@@ -5,24 +5,32 @@ from functools import partial
 from itertools import product
 from typing import NamedTuple
 
-from propara_eval.gold import Gold
-from propara_eval.metrics.family import Counts, Family, Tally
-from propara_eval.mistakes import Case, Explanation, LostTuple, Mistake, step_groups
-from propara_eval.predictions import reviewed
-from propara_eval.task import Explainer
+from propara_eval.core.gold import Gold
+from propara_eval.core.metrics import Counts, Family, Tally
+from propara_eval.core.mistakes import Case, Explanation, LostTuple, Mistake, step_groups
+from propara_eval.data.predictions import reviewed
+from propara_eval.data.task import Explainer
 from propara_eval.tasks.grids.explaining import (
     merged_columns,
     numbered_steps,
     steps_naming_each_entity,
     track_pair,
 )
-from propara_eval.tasks.stemmers import word_stems
+from propara_eval.tasks.words import word_stems
 
 from .conversion import aligned_grids
 from .grids import CREATE, DESTROY, MOVE, NONE, UNKNOWN, Change, LocationGrid, Track
 from .metrics.changes import CHANGES, count_changes
-from .metrics.document import DOCUMENT, QUESTIONS, SIMILARITIES, count_document, normal_form
-from .metrics.tuples import Conversion, Move, draw_tuples
+from .metrics.document import (
+    DOCUMENT,
+    QUESTIONS,
+    SIMILARITIES,
+    Conversion,
+    Move,
+    count_document,
+    draw_tuples,
+    normal_form,
+)
 from .predictions import LocationPredictions, any_location_in, has_a_track_per_alias
 from .sheet import LocationSheet
 

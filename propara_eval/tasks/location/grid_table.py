@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from propara_eval.errors import listing, quote
-from propara_eval.formats.limits import MAX_STEPS, too_many_steps
-from propara_eval.formats.table import Cells, is_blank
+from propara_eval.core.errors import listing, quote
+from propara_eval.data.source import MAX_STEPS, too_many_steps
+from propara_eval.data.table import Cells, is_blank
 from propara_eval.tasks.grids.layout import Layout
 
 from .row_formats import GRID_ROW

@@ -4,27 +4,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from propara_eval.datasets.paths import gold_of_sheet
-from propara_eval.errors import InputError, listing
-from propara_eval.files import PathLike
-from propara_eval.formats.source import open_source
-from propara_eval.gold import Gold
-from propara_eval.metrics.family import Tally
-from propara_eval.names import fold_id
-from propara_eval.predictions import (
+from propara_eval.core.documents import fold_id
+from propara_eval.core.errors import InputError, listing
+from propara_eval.core.files import PathLike
+from propara_eval.core.gold import Gold
+from propara_eval.core.metrics import Tally
+from propara_eval.data.gold_files import gold_of_sheet, task_of
+from propara_eval.data.predictions import (
     predictions_at,
     refusing_other_documents,
     require_predictions,
     reviewed,
 )
-from propara_eval.reading import task_of
+from propara_eval.data.source import open_source
 from propara_eval.tasks.grids.sheet import LABEL, STEP, Row
 
-from .changes import Strictness
 from .grids import NONE, UNKNOWN, Change, LocationGrid
 from .metrics.document import DOCUMENT, official_fractions
 from .predictions import match
 from .reader import read_source
+from .row_formats import Strictness
 from .sheet import FormatName, LocationSheet
 
 _UNSTATED = Change(NONE, UNKNOWN, UNKNOWN)

@@ -7,9 +7,9 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from propara_eval.errors import Findings, InputError
-from propara_eval.formats.limits import MAX_CELL, cell_too_long
-from propara_eval.formats.records import (
+from propara_eval.core.errors import Findings, InputError
+from propara_eval.core.gold import Gold, InMemory
+from propara_eval.data.records import (
     Misshapen,
     Record,
     as_list,
@@ -18,28 +18,32 @@ from propara_eval.formats.records import (
     list_under,
     share_of_keys,
 )
-from propara_eval.formats.sheet import InMemory
-from propara_eval.formats.source import Source
-from propara_eval.formats.table import Cells, read_rows, sample_rows
-from propara_eval.gold import Gold
-from propara_eval.tasks.grids.header import column_names
+from propara_eval.data.source import MAX_CELL, Source, cell_too_long
+from propara_eval.data.table import Cells, read_rows, sample_rows
 from propara_eval.tasks.grids.layout import Layout, find_layout, table_fit
-from propara_eval.tasks.grids.memory import read_tracks
 from propara_eval.tasks.grids.records import (
     RecordFormat,
     check_shape,
     count_steps,
     names_under,
     read_grid_records,
+    read_tracks,
 )
+from propara_eval.tasks.grids.row_format import column_names
 from propara_eval.tasks.grids.step_rows import count_steps_from_one, read_step_rows
 
 from . import tag_records
-from .changes import Strictness, read_change, read_locations
 from .grid_table import read_grid_table
 from .grids import NULL_FIX, UNKNOWN, Change, track_from_states
 from .recipe_locations import read_meet_file
-from .row_formats import GRID_ROWS, ROW_FORMATS, SENTENCE_ROWS
+from .row_formats import (
+    GRID_ROWS,
+    ROW_FORMATS,
+    SENTENCE_ROWS,
+    Strictness,
+    read_change,
+    read_locations,
+)
 from .sheet import FormatName, LocationSheet
 from .tags import DecodedTrack
 

@@ -3,9 +3,9 @@
 import hashlib
 from collections import defaultdict
 
-from propara_eval.download import Pinned, fetch
-from propara_eval.formats.source import Source
-from propara_eval.gold import Gold
+from propara_eval.core.download import Pinned, fetch
+from propara_eval.core.gold import Gold
+from propara_eval.data.source import Source
 from propara_eval.tasks.recipe_records import (
     RECIPES_173,
     RECIPES_693,

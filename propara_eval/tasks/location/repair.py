@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise, starmap
 from typing import NamedTuple
 
-from propara_eval.errors import quote
+from propara_eval.core.errors import quote
 
 from .grids import (
     ABSENT,

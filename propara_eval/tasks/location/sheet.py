@@ -7,9 +7,9 @@ from enum import StrEnum
 from itertools import pairwise
 from typing import Any
 
-from propara_eval.documents import Document
-from propara_eval.errors import counted, quote
-from propara_eval.formats.limits import MAX_STEPS, too_many_steps
+from propara_eval.core.documents import Document
+from propara_eval.core.errors import counted, quote
+from propara_eval.data.source import MAX_STEPS, too_many_steps
 from propara_eval.tasks.grids.sheet import LABEL, GridSheet, Row
 
 from .grids import (

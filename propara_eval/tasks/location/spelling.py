@@ -7,13 +7,23 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from propara_eval.errors import quote
-from propara_eval.gold import Gold
-from propara_eval.names import fold_id
+from propara_eval.core.documents import fold_id
+from propara_eval.core.errors import quote
+from propara_eval.core.gold import Gold
 from propara_eval.tasks.grids.sheet import LABEL, STEP
 
-from .grids import ABSENT, CREATE, DESTROY, NONE, UNKNOWN, Change, LocationGrid, change_between
-from .marks import EMPTY, mark_meant_by
+from .grids import (
+    ABSENT,
+    CREATE,
+    DESTROY,
+    EMPTY,
+    NONE,
+    UNKNOWN,
+    Change,
+    LocationGrid,
+    change_between,
+    mark_meant_by,
+)
 from .sheet import FormatName, LocationSheet
 from .tags import EVENT_TAGS
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from propara_eval.errors import InputError
-from propara_eval.formats.limits import MAX_STEPS, too_many_steps
-from propara_eval.formats.records import (
+from propara_eval.core.errors import InputError
+from propara_eval.data.records import (
     Misshapen,
     Record,
     as_text,
@@ -13,8 +12,8 @@ from propara_eval.formats.records import (
     required,
     write_records,
 )
-from propara_eval.formats.second_labels import second_labels_in
-from propara_eval.formats.source import Source
+from propara_eval.data.sheet import second_labels_in
+from propara_eval.data.source import MAX_STEPS, Source, too_many_steps
 
 from .grids import LocationGrid, states_of
 from .sheet import FormatName, LocationSheet

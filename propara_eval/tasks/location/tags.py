@@ -6,8 +6,8 @@ from enum import IntEnum
 from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
-from propara_eval.errors import counted, quote
-from propara_eval.formats.values import as_items
+from propara_eval.core.errors import counted, quote
+from propara_eval.data.sheet import as_items
 
 from .grids import (
     ABSENT,
@@ -21,8 +21,8 @@ from .grids import (
     bad_track,
     change_between,
     clean_location,
+    mark_meant_by,
 )
-from .marks import mark_meant_by
 
 
 class Tag(IntEnum):

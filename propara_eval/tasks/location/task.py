@@ -1,7 +1,7 @@
 """The location task, put together."""
 
-from propara_eval.gold import Gold
-from propara_eval.task import Task
+from propara_eval.core.gold import Gold
+from propara_eval.data.task import Task
 from propara_eval.tasks.grids.align import own_grids
 from propara_eval.tasks.samples import sample_dataset
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from propara_eval.formats.records import write_records
-from propara_eval.formats.table import write_csv, write_tsv
-from propara_eval.task import Format
+from propara_eval.data.records import write_records
+from propara_eval.data.table import write_csv, write_tsv
+from propara_eval.data.task import Format
 from propara_eval.tasks.grids.records import sentences_to_write
 
 from .grids import AS_WORDS, Change, LocationGrid, states_of

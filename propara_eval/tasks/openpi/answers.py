@@ -1,10 +1,13 @@
 """An article with its answers. An answer is one sentence that tells one change of state."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from propara_eval.documents import Document
+from propara_eval.core.documents import Document
+from propara_eval.data.records import Record, write_records
+from propara_eval.data.task import Format
 
 # One step's answers.
 Answers = tuple[str, ...]
@@ -60,3 +63,25 @@ def separated(answer: str) -> list[str]:
     parts = list(filter(None, pieces))
     is_joined = len(parts) > 1 and sum(bool(parse(part)) for part in parts) > 1
     return parts if is_joined else [answer]
+
+
+def _records(articles: Sequence[Article], *, with_text: bool) -> Iterator[Record]:
+    for article in articles:
+        for index, answers in enumerate(article.tracks):
+            text = article.document.sentences[index]
+            yield {
+                "id": step_id(article.document.id, index + 1),
+                "query": text if with_text and text else None,
+                "answers": answers,
+                "answer_clusters": article.clusters[index] if article.clusters else None,
+            }
+
+
+ANSWERS = Format("answers", lambda grids: write_records(_records(grids, with_text=False)), "jsonl")
+STEPS = Format(
+    "steps",
+    lambda grids: write_records(_records(grids, with_text=True)),
+    "jsonl",
+    holds_text=True,
+    labels_key="answers",
+)

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from propara_eval.errors import InputError, quote
-from propara_eval.extras import require
+from propara_eval.core.errors import InputError, quote, require
 
 from .answers import Answers
 

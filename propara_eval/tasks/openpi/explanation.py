@@ -1,8 +1,8 @@
 """Why an article's answers lost points: each answer beside the nearest one on the other side."""
 
-from propara_eval.metrics.family import Tally
-from propara_eval.mistakes import Case, Explanation, Mismatch, Mistake, TrackPair, step_groups
-from propara_eval.tasks.stemmers import word_stems
+from propara_eval.core.metrics import Tally
+from propara_eval.core.mistakes import Case, Explanation, Mismatch, Mistake, TrackPair, step_groups
+from propara_eval.tasks.words import word_stems
 
 from .answers import Answers, Article, parse
 from .metrics import OPENPI, as_scored, count_article, similarity_tables

@@ -5,10 +5,10 @@ import html
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from propara_eval.documents import Document
-from propara_eval.errors import counted, has_flag, listing, nearest, quote
-from propara_eval.formats.sheet import NoMatchingDocuments, Predictions, Sheet
-from propara_eval.gold import Gold
+from propara_eval.core.documents import Document
+from propara_eval.core.errors import counted, has_flag, listing, nearest, quote
+from propara_eval.core.gold import Gold, Predictions
+from propara_eval.data.sheet import NoMatchingDocuments, Sheet
 
 from .answers import Answers, Article, parse, separated, step_id
 from .published import STEP_HASHES

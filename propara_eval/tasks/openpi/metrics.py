@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import add
 
-from propara_eval.formats.sheet import InMemory, Predictions
-from propara_eval.gold import Gold
-from propara_eval.metrics.family import (
+from propara_eval.core.gold import Gold, InMemory, Predictions
+from propara_eval.core.metrics import (
     ColumnGroup,
     Counts,
     Family,

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from propara_eval.datasets.paths import read_gold_file
-from propara_eval.download import Pinned, fetch, read_manifest
-from propara_eval.gold import Gold
-from propara_eval.task import DataSet
+from propara_eval.core.download import Pinned, fetch, read_manifest
+from propara_eval.core.gold import Gold
+from propara_eval.data.gold_files import read_gold_file
+from propara_eval.data.task import DataSet
 
 from .answers import Article, step_id
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from propara_eval.errors import Findings, listing, quote
-from propara_eval.formats.limits import MAX_CELL, MAX_STEPS, cell_too_long, too_many_steps
-from propara_eval.formats.records import (
+from propara_eval.core.errors import Findings, listing, quote
+from propara_eval.core.gold import Gold, InMemory
+from propara_eval.data.records import (
     Misshapen,
     Record,
     as_list,
@@ -19,12 +19,9 @@ from propara_eval.formats.records import (
     required,
     share_of_keys,
 )
-from propara_eval.formats.second_labels import SecondLabels, second_labels_in
-from propara_eval.formats.sheet import InMemory, Sheet
-from propara_eval.formats.source import Source
-from propara_eval.formats.table import whole_number
-from propara_eval.formats.values import as_items, by_document
-from propara_eval.gold import Gold
+from propara_eval.data.sheet import SecondLabels, Sheet, as_items, by_document, second_labels_in
+from propara_eval.data.source import MAX_CELL, MAX_STEPS, Source, cell_too_long, too_many_steps
+from propara_eval.data.table import whole_number
 
 from .answers import Answers, Article, StateChange, parse, separated, step_id
 

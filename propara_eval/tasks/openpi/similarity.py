@@ -5,7 +5,7 @@ import string
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
 
-from propara_eval.tasks.stemmers import porter
+from propara_eval.tasks.words import porter
 
 SIMILARITIES = ("exact", "bleu", "rouge")
 

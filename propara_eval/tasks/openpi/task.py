@@ -1,12 +1,12 @@
 """The OpenPI task, put together."""
 
-from propara_eval.task import Explainer, Task
+from propara_eval.data.task import Explainer, Task
 from propara_eval.tasks.samples import sample_dataset
 
 from . import explanation, matching, reader
+from .answers import ANSWERS, STEPS
 from .metrics import OPENPI, OPENPI_CLUSTERS
 from .published import DATASETS
-from .writers import ANSWERS, STEPS
 
 TASK = Task(
     name="openpi",

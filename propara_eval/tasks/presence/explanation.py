@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from propara_eval.metrics.family import Tally
-from propara_eval.mistakes import Case, Explanation, Mistake, step_groups
+from propara_eval.core.metrics import Tally
+from propara_eval.core.mistakes import Case, Explanation, Mistake, step_groups
 from propara_eval.tasks.grids.explaining import (
     merged_columns,
     numbered_steps,

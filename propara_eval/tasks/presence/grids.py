@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from propara_eval.documents import Document
+from propara_eval.core.documents import Document
 
 # For each step, whether it uses the ingredient.
 Presence = tuple[bool, ...]

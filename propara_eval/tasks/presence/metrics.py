@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from propara_eval.formats.sheet import InMemory
-from propara_eval.gold import Gold
-from propara_eval.metrics.family import (
+from propara_eval.core.gold import Gold, InMemory
+from propara_eval.core.metrics import (
     F1_DERIVATION,
     PRF_LABELS,
     ColumnGroup,
@@ -16,7 +15,7 @@ from propara_eval.metrics.family import (
     per_document,
     ratio,
 )
-from propara_eval.tasks.stemmers import word_stems
+from propara_eval.tasks.words import word_stems
 
 from .grids import PresenceGrid
 

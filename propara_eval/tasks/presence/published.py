@@ -2,9 +2,9 @@
 
 import json
 
-from propara_eval.download import Pinned, fetch
-from propara_eval.gold import Gold
-from propara_eval.task import DataSet
+from propara_eval.core.download import Pinned, fetch
+from propara_eval.core.gold import Gold
+from propara_eval.data.task import DataSet
 from propara_eval.tasks.recipe_records import (
     RECIPES_173,
     RECIPES_693,

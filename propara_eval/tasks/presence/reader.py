@@ -7,8 +7,10 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from propara_eval.errors import Findings, quote
-from propara_eval.formats.records import (
+from propara_eval.core.documents import Document
+from propara_eval.core.errors import Findings, quote
+from propara_eval.core.gold import Gold, InMemory
+from propara_eval.data.records import (
     Misshapen,
     Record,
     as_list,
@@ -17,19 +19,17 @@ from propara_eval.formats.records import (
     list_under,
     share_of_keys,
 )
-from propara_eval.formats.sheet import InMemory
-from propara_eval.formats.source import Source
-from propara_eval.formats.table import Cells, read_rows, whole_number
-from propara_eval.formats.values import as_plain
-from propara_eval.gold import Gold
+from propara_eval.data.sheet import as_plain
+from propara_eval.data.source import Source
+from propara_eval.data.table import Cells, read_rows, whole_number
 from propara_eval.tasks.grids.layout import find_layout, table_fit
-from propara_eval.tasks.grids.memory import read_tracks
 from propara_eval.tasks.grids.records import (
     RecordFormat,
     check_shape,
     count_steps,
     names_under,
     read_grid_records,
+    read_tracks,
 )
 from propara_eval.tasks.grids.row_format import (
     DOCUMENT_HEADER,
@@ -41,7 +41,6 @@ from propara_eval.tasks.grids.row_format import (
 from propara_eval.tasks.grids.step_rows import count_steps_from_one, read_step_rows
 
 from .grids import Presence
-from .logits import read_logits
 from .sheet import RecipeSheet
 
 
@@ -165,3 +164,33 @@ def _as_label(value: Any) -> bool:
     if label is None:
         raise Misshapen(f"{quote(value)} is neither 0 nor 1")
     return label
+
+
+_FIX = "It needs one (absent, present) row for each recipe, ingredient and step, in that order"
+
+
+def read_logits(source: Source, documents: Sequence[Document] | None) -> RecipeSheet:
+    import numpy as np
+
+    findings = source.findings
+    if documents is None:
+        what = "an array names no recipes"
+        raise findings.refuse(
+            None, what, "Give it to `score --gold recipes`, or to `convert --gold recipes`"
+        )
+    cells = sum(document.steps * len(document.entities) for document in documents)
+    try:
+        logits = np.load(source.stream, allow_pickle=False)
+    except Exception:  # NumPy's header parser raises errors of many types.
+        raise findings.refuse(None, "it is no readable array of numbers", _FIX) from None
+    if logits.shape != (cells, 2) or logits.dtype.kind not in "fiu" or np.isnan(logits).any():
+        what = f"it is a {logits.dtype} array of shape {logits.shape}, not {cells} × 2 numbers"
+        raise findings.refuse(None, what, _FIX)
+    findings.notice("the rows are taken in the gold's order of recipes, ingredients and steps")
+    present = iter((logits[:, 1] > logits[:, 0]).tolist())
+    sheet = RecipeSheet("presence", "presence", findings)
+    for document in documents:
+        for number, name in enumerate(document.entities, 1):
+            rows = sheet.ensure_rows(document.id, name, number)
+            rows.extend((step, next(present), None) for step in range(1, document.steps + 1))
+    return sheet

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from propara_eval.documents import Document
-from propara_eval.errors import listing, quote
-from propara_eval.formats.sheet import Predictions
-from propara_eval.gold import Gold
+from propara_eval.core.documents import Document
+from propara_eval.core.errors import listing, quote
+from propara_eval.core.gold import Gold, Predictions
 from propara_eval.tasks.grids.align import Aligner, own_grids
 from propara_eval.tasks.grids.sheet import GridSheet
 

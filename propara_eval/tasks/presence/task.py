@@ -1,6 +1,6 @@
 """The presence task, put together."""
 
-from propara_eval.task import Explainer, Task
+from propara_eval.data.task import Explainer, Task
 from propara_eval.tasks.samples import sample_dataset
 
 from . import explanation, reader, sheet, writers

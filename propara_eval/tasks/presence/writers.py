@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from propara_eval.documents import Grid
-from propara_eval.formats.records import write_records
-from propara_eval.formats.table import write_tsv
-from propara_eval.gold import Gold
-from propara_eval.predictions import reviewed
-from propara_eval.task import Format
+from propara_eval.core.documents import Grid
+from propara_eval.core.gold import Gold
+from propara_eval.data.predictions import reviewed
+from propara_eval.data.records import write_records
+from propara_eval.data.table import write_tsv
+from propara_eval.data.task import Format
 from propara_eval.tasks.grids.records import sentences_to_write
 
 from .grids import Presence, PresenceGrid

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from propara_eval.names import fold
-from propara_eval.tasks.grids.names import aliases
+from propara_eval.core.documents import fold
 from propara_eval.tasks.location.tags import Tag
+from propara_eval.tasks.words import aliases
 
 from ...chat import Ending, Reply
 from ...questions import Question

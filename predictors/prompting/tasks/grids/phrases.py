@@ -5,9 +5,9 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
-from propara_eval.names import fold
-from propara_eval.tasks.grids.names import aliases
+from propara_eval.core.documents import fold
 from propara_eval.tasks.location.tags import Tag
+from propara_eval.tasks.words import aliases
 
 from ...questions import Question
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from propara_eval.metrics.family import f1
-from propara_eval.names import fold
+from propara_eval.core.documents import fold
+from propara_eval.core.metrics import f1
 
 from ..grids import ABSENT, NONE, UNKNOWN, Change, LocationGrid, Track, states_of
 from ..metrics.document import normal_form

@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
-from propara_eval.errors import Findings, quote
-from propara_eval.formats.limits import MAX_STORED_BYTES, too_large
+from propara_eval.core.errors import Findings, quote
+from propara_eval.data.source import MAX_STORED_BYTES, too_large
 
 MAX_FILES = 10_000
 

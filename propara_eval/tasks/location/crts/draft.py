@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from propara_eval.documents import Grid
-from propara_eval.gold import Gold
+from propara_eval.core.documents import Grid
+from propara_eval.core.gold import Gold
 
 # This data set name is reserved for the authors' corpus, which the user adds or fetches.
 CRTS = "crts"

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from propara_eval.datasets.catalog import load_gold
-from propara_eval.errors import Findings, InputError, listing, quote
-from propara_eval.gold import Gold, join_caveats
-from propara_eval.names import fold_id
+from propara_eval.core.documents import fold_id
+from propara_eval.core.errors import Findings, InputError, listing, quote
+from propara_eval.core.gold import Gold, join_caveats
+from propara_eval.data.catalog import load_gold
 
 from .overlays import apply_overlay, read_overlay
 

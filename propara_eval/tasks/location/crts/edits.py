@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from propara_eval.errors import listing, quote
-from propara_eval.formats.limits import MAX_STEPS
-from propara_eval.formats.table import whole_number
+from propara_eval.core.errors import listing, quote
+from propara_eval.data.source import MAX_STEPS
+from propara_eval.data.table import whole_number
 
 from ..grids import (
     ABSENT,

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import combinations, pairwise
 
-from propara_eval.errors import listing, quote
-from propara_eval.names import fold
-from propara_eval.tasks.grids.names import aliases
+from propara_eval.core.documents import fold
+from propara_eval.core.errors import listing, quote
+from propara_eval.tasks.words import aliases
 
 from ..grids import CREATE, DESTROY, LocationGrid, Track
 from .schema import BROKEN_CHAIN, CASE_ONLY, DUPLICATE_NAME, OVERLAP, RECREATED, Check, Finding

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from propara_eval.names import fold
-from propara_eval.tasks.grids.names import aliases
+from propara_eval.core.documents import fold
+from propara_eval.tasks.words import aliases
 
 from ..grids import LocationGrid
 from .edits import Correction, Edit, address_of, apply_edit

@@ -4,15 +4,15 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from propara_eval.datasets.paths import (
+from propara_eval.core.documents import Grid
+from propara_eval.core.errors import InputError, listing
+from propara_eval.core.gold import SPLITS, Gold
+from propara_eval.data.gold_files import (
     may_be_gold,
     read_gold_file,
     sentences_beside,
     split_named_by,
 )
-from propara_eval.documents import Grid
-from propara_eval.errors import InputError, listing
-from propara_eval.gold import SPLITS, Gold
 
 from ..datasets import PARAGRAPHS, PROPARA
 from .draft import CRTS, fingerprint, marked_if_draft

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from propara_eval.errors import InputError
-from propara_eval.gold import Gold
-from propara_eval.task import Importer
+from propara_eval.core.errors import InputError
+from propara_eval.core.gold import Gold
+from propara_eval.data.task import Importer
 
 from ..datasets import PROPARA
 from . import draft

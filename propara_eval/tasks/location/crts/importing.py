@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from propara_eval.datasets.added import added_names, lock_on, store, with_stored_splits
-from propara_eval.download import DownloadError, Pinned, download, mirror_folder
-from propara_eval.errors import InputError, listing
-from propara_eval.gold import Gold
+from propara_eval.core.download import DownloadError, Pinned, download, mirror_folder
+from propara_eval.core.errors import InputError, listing
+from propara_eval.core.gold import Gold
+from propara_eval.data.added import added_names, lock_on, store, with_stored_splits
 
 from .archives import is_archive, unpack
 from .draft import CRTS, marked_if_draft

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from propara_eval.tasks.grids.names import aliases
-from propara_eval.tasks.stemmers import porter2
+from propara_eval.tasks.words import aliases, porter2
 
 from ..grids import CREATE, DESTROY, MOVE, Change, LocationGrid
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from propara_eval.datasets.catalog import is_at_hand, is_named, load_gold
-from propara_eval.datasets.slices import shared_slice
-from propara_eval.errors import Findings, InputError, listing
-from propara_eval.formats.sheet import NoMatchingDocuments
-from propara_eval.gold import Gold
+from propara_eval.core.errors import Findings, InputError, listing
+from propara_eval.core.gold import Gold
+from propara_eval.data.catalog import is_at_hand, is_named, load_gold
+from propara_eval.data.sheet import NoMatchingDocuments
+from propara_eval.data.subsets import shared_slice
 from propara_eval.tasks.grids.align import Aligner
 
 from ..datasets import PARAGRAPHS, PROPARA

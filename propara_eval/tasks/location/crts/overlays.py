@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from propara_eval.errors import Findings, InputError, listing, quote
-from propara_eval.formats.source import Source, open_source
-from propara_eval.formats.table import DELIMITERS, Cells, is_blank, pick, read_rows, whole_number
-from propara_eval.gold import SPLITS, Gold
-from propara_eval.names import fold_id
+from propara_eval.core.documents import fold_id
+from propara_eval.core.errors import Findings, InputError, listing, quote
+from propara_eval.core.gold import SPLITS, Gold
+from propara_eval.data.source import Source, open_source
+from propara_eval.data.table import DELIMITERS, Cells, is_blank, pick, read_rows, whole_number
 
 from ..grids import LocationGrid
 from .edits import DROP, OPERATIONS, Correction, Edit, Misfit, apply_edit

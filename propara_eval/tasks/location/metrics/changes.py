@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from propara_eval.metrics.family import (
+from propara_eval.core.metrics import (
     F1_DERIVATION,
     PRF_LABELS,
     ColumnGroup,

@@ -1,7 +1,6 @@
 """The reference rows of the leaderboard."""
 
-from propara_eval.formats.sheet import InMemory
-from propara_eval.gold import Gold
+from propara_eval.core.gold import Gold, InMemory
 
 from ..grids import UNKNOWN
 

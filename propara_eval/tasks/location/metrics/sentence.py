@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from propara_eval.metrics.family import Counts, Number, f1, ratio
-from propara_eval.tasks.stemmers import porter2
+from propara_eval.core.metrics import Counts, Number, f1, ratio
+from propara_eval.tasks.words import porter2
 
 from ..grids import ABSENT, CREATE, DESTROY, MOVE, NONE, UNKNOWN, LocationGrid, Track
 

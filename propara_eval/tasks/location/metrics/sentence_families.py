@@ -3,8 +3,8 @@
 from dataclasses import replace
 from operator import mul
 
-from propara_eval.gold import Gold
-from propara_eval.metrics.family import (
+from propara_eval.core.gold import Gold
+from propara_eval.core.metrics import (
     ColumnGroup,
     Counts,
     Derivation,

@@ -1,0 +1,131 @@
+"""Commands as Python functions: scoring, running a predictor, and writing a prediction file."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.console import notify
+from ..core.errors import InputError, listing
+from ..core.files import PathLike, write_text
+from ..core.gold import Gold, InMemory
+from ..data.catalog import load_corpus
+from ..data.conversion import format_for
+from ..data.predictions import load_predictions
+from ..data.task import DEFAULT_GOLD, find_task
+from ..scoring.scores import RESAMPLES, Scores, mean_of, resampler_for, with_intervals
+from ..systems.requests import Given
+from ..systems.resolving import Resolver
+from ..systems.system import notices_about
+
+
+def score(
+    predictions: Given,
+    gold: PathLike | Gold | None = None,
+    split: str | None = None,
+    *,
+    allow_missing: bool = False,
+    shared_with: PathLike | None = None,
+    identical: bool = False,
+    ci: bool = False,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    resample_by: str | None = None,
+) -> Scores:
+    """Score any system that the command takes, or `{document id: one track per entity}`, or grids.
+
+    A list of them holds a system's seeds, and gets their mean. `gold` is a data set's name, a path,
+    or a loaded `Gold`, for which `split` is ignored. By default a run is scored on its own gold and
+    split, and all else on ProPara test. `ci` adds 95% intervals, which draw each "prompt" where
+    prompts are known, and else each "document". Incomplete predictions raise `InputError`, unless
+    `allow_missing` is set.
+
+    >>> from propara_eval import load_gold
+    >>> gold = load_gold("sample")
+    >>> no_change = {d.id: [["?"] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
+    >>> score(no_change, gold)["document.precision"]
+    100.0
+    """
+    if resample_by not in (None, "document") and not ci:
+        raise InputError("--resample-by changes only the intervals. Ask for them with --ci.")
+    system = Resolver(gold, split, shared_with, identical, allow_missing).one(predictions)
+    seeds, notices = system.scores, notices_about([system])
+    if ci:
+        resampler = resampler_for(system.gold, resamples, seed, resample_by)
+        scores = with_intervals(seeds, resampler)
+        notices += resampler.warnings
+    else:
+        scores = mean_of(seeds)
+    return replace(scores, notices=tuple(notices), warnings=tuple(system.warnings))
+
+
+def run(
+    predictor: str,
+    gold: PathLike = DEFAULT_GOLD,
+    split: str = "test",
+    *,
+    train: PathLike | None = None,
+    settings: Mapping[str, object] | None = None,
+    limit: int | None = None,
+    out: PathLike | None = None,
+    force: bool = False,
+) -> Scores:
+    """Run a predictor by name, as `propara-eval run` does, and return its scores.
+
+    The run is stored in the folder `out`, or by default in a new folder under `results/`. If it has
+    already finished there, it is not run again. Text with no labels gets empty `Scores`.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     scores = run("rules", "sample", out=folder)
+    >>> round(scores["document.f1"])
+    39
+    """
+    from ..runs.command import Command
+    from ..runs.plan import plan
+    from ..runs.runner import run_job
+
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit is {limit}. Give 1 or more, or None for every document.")
+    if isinstance(gold, Gold) or isinstance(train, Gold):
+        raise InputError('A run records where its data is. Give a name or path, as in "propara".')
+    trains = [] if train is None else [str(train)]
+    (job,) = plan([predictor], [str(gold)], split, trains=trains, settings=settings, limit=limit)
+    command = Command.of([job], Path(out) if out else None, force=force)
+    _, record, scores, _ = run_job(job, command)
+    if why := "; ".join(record.warnings):
+        notify(f"This run is not ranked: {why}.")
+    return scores
+
+
+def write_predictions(
+    predictions: InMemory,
+    path: PathLike,
+    gold: PathLike | Gold = DEFAULT_GOLD,
+    split: str = "test",
+    *,
+    format: str | None = None,
+) -> None:
+    """Check predictions as `score` does, and write them as a file that every command reads.
+
+    The default format is the one that runs write, or JSON Lines if the path ends in .jsonl.
+    A path that ends in .csv gets commas in place of tabs.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> from propara_eval import load_gold, score
+    >>> gold = load_gold("sample")
+    >>> no_change = {d.id: [["?"] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
+    >>> with TemporaryDirectory() as folder:
+    ...     write_predictions(no_change, f"{folder}/mine.tsv", gold)
+    ...     score(f"{folder}/mine.tsv", gold)["document.precision"]
+    100.0
+    """
+    loaded = gold if isinstance(gold, Gold) else load_corpus(gold, split)
+    checked = load_predictions(predictions, loaded)
+    chosen = format_for(find_task(loaded.task), format, Path(path))
+    if altered := chosen.alterations(checked.grids):
+        raise InputError(
+            f"The {chosen.name} format would change these predictions: {listing(altered, 3)}. "
+            "Choose another format."
+        )
+    notify(*checked.notices)
+    write_text(Path(path), chosen.write(checked.grids))

@@ -1,0 +1,113 @@
+"""Tracking participants through a user's own text."""
+
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..core.console import notify
+from ..core.documents import Document
+from ..core.errors import InputError, counted
+from ..core.gold import Gold
+from ..data.task import DEFAULT_GOLD
+from ..runs.plan import load_training
+from ..runs.predicting import predict_into, usage_of
+from ..runs.protocol import Learns, NeedsFamilies, NeedsTask, Predictor, Restores, StoresSettings
+from ..runs.registry import find_predictor
+from ..runs.settings import resolve_settings
+from ..tasks.location.grids import UNKNOWN, LocationGrid, track_from_states
+
+_AFTER_STOP = re.compile(r"""(?:(?<=[.!?])|(?<=[.!?]["”')]))\s+""")
+# A full stop after a list's number or a common abbreviation does not end the sentence.
+_FALSE_STOP = re.compile(r"(?:^(?:step )?\d+|\b(?:e\.g|i\.e|vs|approx|dr|mrs?|ms|st))\.$", re.I)
+
+
+def load_tracker(
+    checkpoint: str | os.PathLike[str] | None = None,
+    predictor: str = "tracker",
+    settings: Mapping[str, object] | None = None,
+    *,
+    train: str = DEFAULT_GOLD,
+) -> Callable[[str | Sequence[str], Sequence[str]], LocationGrid]:
+    """A function from a paragraph and its participants to their grid.
+
+    `predictor` is any that predicts locations. `checkpoint` is the folder that `train` wrote, if
+    it has weights; one that learns otherwise does so now, from `train`. A paragraph is a list of
+    steps, or a text with one step on each line. A text of one line is split into sentences.
+
+    >>> track = load_tracker("runs/tracker")
+    >>> grid = track("Snow falls on a hill. The snow melts.", ["snow"])
+    >>> grid.document.sentences, len(grid.tracks)
+    (('Snow falls on a hill.', 'The snow melts.'), 1)
+    """
+    kind, given = find_predictor(predictor), dict(settings or {})
+    if "location" not in kind.tasks:
+        raise InputError(
+            f"{predictor} predicts no locations. `propara-eval predictors` lists others."
+        )
+    if checkpoint is not None:
+        if "checkpoint" not in kind.settings:
+            raise InputError(f"{predictor} has no weights. Leave out --checkpoint.")
+        given["checkpoint"] = checkpoint
+    if issubclass(kind.factory, StoresSettings):
+        if "checkpoint" not in given:
+            raise InputError(
+                f"{predictor} needs its weights. Give the --checkpoint that `train` wrote, or "
+                "choose another --predictor, such as rules."
+            )
+        given = kind.factory.stored_settings(Path(str(given["checkpoint"]))) | given
+    model: Any = kind.factory(**resolve_settings(kind.settings, given))
+    if isinstance(model, NeedsTask):
+        model.set_task("location")
+    if isinstance(model, Restores):
+        model.restore("location")
+    elif isinstance(model, Learns):
+        training = load_training(train)
+        if training.train.task != "location":
+            raise InputError(f"{train} has no locations to learn from. Choose another --train.")
+        if isinstance(model, NeedsFamilies):
+            model.set_families(training.train.families)
+        model.fit(training.train, training.dev)
+    return partial(_track, predictor, model)
+
+
+def document_of(paragraph: str | Sequence[str], participants: Sequence[str]) -> Document:
+    if isinstance(paragraph, str):
+        lines = [line for line in paragraph.splitlines() if line.strip()]
+        paragraph = _sentences(lines[0]) if len(lines) == 1 else lines
+    names = [participants] if isinstance(participants, str) else participants
+    steps = tuple(" ".join(step.split()) for step in paragraph)
+    entities = tuple(" ".join(name.split()) for name in names)
+    if not (steps and all(steps)):
+        raise InputError("The paragraph is empty, or has an empty step. Give each step's sentence.")
+    if not (entities and all(entities)):
+        raise InputError("A participant has no name, or there is none. Name each thing to track.")
+    return Document("1", steps, entities)
+
+
+def _sentences(line: str) -> list[str]:
+    sentences: list[str] = []
+    for piece in _AFTER_STOP.split(line.strip()):
+        if sentences and _FALSE_STOP.search(sentences[-1]):
+            sentences[-1] += f" {piece}"
+        else:
+            sentences.append(piece)
+    return sentences
+
+
+def _track(
+    name: str, model: Predictor, paragraph: str | Sequence[str], participants: Sequence[str]
+) -> LocationGrid:
+    document = document_of(paragraph, participants)
+    blank = track_from_states([UNKNOWN] * (document.steps + 1))
+    unlabelled = LocationGrid(document, (blank,) * len(document.entities))
+    grids: list[Any] = []
+    predict_into(
+        grids, name, model, Gold("your text", None, "location", (unlabelled,), has_labels=False)
+    )
+    if unanswered := usage_of(model).get("unanswered_cells"):
+        notify(f"{counted(unanswered, 'question')} got no usable reply, so the grid has guesses.")
+    grid: LocationGrid = grids[0]
+    return grid

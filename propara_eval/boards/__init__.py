@@ -1,0 +1,1 @@
+"""Systems by columns: the tables and pages that the commands show."""

@@ -1,0 +1,146 @@
+"""The columns of a benchmark's tables, and what users call them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..core.errors import InputError, has_flag, listing, quote, unknown_name
+from ..core.gold import Gold
+from ..core.metrics import ColumnGroup, Family
+from ..data.task import find_task
+from ..render.table import Group
+from ..systems.system import System, benchmark_of
+from .scores import label_of
+
+
+class Column(NamedTuple):
+    metric: str
+    heading: str
+    group: Group
+    family: Family
+    # The index of its gold among the table's.
+    place: int = 0
+
+    @property
+    def full_heading(self) -> str:
+        """For a table in which no heading spans its family's columns."""
+        return f"{self.group.short_title} {self.heading}".lstrip()
+
+    @property
+    def headings(self) -> list[str]:
+        """Each way in which a table of ours heads it."""
+        return [self.heading, self.full_heading, label_of(self.metric)]
+
+
+def standard_columns(gold: Gold, metrics: Iterable[str]) -> list[Column]:
+    """Those of each family among the metrics, unless a better family takes its place."""
+    present = {metric.partition(".")[0] for metric in metrics}
+    return [
+        column
+        for family in find_task(gold.task).families_of(gold)
+        if family.name in present and family.superseded_by not in present
+        for column in _columns_of(family)
+    ]
+
+
+def every_column(gold: Gold, metrics: Sequence[str]) -> list[Column]:
+    """The standard columns, then one for each of the other metrics."""
+    columns = {column.metric: column for column in standard_columns(gold, metrics)}
+    for family in find_task(gold.task).families_of(gold):
+        in_groups = {column.metric: column for column in _columns_of(family)}
+        groups = {column.group for column in in_groups.values()}
+        group = groups.pop() if len(groups) == 1 else Group(family.title.capitalize(), "")
+        for metric in metrics:
+            if metric.startswith(f"{family.name}."):
+                other = Column(metric, label_of(metric), group, family)
+                columns.setdefault(metric, in_groups.get(metric, other))
+    return list(columns.values())
+
+
+def metrics_of(systems: Iterable[System]) -> list[str]:
+    return list(dict.fromkeys(metric for system in systems for metric in system.metrics))
+
+
+def columns_called(name: str, columns: Sequence[Column]) -> list[Column]:
+    """By JSON path, with or without the family; or else by a heading, such as Cat-1 or BLEU F1."""
+    folded = name.casefold()
+    by_path = [c for c in columns if folded in (c.metric, c.metric.partition(".")[2])]
+    return by_path or [c for c in columns if folded in map(str.casefold, c.headings)]
+
+
+def chosen_metrics(gold: Gold, known: Sequence[str], names: Sequence[str]) -> list[str]:
+    """All of the known metrics that any of the names means."""
+    columns = every_column(gold, known)
+    chosen = (column.metric for name in names for column in columns_called(name, columns))
+    return [metric for metric in dict.fromkeys(chosen) if metric in known]
+
+
+def chosen_columns(gold: Gold, known: Sequence[str], names: Sequence[str]) -> list[Column]:
+    """One for each name. Where families share a name, it means the one that papers print."""
+    columns, chosen = every_column(gold, known), {}
+    for name in names:
+        if not (called := columns_called(name, columns)):
+            fix = "Put the systems before --metrics." if "." in name or "=" in name else ""
+            short = dict.fromkeys(each.metric.partition(".")[2] for each in columns)
+            raise unknown_name("metric", name, short, fix if has_flag("--metrics") else "")
+        first, *rivals = (column for column in called if column.family is called[0].family)
+        if rivals:
+            paths = listing(column.metric.partition(".")[2] for column in (first, *rivals))
+            raise InputError(f"Several metrics are called {quote(name)}. Choose from {paths}.")
+        chosen[first.metric] = first
+    return list(chosen.values())
+
+
+def columns_across(
+    golds: Sequence[Gold], systems: Sequence[System], names: Sequence[str], *, is_brief: bool = True
+) -> list[Column]:
+    """For each gold in turn: those of the names that it has, or else its headline metrics.
+
+    The golds of one benchmark get the same columns, from the metrics that all of them have.
+    """
+    by_gold = [metrics_of(s for s in systems if s.gold is gold) for gold in golds]
+    columns = []
+    for place, gold in enumerate(golds):
+        alike = [
+            set(by_gold[i]) for i, g in enumerate(golds) if benchmark_of(g) == benchmark_of(gold)
+        ]
+        known = [metric for metric in by_gold[place] if all(metric in each for each in alike)]
+        known = known or by_gold[place]
+        own = standard_columns(gold, known)
+        if names:
+            every = every_column(gold, known)
+            called = (columns_called(name, every) for name in names)
+            own = list(
+                {
+                    c.metric: c for each in called for c in each if c.family is each[0].family
+                }.values()
+            )
+        elif is_brief:
+            own = [column for column in own if column.metric == column.family.headline]
+        columns += [column._replace(place=place) for column in own]
+    return columns
+
+
+def paper_columns(
+    golds: Sequence[Gold], systems: Sequence[System], names: Sequence[str]
+) -> list[Column]:
+    """By default, one gold gets its standard columns, and several get their headlines."""
+    if len(golds) == 1:
+        known = metrics_of(systems)
+        return chosen_columns(golds[0], known, names) or standard_columns(golds[0], known)
+    for name in names:
+        if not columns_across(golds, systems, [name]):
+            known = [metric.partition(".")[2] for metric in metrics_of(systems)]
+            raise unknown_name("metric on these data sets called", name, dict.fromkeys(known))
+    chosen, headlines = (columns_across(golds, systems, each) for each in (names, ()))
+    # A data set that has none of the named metrics keeps its headlines.
+    named = {column.place for column in chosen}
+    columns = [*chosen, *(column for column in headlines if column.place not in named)]
+    return sorted(columns, key=lambda column: column.place)
+
+
+def _columns_of(family: Family) -> Iterator[Column]:
+    plain = {name: label_of(f"{family.name}.{name}") for name in family.columns}
+    default = ColumnGroup(family.title.capitalize(), "", plain)
+    for title, short_title, headings in family.standard_columns or [default]:
+        for name, heading in headings.items():
+            yield Column(f"{family.name}.{name}", heading, Group(title, short_title), family)

@@ -1,0 +1,174 @@
+"""Comparing systems, and the comparison as figures, tables and records."""
+
+from collections.abc import Sequence
+from itertools import chain, combinations, groupby
+from typing import Any
+
+from ..core.errors import InputError, unknown_name
+from ..data.task import find_task
+from ..render.table import Cell, Figure, Table
+from ..scoring.comparison import SIGNIFICANCE, Comparison, PairedTest, pairs_against
+from ..scoring.scores import JSON_DIGITS, mean_score, rounded
+from ..systems.pairing import paired
+from ..systems.resolving import require_predictions
+from ..systems.system import System, golds_of, notices_about
+from .board import Board, Pair, Resampling
+from .columns import chosen_columns
+
+_SMALLEST_P = 0.0001
+_COMPARE_NOTES = (
+    "Brackets hold 95% intervals. Letters name the systems that a score beats, at p (Holm) < "
+    f"{SIGNIFICANCE}.",
+    f"A true difference of the detectable size would reach p < {SIGNIFICANCE} four times in five.",
+)
+
+
+def comparison_board(
+    resolved: Sequence[System],
+    metrics: Sequence[str],
+    resampling: Resampling,
+    baseline: int | None,
+    digits: int,
+) -> Board:
+    """Each system on its own gold. By default it has the headline of each family."""
+    if len(resolved) < 2:
+        raise InputError("A comparison needs two or more systems. Give another prediction file.")
+    for system in resolved:
+        require_predictions(system)
+    systems = paired(resolved)
+    first, every_seed = systems[0], [scores for system in systems for scores in system.scores]
+    shared = [
+        metric
+        for metric in first.metrics
+        if first.has_score(metric) and mean_score(every_seed, metric) is not None
+    ]
+    columns = chosen_columns(first.gold, shared, metrics)
+    if lacking := [column.metric for column in columns if column.metric not in shared]:
+        raise unknown_name("metric that all these systems have called", lacking[0], shared)
+    if not columns:
+        families = find_task(first.gold.task).families_of(first.gold)
+        headlines = ([m for m in family.ranked_by if m in shared][:1] for family in families)
+        columns = chosen_columns(first.gold, shared, list(chain(*headlines)))
+    indexes = range(len(systems))
+    pairs = _telling_pairs(resolved) if baseline is None else pairs_against(baseline, indexes)
+    return Board.of(systems, columns, resampling, digits, pairs)
+
+
+def _telling_pairs(systems: Sequence[System]) -> list[Pair]:
+    """Every pair; but if it can, none that differs both in the system and in the data."""
+    every = list(combinations(range(len(systems)), 2))
+    telling = [
+        (a, b)
+        for a, b in every
+        if systems[a].gold is systems[b].gold or systems[a].row_name == systems[b].row_name
+    ]
+    return telling if len(set(chain(*telling))) == len(systems) else every
+
+
+def notes_on(board: Board) -> list[str]:
+    pairs = ((board.systems[a], board.systems[b]) for a, b in board.pairs)
+    retrained = [
+        f"{first.label} and {second.label} also differ in their training data."
+        for first, second in pairs
+        if first.gold is not second.gold and first.train != second.train
+    ]
+    return [*board.comparisons[0].notes, *retrained, *board.warnings]
+
+
+def notices_on(board: Board) -> list[str]:
+    golds = golds_of(board.systems)
+    caveats = filter(None, (gold.caveat for gold in golds))
+    return [*notices_about(board.systems), *caveats, *board.comparisons[0].warnings]
+
+
+def letter(index: int) -> str:
+    """A row's label: a to z, then aa, ab and so on."""
+    prefix = letter(index // 26 - 1) if index >= 26 else ""
+    return prefix + chr(ord("a") + index % 26)
+
+
+def beaten_letters(comparison: Comparison, row: int, metric: str) -> str:
+    """The rows that this one beats, with runs shortened: b,d-g."""
+    parts = []
+    beaten = enumerate(comparison.beaten_by(row, metric))
+    # Within a run of consecutive indexes, index minus position is constant.
+    for _, group in groupby(beaten, lambda pair: pair[1] - pair[0]):
+        run = [letter(index) for _, index in group]
+        parts += run if len(run) < 3 else [f"{run[0]}-{run[-1]}"]
+    return ",".join(parts)
+
+
+def comparison_tables(board: Board) -> list[Table]:
+    (comparison,), digits = board.comparisons, board.digits
+    names = [row.name for row in board.rows]
+    figures = board.figures(intervals=True, marking=beaten_letters)
+    systems: list[list[Cell]] = [[letter(i), name, *figures[i]] for i, name in enumerate(names)]
+    pairs: list[list[Cell]] = [
+        [
+            test.metric,
+            f"{letter(test.first)} - {letter(test.second)}",
+            Figure(test.difference, test.interval, is_difference=True),
+            Figure(test.detectable),
+            _p_figure(test.p),
+            _p_figure(test.p_holm, is_best=test.p_holm < SIGNIFICANCE),
+        ]
+        for test in comparison.tests
+    ]
+    first_metric = [test for test in comparison.tests if test.metric == comparison.metrics[0]]
+    verdicts = [verdict(test, names, comparison.evidence, digits) for test in first_metric]
+    return [
+        Table("", ["", "system", *comparison.metrics], systems, digits=digits),
+        Table(
+            "",
+            ["metric", "pair", "difference", "detectable", "p", "p (Holm)"],
+            pairs,
+            ["", *verdicts, "", *notes_on(board), *_COMPARE_NOTES],
+            digits,
+            signatures=board.signatures(is_resampled=True),
+        ),
+    ]
+
+
+def _p_figure(p: float, is_best: bool = False) -> Figure:
+    """A p too small for four decimals is shown as a bound, since no p is zero."""
+    return Figure(max(p, _SMALLEST_P), digits=4, is_best=is_best, is_bound=round(p, 4) == 0)
+
+
+def verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int) -> str:
+    first, second = names[test.first], names[test.second]
+    if test.p_holm < SIGNIFICANCE:
+        better, worse = (first, second) if test.difference > 0 else (second, first)
+        return (
+            f"{better} is significantly better than {worse} on {test.metric}, "
+            f"by {abs(test.difference):.{digits}f}."
+        )
+    opening = f"{first} and {second} cannot be told apart on {test.metric}"
+    if test.detectable is None:
+        return f"{opening}: they differ on too few of these {evidence} for a test."
+    if not (test.detectable or test.difference):
+        return f"{first} and {second} score the same on {test.metric} in every resample."
+    if test.p < SIGNIFICANCE:
+        return f"{opening}, once p is corrected for the number of tests."
+    return (
+        f"{opening}: they differ by {abs(test.difference):.{digits}f}, and these {evidence} can "
+        f"reliably show only a difference of {test.detectable:.{digits}f} or more."
+    )
+
+
+def pair_records(board: Board) -> list[dict[str, Any]]:
+    (comparison,), names = board.comparisons, [system.name for system in board.systems]
+    if len(set(names)) < len(names):  # A named folder has runs on several golds.
+        names = [row.name for row in board.rows]
+    records = []
+    for test in comparison.tests:
+        record: dict[str, Any] = {"metric": test.metric}
+        for side, system in (("a", test.first), ("b", test.second)):
+            value, _, interval, _ = comparison.estimates[system][test.metric]
+            record[side], record[f"{side}_score"] = names[system], round(value or 0, JSON_DIGITS)
+            record[f"{side}_ci"] = rounded(interval)
+        record["difference"] = round(test.difference, JSON_DIGITS)
+        record |= {"p": test.p, "p_holm": test.p_holm}
+        record["difference_ci"] = rounded(test.interval)
+        record["detectable"] = test.detectable and round(test.detectable, JSON_DIGITS)
+        records.append(record | {"verdict": verdict(test, names, comparison.evidence, 2)})
+    return records

@@ -1,0 +1,225 @@
+"""The table for a paper: a board with its differences, and the notes that explain it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from ..core.errors import listing
+from ..data.catalog import title_of, title_of_source
+from ..render.records import Record, records
+from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Link, Table, count
+from ..scoring.comparison import SIGNIFICANCE, Comparison
+from ..systems.reported import doubts_about
+from ..systems.rows import Row
+from ..systems.system import caveats
+from .board import Board, figure_of
+from .columns import Column
+from .effects import Effects, Line
+
+QUOTED, DOUBTED, SIGNIFICANT = "†", "‡", "*"
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    board: Board
+    has_intervals: bool = False
+    # The row that the board's pairs test the others against.
+    baseline: Row | None = None
+
+    @cached_property
+    def effects(self) -> Effects:
+        return Effects(self.board)
+
+    def for_reading(self, caption: str | None) -> Table:
+        board, titles = self.board, self._titles
+        labels = (
+            ["System", "Trained on"] if any(r.needs_training for r in board.rows) else ["System"]
+        )
+        groups, headings = [NO_GROUP] * len(labels), list(labels)
+        for column in board.columns:
+            title = titles[column.place]
+            groups.append(Group(title, f"{title}:") if len(titles) > 1 else column.group)
+            headings.append(column.full_heading if len(titles) > 1 else column.heading)
+        is_one_shift = len({column.place for column, _ in self.effects.shifts}) == 1
+        for column, base in self.effects.shifts:
+            title = f"Δ: {titles[column.place]} less {titles[base.place]}"
+            groups.append(Group(title, "Δ" if is_one_shift else f"{title}:"))
+            headings.append(column.full_heading)
+        lines = self._lines(SIGNIFICANT, "")
+        return Table(
+            caption or f"Results on {_joined(list(map(title_of, board.golds)))}",
+            headings,
+            [[*_labels(line)[: len(labels)], *self._with_quotes_marked(line)] for line in lines],
+            self._notes,
+            board.digits,
+            groups=groups,
+            signatures=self._signatures,
+        )
+
+    def as_records(self, caption: str | None) -> list[Record]:
+        """One for each row. They have no caption, so each says where its figures come from."""
+        board, lines = self.board, self._lines("yes", "no")
+        about = {
+            "notes": " ".join(filter(None, [*self._notes, caption])),
+            "signature": " and ".join(self._signatures),
+        }
+        keys = list(map(self._key, board.columns))
+        shifts = [
+            f"{self._key(c)} less {board.golds[b.place].label}" for c, b in self.effects.shifts
+        ]
+        gains = {line.row: line.figures[: len(keys)] for line in lines if line.base}
+        gain_keys = [f"{key} training effect" for key in keys] if gains else []
+        rows: list[list[Cell]] = []
+        for row, _, figures in (line for line in lines if not line.base):
+            plain = [replace(f, is_resampled=False, mark=f.mark.strip(FLAG)) for f in figures]
+            gained = gains.get(row, [Figure(None)] * len(gain_keys))
+            rows.append([row.label, *plain, *gained, *_origin(row), *about.values(), row.train])
+        headings = ["system", *keys, *shifts, *gain_keys, "seeds", "source", "citation", "link"]
+        table = Table("", [*headings, *about, "trained on"], rows, digits=board.digits)
+        return records(table, "significant")
+
+    @property
+    def _titles(self) -> list[str]:
+        """The caption names the split, so a heading needs it only if they differ."""
+        golds = self.board.golds
+        if len({gold.split for gold in golds}) > 1:
+            return list(map(title_of, golds))
+        return [title_of_source(gold.name) for gold in golds]
+
+    def _key(self, column: Column) -> str:
+        golds = self.board.golds
+        return (
+            f"{column.metric} on {golds[column.place].label}" if len(golds) > 1 else column.metric
+        )
+
+    def _lines(self, significant: str, insignificant: str) -> list[Line]:
+        marking = partial(_mark, significant, insignificant) if self.baseline else None
+        figures = self.board.figures(intervals=self.has_intervals, marking=marking)
+        return list(self.effects.lines(figures))
+
+    def _with_quotes_marked(self, line: Line) -> list[Figure]:
+        """If only part of a row is quoted, the mark goes on those figures and not on its name."""
+        figures = [replace(f, mark=DOUBTED) if f.mark == FLAG else f for f in line.figures]
+        if not (line.base or _is_quoted(line.row)):
+            for index, column in enumerate(self.board.columns):
+                system, figure = line.row.cells[column.place], figures[index]
+                if system and system.quote and figure.value is not None and not figure.mark:
+                    figures[index] = replace(figure, mark=QUOTED)
+        return figures
+
+    @property
+    def _signatures(self) -> list[str]:
+        is_resampled = bool(self.has_intervals or self.baseline or self.effects)
+        return self.board.signatures(is_resampled=is_resampled)
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        parts = (self._on_data(), self._on_quotes(), self._on_systems(), self._on_tests())
+        return list(
+            dict.fromkeys([*(note for part in parts for note in part), *self.board.warnings])
+        )
+
+    def _on_data(self) -> Iterator[str]:
+        board = self.board
+        if parts := [f"{len(g.grids)} of {title_of(g)}" for g in board.golds if g.is_part]:
+            yield f"Only some documents count: {_joined(parts)}."
+        yield from caveats(board.systems)
+        for column in board.columns if len(board.golds) > 1 else ():
+            if column.family.superseded_by:  # Its figures must not pass for the official ones.
+                yield f"{column.group.short_title}: {column.family.title}."
+
+    def _on_systems(self) -> Iterator[str]:
+        board, rows = self.board, self.board.rows
+        if recomputed := [r.label for r in rows if any(s.published and s.seeds for s in r.systems)]:
+            yield f"Recomputed from published predictions: {listing(recomputed, len(recomputed))}."
+        seeded: dict[int, list[str]] = {}
+        for row in rows:
+            for system in row.systems:
+                own = [c for c in board.columns if board.golds[c.place] is system.gold]
+                if all(figure_of(system, c.metric, board.digits).value is None for c in own):
+                    yield f"{row.label} has only other metrics on {title_of(system.gold)}."
+                if system.leak:
+                    yield f"{row.label}: {system.leak}."
+                if system.published and system.published.note:
+                    yield f"{row.label}: {system.published.note}."
+                if filled := sum(seed._predictions.filled for seed in system.scores):
+                    yield f"{row.label}: {filled:,} missing cells are taken as unchanged."
+                if len(system.seeds) > 1:
+                    seeded.setdefault(len(system.seeds), []).append(row.name)
+        if seeded:
+            parts = [f"{n} seeds of {_joined(list(dict.fromkeys(of)))}" for n, of in seeded.items()]
+            yield f"± is the standard deviation over {', and '.join(parts)}."
+
+    def _on_tests(self) -> Iterator[str]:
+        board = self.board
+        yield from self.effects.notes()
+        for gold in board.golds if self.has_intervals else ():
+            yield from board.resampling.of(gold).warnings or [
+                "Brackets hold 95% confidence intervals."
+            ]
+        if not self.baseline:
+            return
+        evidence = _joined(list(dict.fromkeys(each.evidence for each in board.comparisons)))
+        yield (
+            f"{SIGNIFICANT} Differs from {self.baseline.label} (paired test over {evidence}, "
+            f"Holm's correction in each column, p < {SIGNIFICANCE})."
+        )
+        untested = [
+            f"{c.full_heading} on {self._titles[c.place]}" if len(board.golds) > 1 else c.heading
+            for c in board.columns
+            if all(test.metric != c.metric for test in board.comparisons[c.place].tests)
+        ]
+        if untested:
+            yield f"Not tested, for want of two scores: {listing(untested, len(untested))}."
+        yield from (warning for each in board.comparisons for warning in each.warnings)
+
+    def _on_quotes(self) -> Iterator[str]:
+        quotes = [(r.name, s.quote) for r in self.board.rows for s in r.systems if s.quote]
+        if quotes:
+            sources = dict.fromkeys(quote.source for _, quote in quotes)
+            untested = " or tested" if self.baseline else ""
+            yield f"{QUOTED} Quoted from {' and '.join(sources)}; not recomputed{untested}."
+        for name, quote in quotes:
+            doubts = doubts_about(quote)
+            for metric, heading in dict.fromkeys(column[:2] for column in self.board.columns):
+                if metric in doubts:
+                    implied = f"{doubts[metric]:.1f} for {heading}"
+                    yield f"{DOUBTED} The other figures of {name} imply {implied}."
+
+
+def _mark(significant: str, insignificant: str, tests: Comparison, row: int, metric: str) -> str:
+    for test in tests.tests:
+        if (test.first, test.metric) == (row, metric):
+            return significant if test.p_holm < SIGNIFICANCE else insignificant
+    return ""
+
+
+def _labels(line: Line) -> list[str]:
+    """The cells for the system and for its training data."""
+    row, base, _ = line
+    train = title_of_source(row.train)
+    if base:
+        return ["", f"Δ: {train} less {title_of_source(base.train)}"]
+    published = next((system.published for system in row.systems if system.published), None)
+    if published is None:
+        return [row.name, train]
+    text = f"{row.name}{QUOTED if _is_quoted(row) else ''} ({published.citation})"
+    return [Link(text, published.link) if published.link else text, train]
+
+
+def _origin(row: Row) -> list[Cell]:
+    """Its seeds, source, citation and link."""
+    sources = (f"quoted from {s.quote.source}" if s.quote else "recomputed" for s in row.systems)
+    published = next((system.published for system in row.systems if system.published), None)
+    paper = [published.citation, published.link] if published else ["", ""]
+    seeds = max(len(system.seeds) for system in row.systems)
+    return [count(seeds or None), "; ".join(dict.fromkeys(sources)), *paper]
+
+
+def _is_quoted(row: Row) -> bool:
+    return all(system.quote for system in row.systems)
+
+
+def _joined(texts: Sequence[str]) -> str:
+    *others, last = texts
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,0 +1,172 @@
+"""The rankings: one for each data set, split and protocol."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from itertools import combinations
+
+from ..core.gold import Gold
+from ..core.metrics import Family
+from ..data.task import find_task
+from ..render.table import NO_GROUP, Cell, Figure, Table, count
+from ..scoring.comparison import SIGNIFICANCE, Comparison, can_be_significant, pairs_against
+from ..scoring.scores import mean_score, signature_of
+from ..systems.entries import footnote
+from ..systems.names import distinct_labels
+from ..systems.system import Seed, System, caveats
+from .board import Board, Resampling
+from .columns import Column, chosen_metrics
+from .comparison import beaten_letters, letter
+from .kinds import REFERENCE, kind_of, leak_notes, marked
+from .scores import label_of
+
+SECTION = "Recomputed from predictions"
+TIED = "≈"
+TIED_NOTE = (
+    f"{TIED} marks a score that is not significantly below the best tested one (paired test "
+    f"with Holm's correction, p ≥ {SIGNIFICANCE})."
+)
+_TOO_MANY_PAIRS = (
+    "No row is said to beat another: {:,} pairs need --resamples of at least {:,} for any to be "
+    "significant."
+)
+
+
+@dataclass(frozen=True)
+class Ranking:
+    family: Family
+    # The best row comes first, and the first column ranks the rows.
+    board: Board
+    references: Sequence[System]
+
+    @property
+    def gold(self) -> Gold:
+        return self.board.golds[0]
+
+    @property
+    def entries(self) -> list[System]:
+        return self.board.systems
+
+    @property
+    def metrics(self) -> list[str]:
+        return [column.metric for column in self.board.columns]
+
+    @property
+    def against_best(self) -> Comparison:
+        return self._headline_board.comparisons[0]
+
+    @cached_property
+    def headlines(self) -> list[Figure]:
+        """Each entry's first score, with its interval, and a mark if it ties with the best."""
+        return [first for (first,) in self._headline_board.figures(intervals=True, marking=_tie)]
+
+    def for_reading(self) -> Table:
+        """Only the first score has an interval, and is tested."""
+        rows = zip(self.headlines, self.board.figures(), strict=True)
+        figures = [[headline, *others] for headline, (_, *others) in rows]
+        table = self._table(figures, [*leak_notes(self.entries), *self.against_best.warnings])
+        # The first cell alone must tell the rows apart, since the others may be out of view.
+        names = map(marked, distinct_labels(self.entries), self.entries)
+        named = [[name, *row[1:]] for name, row in zip(names, table.rows, strict=False)]
+        return replace(table, rows=[*named, *table.rows[len(named) :]])
+
+    def as_data(self) -> Table:
+        """Each row has a letter, and each score its interval and the letters of those it beats."""
+        pairs = list(combinations(range(len(self.entries)), 2))
+        warnings = []
+        if not can_be_significant(len(pairs), self.board.resampling.of(self.gold)):
+            warnings = [_TOO_MANY_PAIRS.format(len(pairs), round(len(pairs) / SIGNIFICANCE))]
+            pairs = []
+        figures = replace(self.board, pairs=pairs).figures(intervals=True, marking=beaten_letters)
+        table = self._table(figures, warnings)
+        rows: list[list[Cell]] = [["", *row, "", ""] for row in table.rows]
+        for index, (entry, headline) in enumerate(zip(self.entries, self.headlines, strict=True)):
+            is_tied = index == 0 or headline.mark
+            tie = "" if headline.interval is None else "yes" if is_tied else "no"
+            rows[index] = [letter(index), *table.rows[index], entry.label, tie]
+        columns = ["row", *table.columns, "short name", "tied with the best"]
+        return replace(table, columns=columns, rows=rows)
+
+    @property
+    def footer(self) -> str:
+        signature = signature_of(self.gold, *self.board.resampling.of(self.gold).signature)
+        return f"{len(self.gold.grids)} documents. {signature}"
+
+    @cached_property
+    def _headline_board(self) -> Board:
+        pairs = pairs_against(0, range(len(self.entries)))
+        return replace(self.board, columns=self.board.columns[:1], pairs=pairs)
+
+    def _table(self, figures: Sequence[Sequence[Figure]], warnings: Sequence[str]) -> Table:
+        entries = self.entries
+        extras: dict[str, list[Cell]] = {}
+        if any(len(entry.seeds) > 1 for entry in entries):
+            extras["seeds"] = [count(len(entry.seeds)) for entry in entries]
+        if any(entry.cost is not None for entry in entries):
+            extras["cost ($)"] = [Figure(entry.cost, digits=2) for entry in entries]
+        rows: list[list[Cell]] = []
+        for index, entry in enumerate(entries):
+            others = (cells[index] for cells in extras.values())
+            rows.append([entry.name, *figures[index], entry.train, kind_of(entry), *others])
+        for reference in self.references:
+            plain = [Figure(mean_score(reference.scores, metric)) for metric in self.metrics]
+            rows.append([reference.name, *plain, "", REFERENCE, *(Figure(None) for _ in extras)])
+        labels = [label_of(metric) for metric in self.metrics]
+        plot = zip(distinct_labels(entries), (row[0] for row in figures), strict=True)
+        return Table(
+            f"{self.gold.label}: {self.family.title}",
+            ["system", *labels, "trained on", "source", *extras],
+            rows,
+            [*self._notes(), *warnings],
+            self.board.digits,
+            SECTION,
+            plot=[(label, first) for label, first in plot if first.interval],
+            axis=labels[0],
+            references=len(self.references),
+            signatures=[self.footer],
+        )
+
+    def _notes(self) -> Iterator[str]:
+        entries = self.entries
+        yield from caveats(entries)
+        yield from dict.fromkeys(f"{e.name}: {note}." for e in entries if (note := footnote(e)))
+        for name, meaning in self.family.meanings.items():
+            if f"{self.family.name}.{name}" in self.metrics:
+                yield meaning
+        if any(len(entry.seeds) > 1 for entry in entries):
+            yield from self.against_best.notes
+
+
+def rankings_of(
+    entries: Sequence[System], metrics: Sequence[str], resampling: Resampling, digits: int
+) -> Iterator[Ranking]:
+    """One for each metric family. All the entries must have the same gold."""
+    gold = entries[0].gold
+    # Cached, because several families have the same reference rows.
+    reference = cache(lambda name, predict: System(name, name, gold, [Seed(predict(gold), gold)]))
+    for family in find_task(gold.task).families_of(gold):
+        ranked = [e for e in entries if all(family.name in scores._tallies for scores in e.scores)]
+        if not ranked:
+            continue
+        known = [metric for metric in ranked[0].scores[0] if metric.startswith(f"{family.name}.")]
+        columns = [f"{family.name}.{column}" for column in family.columns]
+        order = family.ranked_by
+        if metrics:
+            columns = chosen_metrics(gold, known, metrics)
+            order = columns[:1]
+        if columns:
+            ranked.sort(key=partial(_scores_for_ranking, metrics=order), reverse=True)
+            references = [reference(*each) for each in family.references.items()]
+            shown = [Column(metric, label_of(metric), NO_GROUP, family) for metric in columns]
+            yield Ranking(family, Board.of(ranked, shown, resampling, digits), references)
+
+
+def _tie(comparison: Comparison, row: int, metric: str) -> str:
+    is_tied = any(test.first == row and test.p_holm >= SIGNIFICANCE for test in comparison.tests)
+    return TIED if is_tied else ""
+
+
+def _scores_for_ranking(entry: System, metrics: Sequence[str]) -> list[float]:
+    """A score that the system did not attempt ranks below one of 0."""
+    values = (mean_score(entry.scores, metric) for metric in metrics)
+    return [-1 if value is None else value for value in values]

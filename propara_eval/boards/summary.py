@@ -1,0 +1,241 @@
+"""The leaderboard's first page: what the figures say, and one table for each benchmark."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..core.errors import listing
+from ..core.gold import Gold
+from ..data.catalog import title_of
+from ..render.table import NO_GROUP, Cell, Figure, Link, Table
+from ..systems.names import distinct_labels
+from ..systems.system import System, caveats
+from .board import Board, figure_of
+from .columns import Column, columns_across
+from .kinds import REFERENCE, kind_of, leak_notes, marked
+from .ranking import TIED_NOTE, Ranking
+from .scores import label_of
+
+OPENING = (
+    "Entity state tracking asks what happens to each thing as a text goes through a process. From "
+    '"The snow melts into water. The water runs to a lake.", a system should conclude that the '
+    "snow is destroyed, and that water is created and then moves to the lake."
+)
+HOW_TO_READ = (
+    "Scores run from 0 to 100, and higher is better. The best is bold, brackets hold 95% "
+    f"confidence intervals, and a dash is a score that we do not have. {TIED_NOTE}"
+)
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The rankings of one gold side by side, with the quoted systems among their rows."""
+
+    rankings: Sequence[Ranking]
+    quoted: Sequence[System]
+    # The columns, if the user has chosen them.
+    metrics: Sequence[str]
+    # Whether the user has chosen the rows, so that none is left to the details.
+    shows_all: bool
+
+    @property
+    def gold(self) -> Gold:
+        return self.rankings[0].gold
+
+    @cached_property
+    def entries(self) -> list[System]:
+        every = list(dict.fromkeys(entry for each in self.rankings for entry in each.entries))
+        best = [each.entries[0] for each in self.rankings[:1]]
+        return [e for e in every if self.shows_all or e in best or not _is_a_detail(e, every)]
+
+    @property
+    def rows(self) -> list[System]:
+        return [*self.entries, *self.quoted]
+
+    @property
+    def headline(self) -> str:
+        """The metric that ranks it, in words."""
+        ranking = self.rankings[0]
+        metric = ranking.metrics[0]
+        return ranking.family.key_figures.get(metric.partition(".")[2]) or label_of(metric)
+
+    def headline_of(self, system: System) -> Figure:
+        ranking = self.rankings[0]
+        return figure_of(system, ranking.metrics[0], ranking.board.digits)
+
+    @cached_property
+    def best_published(self) -> System | None:
+        published = [row for row in self.rows if row.published and not row.is_reference]
+        scored = [row for row in published if self.headline_of(row).value is not None]
+        return max(scored, key=lambda row: self.headline_of(row).value or 0, default=None)
+
+    def finding(self) -> str | None:
+        """One sentence on who leads, and whether the lead is real. It has no room for a caveat."""
+        ranking, title, published = self.rankings[0], title_of(self.gold), self.best_published
+        if self.gold.caveat or self.gold.is_part or (self.shows_all and not published):
+            return None
+        if published is None:
+            return f"{title}: we have no published result, so there is no leader to name."
+        digits, best, leader = ranking.board.digits, ranking.headlines[0], ranking.entries[0]
+        score = f"{best.parts(digits)[0]} {self.headline}"
+        name = (
+            self._names[leader] if self._names[leader] == leader.name else f"{self._names[leader]},"
+        )
+        quoted = self.headline_of(published)
+        if published.quote and (quoted.value or 0) > (best.value or 0):
+            return (
+                f"{title}: the highest figure is the quoted {quoted.parts(digits)[0]} of "
+                f"{published.name}. Of the rows that we can score, {name} has the most, {score}."
+            )
+        tied = zip(ranking.entries, ranking.headlines, strict=True)
+        rivals = [self._names[entry] for entry, own in tied if own.mark and entry in self.entries]
+        if not (ranking.against_best.tests and best.interval):
+            return f"{title}: {name} scores {score}."
+        if not rivals:
+            return f"{title}: {name} leads with {score}, significantly above the other tested rows."
+        listed = " or ".join(rivals) if len(rivals) <= 2 else listing(rivals, 2)
+        return f"{title}: {name} leads with {score}, but not significantly above {listed}."
+
+    @cached_property
+    def table(self) -> Table:
+        ranked = self.rankings[0].board
+        leading = [column for column in self._columns if column.metric in self._rankings_by_metric]
+        others = [column for column in self._columns if column not in leading]
+        by_row = self._figures([*leading, *others])
+
+        def scores_for_ranking(row: System) -> list[float]:
+            return [-1 if each.value is None else each.value for each in by_row[row]]
+
+        systems = sorted(
+            (r for r in self.rows if not r.is_reference), key=scores_for_ranking, reverse=True
+        )
+        bounds = [row for row in self.rows if row.is_reference]
+        cells: list[list[Cell]] = []
+        for row in [*systems, *bounds]:
+            year = str(row.published.year) if row.published else ""
+            figures = by_row[row]
+            cells.append(
+                [
+                    self._name_cell(row),
+                    *figures[: len(leading)],
+                    _source(row),
+                    year,
+                    *figures[len(leading) :],
+                ]
+            )
+        for floor in self.rankings[0].references[:1]:
+            plain = [figure_of(floor, c.metric, ranked.digits) for c in (*leading, *others)]
+            cells.append(
+                [floor.name, *plain[: len(leading)], REFERENCE, "", *plain[len(leading) :]]
+            )
+        plot = [(self._names[row], by_row[row][0]) for row in systems if by_row[row][0].interval]
+        return Table(
+            "",
+            [
+                "system",
+                *(c.full_heading for c in leading),
+                "source",
+                "year",
+                *(c.heading for c in others),
+            ],
+            cells,
+            list(self._notes()),
+            ranked.digits,
+            title_of(self.gold),
+            plot=plot if len(plot) > 1 else (),
+            axis=self.headline,
+            groups=[NO_GROUP] * (3 + len(leading)) + [column.group for column in others],
+            references=len(cells) - len(systems),
+            signatures=[self.rankings[0].footer],
+        )
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        return columns_across([self.gold], self.rows, self.metrics, is_brief=False)
+
+    @property
+    def _rankings_by_metric(self) -> dict[str, Ranking]:
+        return {ranking.metrics[0]: ranking for ranking in self.rankings}
+
+    @cached_property
+    def _names(self) -> dict[System, str]:
+        return dict(zip(self.rows, map(marked, distinct_labels(self.rows), self.rows), strict=True))
+
+    def _figures(self, columns: Sequence[Column]) -> dict[System, list[Figure]]:
+        """The columns that rank get their marks, and the first one its intervals too."""
+        ranked = self.rankings[0].board
+        figures = Board.of(self.rows, columns, ranked.resampling, ranked.digits).figures()
+        by_row = dict(zip(self.rows, figures, strict=True))
+        for position, column in enumerate(columns):
+            if ranking := self._rankings_by_metric.get(column.metric):
+                for entry, tested in zip(ranking.entries, ranking.headlines, strict=True):
+                    if own := by_row.get(entry):
+                        interval = None if position else tested.interval
+                        mark = "" if own[position].is_best else tested.mark
+                        own[position] = replace(own[position], mark=mark, interval=interval)
+        return by_row
+
+    def _name_cell(self, row: System) -> str:
+        link = row.published.link if row.published else ""
+        return Link(self._names[row], link) if link else self._names[row]
+
+    def _notes(self) -> Iterator[str]:
+        yield from (*caveats(self.entries), *leak_notes(self.entries))
+        for entry in self.entries:
+            if entry.published and entry.published.note:
+                yield f"{entry.name}: {entry.published.note}."
+        yield from dict.fromkeys(w for each in self.rankings for w in each.against_best.warnings)
+
+
+def overview(benchmarks: Sequence[Benchmark]) -> Table:
+    """The headline of each benchmark, for the best published system and those that have several."""
+    by_name: dict[str, list[Figure]] = {}
+    for place, benchmark in enumerate(benchmarks):
+        for name, entry in _by_family_name(benchmark.entries).items():
+            own = by_name.setdefault(name, [Figure(None)] * len(benchmarks))
+            own[place] = replace(benchmark.headline_of(entry), deviation=None)
+    rows: list[list[Cell]] = [
+        [name, *own] for name, own in by_name.items() if sum(f.value is not None for f in own) > 1
+    ]
+    best = [
+        b.headline_of(b.best_published) if b.best_published else Figure(None) for b in benchmarks
+    ]
+    if any(figure.value is not None for figure in best):
+        rows.insert(0, ["the best published system", *best])
+    return Table(
+        "",
+        [
+            "system (its model may vary)",
+            *(f"{title_of(each.gold)}: {each.headline}" for each in benchmarks),
+        ],
+        rows,
+        (),
+        benchmarks[0].rankings[0].board.digits,
+        "Systems by benchmarks",
+    )
+
+
+def _by_family_name(entries: Sequence[System]) -> dict[str, System]:
+    """By predictor, where it has only one row; else by the row's own name."""
+    predictors = [entry.records[0].predictor or entry.name for entry in entries]
+    named = zip(predictors, distinct_labels(entries), entries, strict=True)
+    return {marked(name if predictors.count(name) == 1 else own, e): e for name, own, e in named}
+
+
+def _is_a_detail(entry: System, every: Sequence[System]) -> bool:
+    """Its owner has said so, or it is a cross-dataset run of a system that has its usual one."""
+    if any(record.details_only for record in entry.records):
+        return True
+    at_home = {other.name for other in every if not other.is_trained_elsewhere}
+    return entry.is_trained_elsewhere and entry.name in at_home
+
+
+def _source(row: System) -> str:
+    parts = [kind_of(row)]
+    if row.is_reference:
+        parts.append("quoted")
+    if row.is_trained_elsewhere:
+        parts.append(f"trained on {row.train}")
+    if len(row.seeds) > 1:
+        parts.append(f"mean ± s.d. of {len(row.seeds)} seeds")
+    return ", ".join(parts)

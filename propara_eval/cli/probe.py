@@ -1,0 +1,212 @@
+"""The `probe` command."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Annotated, Any, NamedTuple
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from ..core.console import notify, printable, progress_bar
+from ..core.documents import Document, fold
+from ..core.errors import InputError, unknown_name
+from ..core.gold import Gold
+from ..render.table import Cell, Figure, Table
+from ..render.text import print_tables
+from ..runs.plan import Job
+from ..runs.protocol import Attributes, Learns, Predictor
+from ..scoring.scores import Scores, score
+from ..tasks.words import porter
+from . import options
+from .run import Assignments
+
+
+def probe(
+    predictor: Annotated[str, typer.Option(metavar="NAME", help="A name or module:Class.")],
+    gold: options.GoldName = "recipes",
+    split: options.Split = "dev",
+    train: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The data set to learn from. [default: the one probed]"),
+    ] = None,
+    assignments: Assignments = None,
+    model: Annotated[str | None, typer.Option(help="The same as --set model=...")] = None,
+    base_url: Annotated[str | None, typer.Option(help="The same as --set base_url=...")] = None,
+    checkpoint: Annotated[str | None, typer.Option(help="The same as --set checkpoint=...")] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N documents.")] = None,
+    doc: Annotated[
+        str | None, typer.Option(metavar="ID", help="Show the gradients in this document instead.")
+    ] = None,
+    entity: Annotated[
+        str | None, typer.Option(metavar="NAME|N", help="With --doc. [default: the first]")
+    ] = None,
+    step: Annotated[int | None, typer.Option(min=1, help="With --doc. [default: the last]")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a predictor with verbs or other entities taken out, or show its gradients."""
+    from ..render.text import print_tables
+    from ..runs.plan import plan
+    from ..runs.settings import parse_assignments
+
+    if doc is None and (entity or step):
+        raise InputError("--entity and --step choose a cell of one document. Name it with --doc.")
+    settings = parse_assignments(
+        assignments or (), model=model, base_url=base_url, checkpoint=checkpoint
+    )
+    trains = [train] if train else []
+    (job,) = plan([predictor], [gold], split, trains=trains, settings=settings, limit=limit)
+    if doc is not None:
+        pieces = attribution(job, doc, entity or "1", step)
+        if as_json:
+            options.emit_json([{"text": text, "weight": weight} for text, weight in pieces])
+        else:
+            print_attribution(pieces)
+        return
+    results = ablation_scores(job, job.tested)
+    notify(*dict.fromkeys(notice for scores in results.values() for notice in scores.notices))
+    if as_json:
+        options.emit_json({name: scores.to_dict() for name, scores in results.items()})
+    else:
+        print_tables([ablation_table(f"{predictor} on {job.gold.label}", results)])
+
+
+_WORD = re.compile(r"[^\W_]+")
+# These words are never removed, since in a name such as "cream of tartar" they name no entity.
+_JOINERS = frozenset({"a", "an", "and", "for", "in", "of", "on", "or", "the", "to", "with"})
+
+
+class Ablation(NamedTuple):
+    name: str
+    # Whether to remove the verbs, and whether to remove the names of the other entities.
+    verbs: bool = False
+    others: bool = False
+
+
+ABLATIONS = (
+    Ablation("complete"),
+    Ablation("without other entities", others=True),
+    Ablation("without verbs", verbs=True),
+    Ablation("without both", verbs=True, others=True),
+)
+
+
+def ablation_scores(job: Job, gold: Gold) -> dict[str, Scores]:
+    """Fit the predictor once on the complete text, and score it under each ablation."""
+    if not any(document.entities for document in gold.documents):
+        raise InputError(f"{gold.label} lists no entities to take out. Pass another --gold.")
+    has_verbs = any(document.verbs for document in gold.documents)
+    if not has_verbs:
+        notify(f"{gold.label} lists no verbs, so only other entities are taken out.")
+    predictor = _fitted(job)
+    return {
+        ablation.name: score(_predict(predictor, gold, ablation), gold)
+        for ablation in ABLATIONS
+        if has_verbs or not ablation.verbs
+    }
+
+
+def ablate(document: Document, ablation: Ablation) -> list[Document]:
+    """Remove words from the document. Removing other entities makes one copy for each entity."""
+    if ablation.verbs and document.verbs:
+        steps = zip(document.sentences, document.verbs, strict=True)
+        sentences = tuple(_without(sentence, _stems(verbs)) for sentence, verbs in steps)
+        document = replace(document, sentences=sentences, verbs=((),) * document.steps)
+    if not ablation.others:
+        return [document]
+    copies = []
+    for number, entity in enumerate(document.entities, 1):
+        others = _stems(document.entities) - _stems([entity])
+        sentences = tuple(_without(sentence, others) for sentence in document.sentences)
+        copies.append(Document(f"{document.id}#{number}", sentences, (entity,), document.verbs))
+    return copies
+
+
+def attribution(job: Job, id: str, entity: str, step: int | None) -> list[tuple[str, float]]:
+    """Weigh each piece of the text by its effect on the prediction for one entity and step.
+
+    `entity` is a name or a number from 1. Without `step`, the last step is used.
+    """
+    if not issubclass(job.predictor.factory, Attributes):
+        raise InputError(f"{job.predictor.name} has no gradients to show. Leave out --doc.")
+    grids = {grid.document.id: grid for grid in job.gold.grids}
+    if id not in grids:
+        raise unknown_name(f"document in {job.gold.label} called", id, grids)
+    document = grids[id].document
+    step = step or document.steps
+    if step > document.steps:
+        raise InputError(f"That document has {document.steps} steps. Give a --step up to that.")
+    position = _position_of(entity, document.entities)
+    predictor: Attributes = _fitted(job)
+    return predictor.attribute(grids[id], position, step - 1)
+
+
+def _fitted(job: Job) -> Any:
+    if job.is_cross_validated:
+        raise InputError("A probe fits one model, which would have seen cv. Pass --split dev.")
+    job.gold.require_labels()
+    predictor = job.build()
+    if job.training and isinstance(predictor, Learns):
+        predictor.fit(job.training.train, job.training.dev)
+    return predictor
+
+
+def _predict(predictor: Predictor, gold: Gold, ablation: Ablation) -> dict[str, list[Any]]:
+    copies = {document.id: ablate(document, ablation) for document in gold.documents}
+    all_copies = list(chain.from_iterable(copies.values()))
+    answers: Iterator[Any] = iter(predictor.predict(all_copies))
+    with progress_bar() as bar:
+        return {
+            id: [track for tracks in islice(answers, len(document_copies)) for track in tracks]
+            for id, document_copies in bar.track(copies.items(), description=ablation.name)
+        }
+
+
+def _position_of(entity: str, entities: Sequence[str]) -> int:
+    numbers = [str(number) for number in range(1, len(entities) + 1)]
+    for spellings in (numbers, [fold(name) for name in entities]):
+        if fold(entity) in spellings:
+            return spellings.index(fold(entity))
+    raise unknown_name("entity", entity, entities, "Or give its number, from 1.")
+
+
+def _stems(phrases: Sequence[str]) -> set[str]:
+    words = (word for phrase in phrases for word in _WORD.findall(phrase.lower()))
+    return {porter(word) for word in words if word not in _JOINERS}
+
+
+def _without(sentence: str, stems: Collection[str]) -> str:
+    kept = _WORD.sub(lambda word: "" if porter(word[0].lower()) in stems else word[0], sentence)
+    return " ".join(kept.split())
+
+
+_HEAVIEST = 5
+
+
+def ablation_table(title: str, results: Mapping[str, Scores]) -> Table:
+    first = next(iter(results.values()))
+    headings = {
+        f"{family.name}.{metric}": heading
+        for family in first._families
+        for metric, heading in family.key_figures.items()
+    }
+    rows: list[list[Cell]] = [
+        [name, *(Figure(scores.attempted(metric)) for metric in headings)]
+        for name, scores in results.items()
+    ]
+    return Table(title, ["input", *headings.values()], rows, [first.signature])
+
+
+def print_attribution(pieces: Sequence[tuple[str, float]]) -> None:
+    """Print the text with heavier pieces redder, and a table for terminals without colour."""
+    heaviest = sorted(pieces, key=lambda piece: -piece[1])[:_HEAVIEST]
+    top_weight = max((weight for _, weight in pieces), default=0) or 1
+    text = Text()
+    for piece, weight in pieces:
+        pale = round(255 - 195 * weight / top_weight)
+        text.append(printable(piece), f"black on rgb(255,{pale},{pale})")
+    Console(highlight=False).print(text, end="\n\n")
+    rows: list[list[Cell]] = [[piece.strip(), Figure(100 * weight)] for piece, weight in heaviest]
+    print_tables([Table("", ["heaviest tokens", "% of the gradient"], rows, digits=1)])

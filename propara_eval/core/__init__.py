@@ -1,0 +1,1 @@
+"""The values that every part shares, and errors, notices, files and downloads."""

@@ -1,0 +1,79 @@
+"""A document, and a document with its labels."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A paragraph or recipe as a predictor sees it. It cannot hold labels.
+
+    Entities are keyed by position, since names repeat. Sentences are empty strings where the
+    source has no text. `verbs` lists each step's verbs, where the source gives them.
+
+    >>> Document("1", ("Ice melts.", "The water boils."), ("ice", "water")).steps
+    2
+    """
+
+    id: str
+    sentences: tuple[str, ...]
+    entities: tuple[str, ...]
+    verbs: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def steps(self) -> int:
+        return len(self.sentences)
+
+
+@runtime_checkable
+class Grid(Protocol):
+    """A document with its labels, whether gold or predicted. Each task has a class for it."""
+
+    @property
+    def document(self) -> Document: ...
+
+    @property
+    def tracks(self) -> tuple[Any, ...]:
+        """The labels, in the form in which a predictor yields them."""
+
+    def labels_as_text(self) -> str:
+        """Everything that a score depends on. Signatures hash this text, so never reformat it."""
+
+
+def fold(name: str) -> str:
+    """Normalise a name's case, spacing, underscores and Unicode form. `;` separates aliases."""
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")
+    return ";".join(" ".join(part.split()) for part in plain.split(";"))
+
+
+def fold_id(id: str) -> str:
+    """Normalise an id, since spreadsheets add or drop quotes, leading zeros and a final `.0`."""
+    number = re.fullmatch(r"0*([0-9]+)(?:[.,]0+)?", id)
+    return number[1] if number else fold(id.replace('"', ""))
+
+
+class Matcher:
+    """Looks a name up exactly, then under each normalising function in `forms` in turn."""
+
+    def __init__(self, names: Sequence[str], *forms: Callable[[str], str]) -> None:
+        self._names = names
+        self._forms = (str, *forms)
+        # An index for each form. Most names match exactly, so the others are built on demand.
+        self._indexes: list[dict[str, list[int]]] = []
+
+    def positions(self, name: str) -> list[int]:
+        """The indexes of the matching names. A repeated or ambiguous name has several."""
+        for level, form in enumerate(self._forms):
+            if level == len(self._indexes):
+                self._indexes.append({})
+                for position, known in enumerate(self._names):
+                    self._indexes[level].setdefault(form(known), []).append(position)
+            if found := self._indexes[level].get(form(name)):
+                return found
+        return []
+
+    def is_ambiguous(self, positions: list[int]) -> bool:
+        return len({self._names[position] for position in positions}) > 1

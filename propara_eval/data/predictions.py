@@ -1,0 +1,129 @@
+"""Predictions, from a file or from memory, matched to the gold that they answer."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.download import Pinned, fetch
+from ..core.errors import Findings, InputError, has_flag, listing
+from ..core.files import PathLike, read_versioned
+from ..core.gold import Gold, InMemory, Predictions
+from .catalog import find_owner
+from .gold_files import read_sheet
+from .sheet import NoMatchingDocuments, Sheet
+from .task import all_tasks, find_task
+
+RUN_FORMAT_VERSION = 1
+EQUALS_GOLD = "every label equals the gold. Check that these are a system's predictions"
+
+
+def load_predictions(
+    predictions: PathLike | InMemory, gold: Gold, *, allow_missing: bool = False
+) -> Predictions:
+    task = find_task(gold.task)
+    if isinstance(predictions, str | os.PathLike):
+        sheet = read_predictions(predictions, gold)
+    else:
+        sheet = task.read_values(predictions, gold, Findings("predictions"))
+    with refusing_other_documents(sheet, gold):
+        matched = task.match(sheet, gold, allow_missing)
+    return reviewed(matched, sheet, gold)
+
+
+def reviewed(predictions: Predictions, sheet: Sheet, gold: Gold) -> Predictions:
+    """The predictions with their notices: all that casts doubt on their score."""
+    if predictions.filled:
+        sheet.findings.notice(f"{predictions.filled:,} missing cells are taken as unchanged")
+    find_task(gold.task).review(sheet, gold)
+    if gold.has_labels and predictions.equal(gold):
+        _refuse_second_labels(sheet)
+        sheet.findings.notice(EQUALS_GOLD)
+    return replace(predictions, notices=tuple(sheet.findings.notices))
+
+
+def read_predictions(path: PathLike, gold: Gold | None, *, repair: bool = False) -> Sheet:
+    sheet = read_sheet(predictions_at(path), gold, repair=repair)
+    require_predictions(sheet)
+    if sheet.second_labels and sheet.second_labels.is_sure:
+        _refuse_second_labels(sheet)
+    return sheet
+
+
+def require_predictions(sheet: Sheet) -> None:
+    if not sheet.has_labels:
+        key = find_task(sheet.task).gold_format.labels_key
+        raise sheet.findings.refuse(None, "it has text but no labels", f"Give them as {key!r}")
+
+
+def run_folder_of(source: PathLike) -> Path | None:
+    """The run's folder, if `source` is one or is the prediction file in one."""
+    path = Path(source)
+    folder = path.parent if path.name.startswith("predictions.") else path
+    return folder if os.path.isfile(folder / "run.json") else None  # noqa: PTH113
+
+
+def predictions_at(path: PathLike) -> PathLike:
+    """The path itself, unless it is a run's folder: that stands for the run's predictions."""
+    if not Path(path).is_dir():
+        return path
+    stored = stored_predictions(Path(path))
+    if not stored and Path(path, "run.json").exists():
+        if published := _published_predictions(Path(path, "run.json")):
+            return fetch(published)
+        raise InputError(
+            f"The run in {Path(path)} has not finished. Run it again to finish it; for a prompted "
+            f"model, `propara-eval replies {Path(path)}` shows the replies so far."
+        )
+    return stored or path
+
+
+def _published_predictions(record: Path) -> Pinned | None:
+    """A run of someone else's predictions holds only their address."""
+    stored = read_versioned(record, RUN_FORMAT_VERSION, {})
+    address, sha256 = stored.get("address"), stored.get("sha256")
+    return Pinned(address, sha256) if isinstance(address, str) and isinstance(sha256, str) else None
+
+
+def stored_predictions(folder: Path) -> Path | None:
+    """The prediction file in a run's folder, which may have been packed with gzip."""
+    for task in all_tasks():
+        for name in (task.predictions_file, f"{task.predictions_file}.gz"):
+            if (folder / name).exists():
+                return folder / name
+    return None
+
+
+@contextmanager
+def refusing_other_documents(sheet: Sheet, gold: Gold) -> Iterator[None]:
+    """Refuse a sheet that is for another task or other documents, and say what it is for."""
+    if sheet.task != gold.task:
+        raise _other_documents(sheet, gold)
+    try:
+        yield
+    except NoMatchingDocuments:
+        raise _other_documents(sheet, gold) from None
+
+
+def _refuse_second_labels(sheet: Sheet) -> None:
+    if sheet.second_labels:
+        sheet.findings.problems.clear()
+        fix = "Keep the predictions, and remove the other labels"
+        raise sheet.findings.refuse(None, sheet.second_labels.description, fix)
+
+
+def _other_documents(sheet: Sheet, gold: Gold) -> InputError:
+    if owner := find_owner(sheet.task, sheet.rows):
+        name, split = owner
+        what = f"it is for {name} {split}, not for {gold.label}"
+        fix = f"Give the gold of {name} {split}"
+        if has_flag("--gold"):
+            fix = f"Pass --gold {name} --split {split}"
+        return sheet.findings.refuse(None, what, fix)
+    if sheet.task != gold.task:
+        what = f"it is for the {sheet.task} task, and {gold.label} is for the {gold.task} task"
+    else:
+        what = f"it holds no document of {gold.label} (it has: {listing(sheet.rows, 3) or 'none'})"
+    fix = "Name its data set with --gold and --split" if has_flag("--gold") else "Give its own gold"
+    return sheet.findings.refuse(None, what, fix)

@@ -1,0 +1,144 @@
+"""Cross-validation: train and dev as one split, cut into folds that share no prompt or text."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..core.documents import Document, Grid, fold
+from ..core.errors import InputError, listing
+from ..core.gold import CROSS_VALIDATION, Gold
+from .task import find_task
+
+FOLDS = 5
+# Early stopping gets one of this many parts of the training folds.
+_PARTS_OF_TRAINING = 10
+
+
+class Fold(NamedTuple):
+    train: Gold
+    dev: Gold
+    test: Gold
+
+
+def pooled(train: Gold, dev: Gold | None) -> Gold:
+    """The split `cv`. The annotators' events are left out, since train has none."""
+    dev_grids = dev.grids if dev else ()
+    shared = {d.id for d in train.documents} & {grid.document.id for grid in dev_grids}
+    if shared:
+        raise InputError(
+            f"Train and dev of {train.name} both have the ids {listing(sorted(shared))}. "
+            "Give each document its own id, so that the two can be joined."
+        )
+    grids, prompts = train.grids + dev_grids, {**train.prompts, **(dev.prompts if dev else {})}
+    return replace(train, split=CROSS_VALIDATION, grids=grids, prompts=prompts, annotations=None)
+
+
+def folds_of(gold: Gold, count: int = FOLDS) -> list[Fold]:
+    """They depend only on the documents and their prompts, so they are the same for everyone."""
+    groups = _inseparable(gold)
+    # Each fold needs a group to test on, and two others to train and to stop on.
+    if len(groups) < count + 2:
+        unit = "prompts" if gold.prompts else "documents"
+        raise InputError(
+            f"{gold.label} has {len(groups)} {unit}, which is too few for {count} folds. "
+            "Use fewer folds, or more data."
+        )
+
+    def part(keys: list[str], split: str, number: int) -> Gold:
+        ids = {id for key in keys for id in groups[key]}
+        return replace(gold.select(ids, f"fold:{number}/{count}"), split=split)
+
+    folds = []
+    for number, held_out in enumerate(_deal(groups, count), 1):
+        others = {key: groups[key] for key in groups.keys() - held_out}
+        # The last part has the smallest groups, which suits a small data set.
+        stopping = [keys for keys in _deal(others, _PARTS_OF_TRAINING) if keys][-1]
+        training = list(others.keys() - stopping)
+        parts = {"train": training, "dev": stopping, "test": held_out}
+        folds.append(Fold(*(part(keys, split, number) for split, keys in parts.items())))
+    return folds
+
+
+def _inseparable(gold: Gold) -> dict[str, list[str]]:
+    """The ids in groups: those of one prompt, joined with any whose text they repeat."""
+    documents, keys = gold.documents, list(gold.groups.values())
+    for index, originals in enumerate(originals_of(documents, documents)):
+        joined = {keys[each] for each in (index, *originals)}
+        if len(joined) > 1:
+            keys = [min(joined) if key in joined else key for key in keys]
+    groups = defaultdict(list)
+    for document, key in zip(documents, keys, strict=True):
+        groups[key].append(document.id)
+    return groups
+
+
+def _deal(groups: Mapping[str, list[str]], count: int) -> list[list[str]]:
+    """Cut the groups' keys into parts with about equally many documents."""
+
+    def largest_first(key: str) -> tuple[int, bytes]:
+        # A hash mixes groups of one size, and does so alike on every machine.
+        return -len(groups[key]), hashlib.sha256(key.encode()).digest()
+
+    parts: list[list[str]] = [[] for _ in range(count)]
+    sizes = [0] * count
+    for key in sorted(groups, key=largest_first):
+        smallest = sizes.index(min(sizes))
+        parts[smallest].append(key)
+        sizes[smallest] += len(groups[key])
+    return parts
+
+
+# A document repeats another that has this much of its text, sentence for sentence.
+# An edited copy does. ProPara's own splits have paragraphs that share 64%.
+_SHARE = 0.75
+
+
+def originals_of(documents: Iterable[Document], among: Iterable[Document]) -> Iterator[set[int]]:
+    """For each document, the indexes of those that it repeats."""
+    holders = defaultdict(set)
+    for index, sentences in enumerate(map(_sentences, among)):
+        for text in filter(None, (*sentences, "".join(sentences))):
+            holders[text].add(index)
+    for sentences in map(_sentences, documents):
+        shared: Counter[int] = Counter()
+        for sentence in sentences:
+            shared.update(dict.fromkeys(holders.get(sentence, ()), len(sentence)))
+        # The same text may have been cut into other steps.
+        whole = "".join(sentences)
+        most = {index for index, length in shared.items() if length > _SHARE * len(whole)}
+        yield most.union(holders.get(whole, ()))
+
+
+def _sentences(document: Document) -> list[str]:
+    """Without what a tokeniser changes: letter case, spacing and punctuation."""
+    return [re.sub(r"-[lr]rb-|[\W_]", "", sentence.casefold()) for sentence in document.sentences]
+
+
+def shared_slice(gold: Gold, other: Gold, *, identical: bool) -> Gold:
+    """The documents that both have, with the same entities and number of steps.
+
+    `identical` asks for the same text and labels too.
+    """
+    matches_by_name = find_task(gold.task).matches_by_name
+
+    def outline(grid: Grid) -> object:
+        document = grid.document
+        names = [fold(name) for name in document.entities]
+        if not identical:
+            return document.steps, sorted(names) if matches_by_name else names
+        if matches_by_name:
+            return document.sentences, sorted(zip(names, grid.tracks, strict=True))
+        return document.sentences, names, grid.tracks
+
+    theirs = {grid.document.id: outline(grid) for grid in other.grids if gold.task == other.task}
+    ids = {grid.document.id for grid in gold.grids if outline(grid) == theirs.get(grid.document.id)}
+    if not ids:
+        raise InputError(
+            f"{gold.label} and {other.label} share no document. Choose another data set."
+        )
+    shared = gold.select(ids, f"{'identical' if identical else 'shared'}-with:{other.name}")
+    notice = f"Scoring the {len(ids)} of {len(gold.grids)} documents shared with {other.name}."
+    return replace(shared, notices=(*gold.notices, notice))

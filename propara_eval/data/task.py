@@ -1,0 +1,173 @@
+"""A task as a value. The core knows of a task only what these classes hold.
+
+A `Sheet` argument below is typed as `Any`, since each task has a subclass of its own.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..core.documents import Grid, fold
+from ..core.download import Pinned
+from ..core.errors import Findings, InputError, listing, quote
+from ..core.gold import Gold, InMemory, Predictions
+from ..core.metrics import Family
+from ..core.mistakes import Explanation
+from .sheet import Sheet
+from .source import Source
+
+
+class Format(NamedTuple):
+    """A kind of file that the task can write."""
+
+    name: str
+    write: Callable[[Sequence[Any]], str]
+    suffix: str = "tsv"
+    holds_text: bool = False
+    # Describes each label that would read back differently from such a file.
+    alterations: Callable[[Sequence[Any]], Sequence[object]] = lambda grids: ()
+    # A notice, if the format has no place for some of the gold's further labels.
+    omission: Callable[[Sequence[Any]], str | None] = lambda grids: None
+    # In JSON Lines with text: the key of the labels, which text that has none leaves out.
+    labels_key: str | None = None
+
+
+@dataclass(frozen=True)
+class DataSet:
+    name: str
+    task: str
+    # The number of documents in each split that it has.
+    sizes: dict[str, int]
+    # Its authors and licence.
+    credit: str
+    read: Callable[[str], Gold]
+    downloads: tuple[Pinned, ...] = ()
+    caveat: str | None = None
+    is_sample: bool = False
+    # The metric families that it is scored with, if they are not the task's default ones.
+    families: tuple[str, ...] = ()
+    # By document id: a key for the prompt that it was written for.
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    # The file of its documents' fingerprints, by which a copy without a record is recognised.
+    fingerprints: Path | None = None
+    # Each split's document ids, if they are known without a download.
+    ids: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # Its name in papers, and what it asks of a system. They introduce its table.
+    title: str = ""
+    description: str = ""
+    # Part of the name of the models whose training data holds some of its test text, and a note.
+    leaks: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def attribution(self) -> str:
+        return f"{self.caveat} {self.credit}" if self.caveat else self.credit
+
+
+class Importer(NamedTuple):
+    """For a data set that has a reserved name but no published files to pin."""
+
+    unavailable: Callable[[], InputError]
+    # `data add` (a path, a split or None, and whether to replace) and `data fetch`.
+    # Both return notices.
+    add: Callable[[Path, str | None, bool], list[str]]
+    fetch: Callable[[], list[str]]
+    # Its name in papers.
+    title: str = ""
+
+
+class Explainer(NamedTuple):
+    # Each kind of mistake, with its meaning.
+    kinds: Mapping[str, str]
+    # From a gold grid and a predicted one.
+    explain: Callable[[Any, Any], Explanation]
+    # What the cells of a grid mean.
+    legend: str
+    # The grids to explain, if they are not those that `match` gives. It has the same arguments.
+    grids: Callable[[Any, Gold, bool], Sequence[Grid]] | None = None
+    # From all the predicted grids and their explanations, drops what the system never attempts.
+    only_attempted: Callable[[Any, list[Explanation]], list[Explanation]] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    name: str
+    # Runs store their predictions in the first format.
+    formats: Sequence[Format]
+    # The most cited family comes first.
+    families: Sequence[Family]
+    datasets: Sequence[DataSet]
+
+    # How well a file fits the task's formats, from 0 to 1.
+    recognise: Callable[[Source], float]
+    # Takes the gold, if there is one, and whether to let through rows that `convert` can repair.
+    read_file: Callable[[Source, Gold | None, bool], Sheet]
+    read_values: Callable[[InMemory, Gold, Findings], Sheet]
+    # Takes the sheet as gold, which must be complete.
+    as_gold: Callable[[Any], Gold]
+    # Takes the sheet as predictions for the gold. The flag allows missing labels.
+    match: Callable[[Any, Gold, bool], Predictions]
+
+    # Adds notices about labels that are valid, but may not be what their writer meant.
+    review: Callable[[Any, Gold | None], None] = lambda sheet, gold: None
+    # The grids that `convert` writes, if it must do more than `match` or `as_gold`.
+    # It takes the sheet, the format, the gold or None, and the flags `repair` and `allow_missing`.
+    convert: Callable[[Any, Format, Gold | None, bool, bool], Sequence[Grid]] | None = None
+    # By the name of the family whose headline they explain.
+    explainers: Mapping[str, Explainer] = field(default_factory=dict)
+    # Whether predictions name their entities, so that the order of the entities does not matter.
+    matches_by_name: bool = False
+    importers: Mapping[str, Importer] = field(default_factory=dict)
+    # The splits (or the one split asked for) of a file of edits to another data set; else None.
+    apply_edits: Callable[[Path, str | None], dict[str, Gold] | None] = lambda path, split: None
+
+    @property
+    def prediction_format(self) -> Format:
+        return self.formats[0]
+
+    @property
+    def predictions_file(self) -> str:
+        return f"predictions.{self.prediction_format.suffix}"
+
+    @property
+    def gold_format(self) -> Format:
+        return next((each for each in self.formats if each.holds_text), self.formats[0])
+
+    def format_named(self, name: str) -> Format:
+        for format in self.formats:
+            if format.name == fold(name):
+                return format
+        names = listing(format.name for format in self.formats)
+        raise InputError(
+            f"The {quote(name)} format cannot hold the {self.name} task. Choose from {names}."
+        )
+
+    def families_of(self, gold: Gold) -> list[Family]:
+        if gold.families:
+            return [family for family in self.families if family.name in gold.families]
+        return [family for family in self.families if family.is_default]
+
+    def explainer_of(self, gold: Gold) -> Explainer | None:
+        return self.explainers.get(self.families_of(gold)[0].name)
+
+
+# A task is given as the module that defines it as `TASK`, so that it is loaded only when needed.
+TASKS: dict[str, Task | str] = {
+    "location": "propara_eval.tasks.location.task",
+    "presence": "propara_eval.tasks.presence.task",
+    "openpi": "propara_eval.tasks.openpi.task",
+}
+DEFAULT_GOLD = "propara"
+
+
+def find_task(name: str) -> Task:
+    if name not in TASKS:
+        raise InputError(f"This release has no task {quote(name)}. Upgrade propara-eval.")
+    task = TASKS[name]
+    return import_module(task).TASK if isinstance(task, str) else task
+
+
+def all_tasks() -> Iterator[Task]:
+    """Loads each only when the caller gets to it."""
+    return map(find_task, TASKS)

@@ -1,1 +1,0 @@
-"""What all metrics share: the description of a family, and resampling."""

@@ -1,0 +1,1 @@
+"""The `Table` class, and a renderer for each output format."""

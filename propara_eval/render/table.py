@@ -1,0 +1,143 @@
+"""The table model. Cells hold plain text, never markup, and each renderer escapes them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from ..core.console import printable
+
+DASH = "–"
+# It marks a quoted figure that its paper's other figures contradict.
+FLAG = "†"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number in a table. None is shown as a dash."""
+
+    value: float | None
+    interval: tuple[float, float] | None = None
+    # The standard deviation over seeds.
+    deviation: float | None = None
+    is_best: bool = False
+    # A superscript: a sign that a note explains, or the rows that this one beats.
+    mark: str = ""
+    is_difference: bool = False
+    # Overrides the table's number of decimals.
+    digits: int | None = None
+    # As data, it then has fields for an interval, even if they are empty.
+    is_resampled: bool = False
+    # The value is only an upper bound, as for a tiny p.
+    is_bound: bool = False
+    # Of the test that a difference is not 0.
+    p: float | None = None
+
+    def parts(self, digits: int) -> tuple[str, str]:
+        """Format the value, and separately its standard deviation and interval."""
+        if self.value is None:
+            return DASH, ""
+        sign = "+" if self.is_difference else ""
+        # z turns -0.0 into 0.0.
+        text = f"{self.value:{sign}z.{self._digits(digits)}f}"
+        return f"<{text}" if self.is_bound else text, "".join(self.spreads(digits))
+
+    def spreads(self, digits: int) -> tuple[str, str, str]:
+        """Format its standard deviation, interval and p. Each is empty, or starts with a space."""
+        d = self._digits(digits)
+        deviation = "" if self.deviation is None else f" ± {self.deviation:.{d}f}"
+        interval = " [{:.{d}f}, {:.{d}f}]".format(*self.interval, d=d) if self.interval else ""
+        if self.p is None:
+            return deviation, interval, ""
+        if self.p < 0.001:
+            return deviation, interval, " p<0.001"
+        return deviation, interval, f" p={self.p:.{3 if self.p < 0.1 else 2}f}"
+
+    def _digits(self, of_table: int) -> int:
+        return of_table if self.digits is None else self.digits
+
+
+class Link(str):
+    """Text that leads to a web page, in the formats that can show that."""
+
+    address: str
+
+    def __new__(cls, text: str, address: str) -> Self:
+        link = super().__new__(cls, text)
+        link.address = address
+        return link
+
+
+class Group(NamedTuple):
+    """A heading that spans neighbouring columns."""
+
+    title: str
+    short_title: str
+
+
+NO_GROUP = Group("", "")
+
+Cell = str | Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    notes: Sequence[str] = ()
+    digits: int = 2
+    # Consecutive tables with the same section are shown under one heading.
+    section: str = ""
+    # The labelled figures of the table's interval plot, and the name of the plot's axis.
+    plot: Sequence[tuple[str, Figure]] = ()
+    axis: str = ""
+    # Each column's group, if any column has one.
+    groups: Sequence[Group] = ()
+    # How many of the last rows are references, which are set apart and never sorted.
+    references: int = 0
+    signatures: Sequence[str] = ()
+
+    @property
+    def footer(self) -> list[str]:
+        return [*self.notes, *self.signatures]
+
+    @property
+    def label_columns(self) -> int:
+        """How many of the first columns are text, and so say which row it is."""
+        cells = enumerate(zip(*self.rows, strict=True))
+        return next((i for i, own in cells if any(isinstance(c, Figure) for c in own)), 1)
+
+    def group_of(self, column: int) -> Group:
+        return self.groups[column] if self.groups else NO_GROUP
+
+    @cached_property
+    def columns_with_intervals(self) -> int:
+        columns = zip(*self.rows, strict=True)
+        return sum(any(isinstance(c, Figure) and c.interval for c in cells) for cells in columns)
+
+    @property
+    def full_headings(self) -> list[str]:
+        """For a format in which no heading can span columns."""
+        groups = map(self.group_of, range(len(self.columns)))
+        pairs = zip(groups, self.columns, strict=True)
+        return [f"{group.short_title} {column}".lstrip() for group, column in pairs]
+
+    def is_right_aligned(self, column: int) -> bool:
+        """Columns of bare numbers are right-aligned. Marks or intervals would misalign digits."""
+        cells = (row[column] for row in self.rows)
+        figures = [cell for cell in cells if isinstance(cell, Figure)]
+        for figure in figures:
+            _, spread = figure.parts(self.digits)
+            if figure.mark or spread:
+                return False
+        return bool(figures)
+
+
+def one_line(text: str) -> str:
+    return printable(re.sub(r"[\t\r\n]+", " ", text))
+
+
+def count(value: float | None) -> Figure:
+    return Figure(value, digits=0)

@@ -1,1 +1,0 @@
-"""The `Table` class, the code that builds tables, and a renderer for each output format."""

@@ -1,1 +1,0 @@
-"""The results folder: runs to recompute, and figures that papers report."""

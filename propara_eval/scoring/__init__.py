@@ -1,0 +1,1 @@
+"""From counts to scores, intervals, tests and explanations."""

@@ -1,0 +1,171 @@
+"""Where systems fail: how often each is right on one kind of case, such as moves or last steps."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import chain
+from math import ceil
+from statistics import fmean
+from typing import NamedTuple
+
+from ..core.documents import Document
+from ..core.errors import unknown_name
+from ..core.metrics import Counts, Family, Number, Tally, id_order, ratio
+from ..core.mistakes import Explanation
+from .resampling import Resampler
+from .uncertainty import Interval
+
+# With fewer cases, many resamples would hold none.
+_FEWEST_FOR_AN_INTERVAL = 10
+# The dimensions that every task has.
+LENGTHS = ("steps", "entities")
+
+
+class Slice(NamedTuple):
+    """For example: by "event", the group "move", and the measure "recall"."""
+
+    by: str
+    group: str
+    measure: str
+
+
+# A document's cases in each slice, and those of them that are right.
+_SliceCounts = tuple[Counter[Slice], Counter[Slice]]
+
+
+class Rate(NamedTuple):
+    """From 0 to 100. With several seeds, the rate and the number of cases are means."""
+
+    cases: float
+    value: float | None
+    interval: Interval | None
+
+
+class Breakdown(NamedTuple):
+    # For each slice: each system's rate, and the difference within each pair of systems.
+    rates: dict[Slice, list[Rate]]
+    differences: dict[Slice, dict[tuple[int, int], Rate]]
+
+    def by(self, names: Sequence[str]) -> "Breakdown":
+        """Only these dimensions, if any is named."""
+        known = dict.fromkeys(key.by for key in self.rates)
+        wanted = [name.casefold() for name in names] or list(known)
+        if unknown := [name for name in wanted if name not in known]:
+            raise unknown_name("way to break these results down by", unknown[0], known)
+        keys = [key for by in wanted for key in self.rates if key.by == by]
+        return Breakdown({k: self.rates[k] for k in keys}, {k: self.differences[k] for k in keys})
+
+
+def break_down(
+    systems: Sequence[Sequence[Sequence[Explanation]]],
+    pairs: Sequence[tuple[int, int]],
+    resampler: Resampler,
+    same_seeds: Collection[tuple[int, int]] = (),
+) -> Breakdown:
+    """`systems` has, for each system and seed, an explanation of each document."""
+    counts = [[_counts_by_document(explanations) for explanations in seeds] for seeds in systems]
+    holders: dict[Slice, set[int]] = {}
+    for by_document in chain(*counts):
+        for index, (cases, _) in enumerate(by_document):
+            for key in cases:
+                holders.setdefault(key, set()).add(index)
+    # Only the documents that could hold a slice's cases are evidence about it, and are drawn.
+    by_documents: dict[tuple[int, ...], list[Slice]] = {}
+    for key, indexes in holders.items():
+        by_documents.setdefault(resampler.units_holding(indexes), []).append(key)
+    rates, differences = {}, {}
+    for documents, slices in by_documents.items():
+        family, drawn = _family_of(slices), resampler.of_only(documents)
+        tallies = [[_tally(family, slices, seed, documents) for seed in seeds] for seeds in counts]
+        intervals = [drawn.intervals(system) for system in tallies]
+        tests = drawn.differences(tallies, pairs, list(intervals[0]), same_seeds)
+        totals = [[tally.totals() for tally in system] for system in tallies]
+        for index, (key, name) in enumerate(zip(slices, intervals[0], strict=True)):
+            own = rates[key] = [
+                _rate([seed[2 * index : 2 * index + 2] for seed in by_seed], by_name[name])
+                for by_seed, by_name in zip(totals, intervals, strict=True)
+            ]
+            differences[key] = {
+                (a, b): _difference(own[a], own[b], tests[a, b][name].interval) for a, b in pairs
+            }
+    order = _in_order(list(holders))
+    return Breakdown({key: rates[key] for key in order}, {key: differences[key] for key in order})
+
+
+def _counts_by_document(explanations: Sequence[Explanation]) -> list[_SliceCounts]:
+    found = []
+    for explanation in sorted(explanations, key=lambda each: id_order(each.document.id)):
+        cases, right = Counter[Slice](), Counter[Slice]()
+        lengths = _length_groups(explanation.document)
+        for case in explanation.cases:
+            groups = {**case.groups, **lengths}
+            keys = [Slice(by, group, case.measure) for by, group in groups.items()]
+            cases.update(keys)
+            if case.is_right:
+                right.update(keys)
+        found.append((cases, right))
+    return found
+
+
+def _length_groups(document: Document) -> dict[str, str]:
+    sizes = zip(LENGTHS, (document.steps, len(document.entities)), strict=True)
+    return {by: _range_around(size) for by, size in sizes if size}
+
+
+def _range_around(size: int) -> str:
+    """1-2, 3-4, 5-6, 7-8, 9-12, 13-16, 17-24 and so on. They are the same for every data set."""
+    width = max(2, 2 ** (size - 1).bit_length() // 4)
+    last = width * ceil(size / width)
+    # A spreadsheet would take 5-6 for a date.
+    return f"{last - width + 1} to {last}"
+
+
+def _in_order(slices: Sequence[Slice]) -> list[Slice]:
+    """The task's dimensions as it names them, then the lengths. Numbers sort as numbers."""
+    dimensions = [*dict.fromkeys(key.by for key in slices if key.by not in LENGTHS), *LENGTHS]
+
+    def place(key: Slice) -> tuple[int, int, Slice]:
+        number = re.match(r"\d+", key.group)
+        return dimensions.index(key.by), int(number[0]) if number else 0, key
+
+    return sorted(slices, key=place)
+
+
+def _family_of(slices: Sequence[Slice]) -> Family:
+    """The counts are each slice's cases, and those of them that are right."""
+
+    def formulas(totals: Sequence[Number]) -> dict[str, Number]:
+        pairs = zip(slices, totals[::2], totals[1::2], strict=True)
+        return {"/".join(key): 100 * ratio(right, cases) for key, cases, right in pairs}
+
+    return Family(
+        name="breakdown", count=lambda predictions, gold: (), formulas=formulas, report=formulas,
+        title="", columns=(), panels=(),
+    )  # fmt: skip
+
+
+def _tally(
+    family: Family,
+    slices: Sequence[Slice],
+    counts: Sequence[_SliceCounts],
+    documents: Sequence[int],
+) -> Tally:
+    rows = (counts[index] for index in documents)
+    return Tally(family, [tuple(each[key] for key in slices for each in row) for row in rows])
+
+
+def _rate(by_seed: Sequence[Counts], interval: Interval | None) -> Rate:
+    """From each seed's number of cases, and of right ones."""
+    fewest, cases = min(n for n, _ in by_seed), fmean(n for n, _ in by_seed)
+    if not fewest:
+        return Rate(cases, None, None)
+    value = fmean(100 * right / n for n, right in by_seed)
+    return Rate(cases, value, interval if fewest >= _FEWEST_FOR_AN_INTERVAL else None)
+
+
+def _difference(first: Rate, second: Rate, interval: Interval | None) -> Rate:
+    cases = min(first.cases, second.cases)
+    if first.value is None or second.value is None:
+        return Rate(cases, None, None)
+    has_interval = first.interval is not None and second.interval is not None
+    return Rate(cases, first.value - second.value, interval if has_interval else None)

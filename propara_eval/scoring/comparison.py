@@ -1,0 +1,152 @@
+"""Comparing systems on the same documents: means over seeds, intervals and paired tests."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import stdev
+from typing import NamedTuple
+
+from ..core.errors import counted
+from .resampling import Difference, Resampler, holm
+from .scores import Scores, mean_score
+from .uncertainty import Interval
+
+SIGNIFICANCE = 0.05
+
+# One system's scores: a `Scores` for each seed.
+Seeds = Sequence[Scores]
+
+
+class Estimate(NamedTuple):
+    value: float | None = None
+    deviation: float | None = None
+    interval: Interval | None = None
+    # A count is not resampled. A score is, even where the data is too small for an interval.
+    is_resampled: bool = False
+
+
+class PairedTest(NamedTuple):
+    """`first` and `second` are indexes of systems, and `difference` is first minus second."""
+
+    first: int
+    second: int
+    metric: str
+    difference: float
+    interval: Interval | None
+    # The smallest true difference that would reach p < 0.05 four times in five.
+    detectable: float | None
+    p: float
+    p_holm: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metrics: Sequence[str]
+    estimates: Sequence[Mapping[str, Estimate]]
+    tests: Sequence[PairedTest]
+    # What was resampled, such as "54 documents".
+    evidence: str
+    # What the tests leave out of account, and what would make them mislead.
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(dict.fromkeys((test.first, test.second) for test in self.tests))
+
+    def beaten_by(self, system: int, metric: str) -> list[int]:
+        """The systems that `system` beats significantly, after Holm's correction."""
+        significant = (t for t in self.tests if t.metric == metric and t.p_holm < SIGNIFICANCE)
+        outcomes = (
+            (t.first, t.second) if t.difference > 0 else (t.second, t.first) for t in significant
+        )
+        return sorted(loser for winner, loser in outcomes if winner == system)
+
+
+def estimate_of(system: Seeds, metric: str) -> Estimate:
+    """The mean over seeds and its standard deviation; empty if any seed lacks the score."""
+    value = mean_score(system, metric)
+    if value is None or len(system) == 1:
+        return Estimate(value)
+    return Estimate(value, stdev(scores[metric] or 0 for scores in system))
+
+
+def pairs_against(baseline: int, indexes: Iterable[int]) -> list[tuple[int, int]]:
+    return [(index, baseline) for index in indexes if index != baseline]
+
+
+def compare_scores(
+    systems: Sequence[Seeds],
+    metrics: Sequence[str],
+    resampler: Resampler,
+    pairs: Sequence[tuple[int, int]],
+    same_seeds: Collection[tuple[int, int]] = (),
+) -> Comparison:
+    """Give each score its interval, and test these pairs of indexes."""
+    estimates = [{metric: estimate_of(system, metric) for metric in metrics} for system in systems]
+    tests: list[PairedTest] = []
+    for family in dict.fromkeys(metric.partition(".")[0] for metric in metrics):
+        # A system whose files do not get this family's scores has no tallies.
+        tallies = [
+            [scores._tallies[family] for scores in system]
+            if all(family in scores._tallies for scores in system)
+            else []
+            for system in systems
+        ]
+        known = next((system[0].metrics() for system in tallies if system), [])
+        names = [name for name in known if f"{family}.{name}" in metrics]
+        for system_estimates, system_tallies in zip(estimates, tallies, strict=True):
+            intervals = resampler.intervals(system_tallies, names) if system_tallies else {}
+            for name, interval in intervals.items():
+                estimate = system_estimates[f"{family}.{name}"]
+                if estimate.value is not None:
+                    resampled = estimate._replace(interval=interval, is_resampled=True)
+                    system_estimates[f"{family}.{name}"] = resampled
+        testable = [(a, b) for a, b in pairs if names and tallies[a] and tallies[b]]
+        differences = resampler.differences(tallies, testable, names, same_seeds)
+        for name in names:
+            by_pair = {pair: by_name[name] for pair, by_name in differences.items()}
+            tests += _holm_corrected_tests(f"{family}.{name}", by_pair, estimates)
+    evidence = counted(resampler.units, resampler.unit)
+    if any(len(system) > 1 for system in systems):
+        evidence += " and seeds"
+    warnings = resampler.warnings + _too_few_resamples(len(pairs), resampler)
+    return Comparison(metrics, estimates, tests, evidence, _seed_notes(systems), warnings)
+
+
+def _holm_corrected_tests(
+    metric: str,
+    differences: Mapping[tuple[int, int], Difference],
+    estimates: Sequence[Mapping[str, Estimate]],
+) -> list[PairedTest]:
+    tests = []
+    for (first, second), (interval, p, detectable) in differences.items():
+        first_mean, second_mean = estimates[first][metric].value, estimates[second][metric].value
+        if first_mean is not None and second_mean is not None:
+            gap = first_mean - second_mean
+            tests.append(PairedTest(first, second, metric, gap, interval, detectable, p, p_holm=p))
+    corrected = holm([test.p for test in tests])
+    return [test._replace(p_holm=p) for test, p in zip(tests, corrected, strict=True)]
+
+
+def _seed_notes(systems: Sequence[Seeds]) -> list[str]:
+    has_seeds = [len(system) > 1 for system in systems if system]
+    if not any(has_seeds):
+        return ["Each system has one seed, so these figures ignore the noise of training."]
+    notes = ["Where a system has several seeds, its intervals and tests allow for their spread."]
+    if not all(has_seeds):
+        notes.append("The noise of training is ignored for a system with one seed.")
+    return notes
+
+
+def can_be_significant(tests: int, resampler: Resampler) -> bool:
+    """A randomisation test's p is at least 1 / (resamples + 1), and Holm's method multiplies it."""
+    return tests / (resampler.resamples + 1) < SIGNIFICANCE
+
+
+def _too_few_resamples(tests: int, resampler: Resampler) -> list[str]:
+    if can_be_significant(tests, resampler):
+        return []
+    return [
+        f"With {tests:,} pairs and {resampler.resamples:,} resamples, no randomisation test can be "
+        f"significant: raise --resamples to at least {round(10 * tests / SIGNIFICANCE):,}."
+    ]

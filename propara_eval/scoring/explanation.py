@@ -1,0 +1,54 @@
+"""Why a system lost points, document by document."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from ..core.documents import Grid
+from ..core.errors import InputError
+from ..core.files import PathLike
+from ..core.gold import Gold, InMemory
+from ..core.mistakes import Explanation
+from ..data.predictions import load_predictions, read_predictions, refusing_other_documents
+from ..data.task import Explainer, find_task
+from .scores import Scores
+
+
+def explainer_of(gold: Gold) -> Explainer:
+    if explainer := find_task(gold.task).explainer_of(gold):
+        return explainer
+    raise InputError(f"The metric of {gold.label} has no explanations. Use `propara-eval score`.")
+
+
+def explain_predictions(
+    predictions: PathLike | InMemory, gold: Gold, *, allow_missing: bool = False
+) -> tuple[list[Explanation], Sequence[str]]:
+    """Return each document's explanation, worst first, and the notices about the predictions."""
+    grids_of = explainer_of(gold).grids
+    if grids_of is None or not isinstance(predictions, str | os.PathLike):
+        loaded = load_predictions(predictions, gold, allow_missing=allow_missing)
+        return explain_grids(gold, loaded.grids), loaded.notices
+    sheet = read_predictions(predictions, gold)
+    with refusing_other_documents(sheet, gold):
+        grids = grids_of(sheet, gold, allow_missing)
+    return explain_grids(gold, grids), sheet.findings.notices
+
+
+def worst_first(explanations: Iterable[Explanation]) -> list[Explanation]:
+    return sorted(explanations, key=lambda explained: (explained.f1, -len(explained.mistakes)))
+
+
+def explain_grids(gold: Gold, predicted: Sequence[Grid]) -> list[Explanation]:
+    explainer = explainer_of(gold)
+    explanations = list(map(explainer.explain, gold.grids, predicted))
+    if explainer.only_attempted:
+        explanations = explainer.only_attempted(predicted, explanations)
+    return worst_first(explanations)
+
+
+def explain_scores(scores: Scores) -> list[Explanation]:
+    if not scores._predictions.has_gold_entities:
+        raise InputError(
+            "This needs one track for each of the gold's entities. "
+            "Make such a file with `convert --repair --gold GOLD`."
+        )
+    return explain_grids(scores._gold, scores._predictions.grids)
