@@ -174,7 +174,7 @@ def corpora(predictor: str, splits: Sequence[str], trials: int) -> None:
 
 def counts_of(predictor: str, gold: str, split: str) -> Array:
     with TemporaryDirectory() as folder:
-        return np.array(run(predictor, gold, split, out=folder)._tallies["document"].rows)
+        return np.array(run(predictor, gold, split, out=folder).tallies["document"].rows)
 
 
 def by_prompt(golds: Sequence[Gold]) -> list[list[int]]:
@@ -193,7 +193,7 @@ def main() -> None:
     options = parser.parse_args()
     gold = load_gold("propara", "cv")
     first, second, floor = (
-        np.array(score(predictions, gold)._tallies["document"].rows)
+        np.array(score(predictions, gold).tallies["document"].rows)
         for predictions in (*options.runs, no_change(gold))
     )
     print(f"{'':52}{'truth':>7}{'covered':>10}{'significant':>13}{'detectable':>12}  has interval")

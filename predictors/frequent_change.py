@@ -10,10 +10,9 @@ from typing import Annotated, ClassVar
 from annotated_types import Ge
 
 from propara_eval import Document, Gold
+from propara_eval.runs.settings import SHARE
 from propara_eval.tasks.openpi.answers import StateChange, parse
 from propara_eval.tasks.words import porter
-
-from .ranges import SHARE, check_ranges
 
 # A word that train lacks is often the name of a thing, so each word starts with these counts.
 _PRIOR_CHANGED, _PRIOR_SEEN = 0.4, 2
@@ -29,9 +28,6 @@ class FrequentChange:
 
     most: Annotated[int, "The most answers for a step; each is about another word.", Ge(1)] = 3
     threshold: Annotated[float, "The least chance that a word changes.", SHARE] = 0.1
-
-    def __post_init__(self) -> None:
-        check_ranges(self)
 
     def fit(self, train: Gold, dev: Gold | None) -> None:
         # By stem: the steps that have the word, and those in which it names a thing that changes.

@@ -21,7 +21,6 @@ from .features import (
     tag_features,
 )
 from .lifecycle import best_tags
-from .ranges import check_ranges
 from .sentences import Phrase
 from .word_list import locations_in
 
@@ -65,9 +64,6 @@ class LogReg:
 
     c: Annotated[float, "The inverse of the regularisation strength.", Gt(0)] = 0.3
     event_bonus: Annotated[float, "Added to an event's log-probability when decoding."] = 0.5
-
-    def __post_init__(self) -> None:
-        check_ranges(self)
 
     def fit(self, train: Gold, dev: Gold | None) -> None:
         self.task = train.task

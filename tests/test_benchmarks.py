@@ -59,7 +59,7 @@ def test_every_copy_of_every_benchmark(cli, name):
     whole = load_gold(name, "cv")
     for how, gold in made_from(cli, name).items():
         few = gold.first(3)
-        assert score(few.grids, few)._families[0].headline == HEADLINES[name], how
+        assert score(few.grids, few).families[0].headline == HEADLINES[name], how
         assert (gold.task, gold.families) == (whole.task, whole.families), how
         assert gold.groups.items() <= whole.groups.items(), how
         assert bool(gold.prompts) == (name in ("propara", "crts-draft")), how

@@ -26,7 +26,7 @@ def test_a_lengths_rates_are_those_of_its_documents_alone(real_data, cli, workdi
     # Its interval rests on the documents in the group, and not on the others.
     part = gold.select({d.id for d in gold.documents if d.steps in (7, 8)}, "part")
     write_predictions(part.grids, "gold.jsonl", part)
-    predicted = score("MeeT")._predictions.grids
+    predicted = score("MeeT").predictions.grids
     write_predictions([g for g in predicted if g.document.steps in (7, 8)], "part.tsv", part)
     options = ("--by", "steps", "--format", "csv", "--resample-by", "document")
     alone = records_of(cli("explain", "part.tsv", "--gold", "gold.jsonl", *options))

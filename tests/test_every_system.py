@@ -89,7 +89,7 @@ def test_one_figure_and_the_same_warnings(kind, cli, home, real_data):
     system, options, f1, warning = kind(cli, home)
     flags = [part for key, value in options.items() for part in (f"--{key}", value)]
     scores = score(system, **options)
-    warnings, gold = list(scores.warnings), scores._gold
+    warnings, gold = list(scores.warnings), scores.gold
     assert scores["document.f1"] == pytest.approx(f1, abs=0.005)
     assert [warning in each for each in warnings] == ([True] if warning else [])
     f1 = pytest.approx(scores["document.f1"], abs=1e-4)

@@ -133,7 +133,7 @@ def test_the_false_positive_rate_is_near_five_percent(published, family, metric)
     """Each paragraph's answer comes from either system by a coin toss, so neither mix is better."""
     gold = load_gold()
     meet, ncet = (
-        score(published(f"predictions: {name} (test)"), gold)._tallies[family]
+        score(published(f"predictions: {name} (test)"), gold).tallies[family]
         for name in ("MeeT", "NCET, a reimplementation")
     )
     trials, rejected = 1000, 0

@@ -31,7 +31,6 @@ class EtSettings(SupervisedSettings):
     bfloat16: Bfloat16 = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.freeze_embeddings and not self.pretrained:
             raise InputError("Random embeddings must be trained. Leave out freeze_embeddings.")
 

@@ -66,7 +66,7 @@ class Checkpoint:
 
     @classmethod
     def read(cls, folder: Path) -> "Checkpoint":
-        stored = read_versioned(folder / RECORD, FORMAT_VERSION, {"recipe": dict})
+        stored = read_versioned(folder / RECORD, FORMAT_VERSION, dict[str, Any])
         try:
             outcome = Progress.from_dict(stored["outcome"]) if stored["outcome"] else None
         except (KeyError, TypeError):

@@ -9,9 +9,9 @@ from typing import Annotated
 from annotated_types import Ge, Gt, Le
 
 from propara_eval.core.errors import require
+from propara_eval.runs.settings import SHARE
 
 from ..hub import revision_of
-from ..ranges import SHARE, check_ranges
 from .checkpoint import RECORD, Checkpoint
 
 # These types have names so that a predictor can redeclare a setting with another default.
@@ -46,9 +46,6 @@ class Schedule:
     ] = 1
     patience: Patience = 3
     save_seconds: Annotated[float, "How often the state to resume from is saved."] = 300.0
-
-    def __post_init__(self) -> None:
-        check_ranges(self)
 
     def rate_at(self, update: int, updates: int) -> float:
         """The share of the peak learning rate at an update, counted from 0."""

@@ -125,7 +125,7 @@ def location_grids(gold: Gold) -> list[LocationGrid]:
 
 def headline_score(scores: Scores) -> float:
     """The F1 that papers on this data set quote first."""
-    return scores[scores._families[0].headline] or 0.0
+    return scores[scores.families[0].headline] or 0.0
 
 
 def sentence_score(scores: Scores, name: str) -> float:

@@ -216,6 +216,6 @@ def benchmark(source: str, split: str) -> Metric:
 def _figures(predicted: dict[str, Any], gold: Gold) -> dict[str, float]:
     """Each family's main figures, under their names in `score --json`. The headline is first."""
     scores = score(predicted, gold)
-    metrics = [f"{family.name}.{name}" for family in scores._families for name in family.columns]
+    metrics = [f"{family.name}.{name}" for family in scores.families for name in family.columns]
     values = {metric: scores[metric] for metric in metrics}
     return {name: round(value, JSON_DIGITS) for name, value in values.items() if value is not None}

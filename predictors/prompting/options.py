@@ -11,7 +11,6 @@ from annotated_types import Ge
 
 from propara_eval import InputError
 
-from ..ranges import check_ranges
 from .chat import Sampling
 
 Model = Annotated[str, "The model's name at its endpoint or hub, or its folder."]
@@ -76,7 +75,6 @@ class Options:
     tensor_parallel: TensorParallel = 1
 
     def __post_init__(self) -> None:
-        check_ranges(self)
         self.extra_values = self._read_extra()
         variable = self.api_key_env
         if variable and not (variable in os.environ or re.fullmatch(r"[A-Z_][A-Z_\d]*", variable)):

@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -57,15 +58,22 @@ def is_hosted_snapshot(model: str, endpoint: str) -> bool:
     return price is not None and is_same_model(price.listed_as, model)
 
 
+@dataclass
+class _PriceFile:
+    date: str
+    models: dict[str, Any]
+    source: str = ""
+
+
 def _users_price(model: str, path: Path) -> Price | None:
-    listed = read_versioned(path, FORMAT_VERSION, {"date": str, "models": dict})
-    if model not in listed["models"]:
+    listed = read_versioned(path, FORMAT_VERSION, _PriceFile)
+    if model not in listed.models:
         return None
     with suppress(KeyError, TypeError):
-        entry = listed["models"][model]
+        entry = listed.models[model]
         rates = {"cached_input": entry["input"], "batch_factor": 1, **entry}
         if all(0 <= rate < math.inf for rate in rates.values()):
-            return Price(**rates, source=f"{listed['date']}, {listed.get('source', path.name)}")
+            return Price(**rates, source=f"{listed.date}, {listed.source or path.name}")
     raise InputError(
         f"{path} has no valid price for {model}. Give the numbers input and output, "
         "and optionally cached_input and batch_factor."

@@ -63,7 +63,6 @@ class QloraSettings(ModelSettings):
     offline: Offline = False
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if not self.model:
             raise InputError("qlora has no default model. Give a chat model with --model.")
         if self.samples is not None and self.scaffold != "selfcons":

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from annotated_types import Ge, Gt, Le
 
+from propara_eval.runs.settings import SHARE
+
 from ..finetuning.settings import (
     BatchSize,
     Bfloat16,
@@ -16,7 +18,6 @@ from ..finetuning.settings import (
     SupervisedSettings,
     Warmup,
 )
-from ..ranges import SHARE
 
 # A prediction raises F1 if its chance of being right is above half of that F1, which is about 2/3.
 CHANGE_THRESHOLD = 0.33
@@ -78,5 +79,4 @@ class TrackerSettings(SupervisedSettings):
     ] = 0.0
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self.companions = ",".join(filter(None, map(str.strip, self.companions.split(","))))

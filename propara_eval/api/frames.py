@@ -81,12 +81,12 @@ def document_scores(
 
 
 def _by_document(scores: Scores) -> pd.DataFrame:
-    ids = [document.id for document in scores._gold.documents]
+    ids = [document.id for document in scores.gold.documents]
     by_id: dict[str, dict[str, float | None]] = {id: {} for id in ids}
-    for name, (family, rows) in scores._tallies.items():
+    for name, (family, rows) in scores.tallies.items():
         for id, counts in zip(sorted(ids, key=id_order), rows, strict=True):
             for metric, value in family.report(counts).items():
-                is_attempted = scores._predictions.is_attempted(f"{name}.{metric}")
+                is_attempted = scores.predictions.is_attempted(f"{name}.{metric}")
                 by_id[id][f"{name}.{metric}"] = value if is_attempted else None
     return pd.DataFrame.from_dict(by_id, orient="index", dtype=float).rename_axis("document")
 

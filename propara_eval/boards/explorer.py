@@ -47,11 +47,11 @@ def pack(gold: Gold, systems: Iterable[tuple[str, Sequence[Explanation]]]) -> Pa
 def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
     """Show each entry's first seed. Skip entries whose entities differ from the gold's."""
     for group in by_gold(entries):
-        shown = [entry for entry in group if entry.scores[0]._predictions.has_gold_entities]
+        shown = [entry for entry in group if entry.scores[0].predictions.has_gold_entities]
         if shown and find_task(shown[0].gold.task).explainer_of(shown[0].gold):
-            gold, headline = shown[0].gold, shown[0].scores[0]._families[0].headline
+            gold, headline = shown[0].gold, shown[0].scores[0].families[0].headline
             shown.sort(key=lambda entry: entry.scores[0].get(headline) or 0, reverse=True)
-            grids = (entry.scores[0]._predictions.grids for entry in shown)
+            grids = (entry.scores[0].predictions.grids for entry in shown)
             explained = (explain_grids(gold, each) for each in grids)
             yield pack(gold, zip(first_seed_labels(shown), explained, strict=True))
 

@@ -142,7 +142,7 @@ class PaperTable:
                     yield f"{row.label}: {system.leak}."
                 if system.published and system.published.note:
                     yield f"{row.label}: {system.published.note}."
-                if filled := sum(seed._predictions.filled for seed in system.scores):
+                if filled := sum(seed.predictions.filled for seed in system.scores):
                     yield f"{row.label}: {filled:,} missing cells are taken as unchanged."
                 if len(system.seeds) > 1:
                     seeded.setdefault(len(system.seeds), []).append(row.name)

@@ -145,7 +145,7 @@ def rankings_of(
     # Cached, because several families have the same reference rows.
     reference = cache(lambda name, predict: System(name, name, gold, [Seed(predict(gold), gold)]))
     for family in find_task(gold.task).families_of(gold):
-        ranked = [e for e in entries if all(family.name in scores._tallies for scores in e.scores)]
+        ranked = [e for e in entries if all(family.name in scores.tallies for scores in e.scores)]
         if not ranked:
             continue
         known = [metric for metric in ranked[0].scores[0] if metric.startswith(f"{family.name}.")]

@@ -26,13 +26,13 @@ def score_tables(scores: Scores, digits: int = 2) -> list[Table]:
         by_heading[panel.heading] = _side_by_side(earlier, table) if earlier else table
     tables = list(by_heading.values())
     notes = ["Brackets hold 95% confidence intervals."] if any(scores.intervals.values()) else []
-    notes += [*filter(None, [scores._gold.caveat]), *scores.warnings, scores.signature]
+    notes += [*filter(None, [scores.gold.caveat]), *scores.warnings, scores.signature]
     tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *notes])
     return [replace(table, digits=digits) for table in tables]
 
 
 def panel_tables(scores: Scores) -> Iterator[tuple[Panel, Table]]:
-    for family in scores._families:
+    for family in scores.families:
         for panel in family.panels:
             metrics = [[_metric(family, panel, r, c) for c in panel.columns] for r in panel.rows]
             top_left_metric = metrics[0][0]

@@ -189,7 +189,7 @@ def ablation_table(title: str, results: Mapping[str, Scores]) -> Table:
     first = next(iter(results.values()))
     headings = {
         f"{family.name}.{metric}": heading
-        for family in first._families
+        for family in first.families
         for metric, heading in family.key_figures.items()
     }
     rows: list[list[Cell]] = [

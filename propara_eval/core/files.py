@@ -3,15 +3,17 @@
 import json
 import os
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from .console import notify
 from .errors import InputError
 
 PathLike = str | os.PathLike[str]
+Shape = TypeVar("Shape")
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -53,9 +55,12 @@ def write_text(path: Path, text: str) -> None:
         write_atomically(path, text)
 
 
-def read_versioned(path: Path, newest: int, required: Mapping[str, type]) -> dict[str, Any]:
-    """Read a JSON object that carries a `format_version`, and check its required keys."""
-    fix = "Restore it, or make it again"
+def read_versioned(
+    path: Path, newest: int, shape: type[Shape], fix: str = "Restore it, or make it again"
+) -> Shape:
+    """Read a JSON object that carries a `format_version`, as the dataclass `shape`."""
+    from pydantic import ValidationError
+
     try:
         record = json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -69,10 +74,20 @@ def read_versioned(path: Path, newest: int, required: Mapping[str, type]) -> dic
             f"{path} has format version {record['format_version']}, and this release reads up to "
             f"{newest}. Upgrade propara-eval."
         )
-    for key, kind in required.items():
-        if not isinstance(record.get(key), kind):
-            raise InputError(f"{path} has no valid {key!r}. {fix}.")
-    return record
+    try:
+        value: Shape = _adapter(cast(Hashable, shape)).validate_python(record)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"]))
+        raise InputError(f"{path} has no valid {key!r}: {fault['msg']}. {fix}.") from None
+    return value
+
+
+@cache
+def _adapter(shape: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(shape)
 
 
 @contextmanager

@@ -3,12 +3,12 @@
 import re
 import shutil
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from ..core.errors import InputError, listing, quote
-from ..core.files import read_versioned, to_json, write_atomically
+from ..core.files import locked, read_versioned, to_json, write_atomically
 from ..core.gold import SPLITS, Gold, join_caveats
 from ..core.home import DATASETS, data_path
 from .gold_files import find_splits, read_gold_file, sentences_beside, write_splits
@@ -21,23 +21,29 @@ _RECORD = "dataset.json"
 _BY_USER = "Added by you."
 
 
+@dataclass
+class _Record:
+    task: str
+    # For each split: its number of documents, and the hash of its labels.
+    sizes: dict[str, int]
+    hashes: dict[str, str]
+    credit: str = _BY_USER
+    caveat: str | None = None
+
+
 def added_names() -> list[str]:
     return sorted(record.parent.name for record in data_path(DATASETS).glob(f"[!.]*/{_RECORD}"))
 
 
 def open_added(name: str) -> DataSet:
     folder = data_path(DATASETS) / name
-    required = {"task": str, "sizes": dict, "hashes": dict}
-    record = read_versioned(folder / _RECORD, FORMAT_VERSION, required)
-    read = partial(_read_split, folder, record["hashes"])
-    credit, caveat = record.get("credit", _BY_USER), record.get("caveat")
-    return DataSet(name, record["task"], record["sizes"], credit, read, caveat=caveat)
+    record = read_versioned(folder / _RECORD, FORMAT_VERSION, _Record)
+    read = partial(_read_split, folder, record.hashes)
+    return DataSet(name, record.task, record.sizes, record.credit, read, caveat=record.caveat)
 
 
 def lock_on(name: str) -> AbstractContextManager[None]:
     """Hold this from reading what is stored under a name until the new splits are stored."""
-    from ..core.files import locked
-
     if not _NAME.fullmatch(name):
         raise InputError(f"{quote(name)} cannot name a data set. Use letters, digits, . _ and -.")
     return locked(data_path(DATASETS), f".{name.lower()}.lock")

@@ -6,7 +6,7 @@ import re
 import zlib
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -163,6 +163,16 @@ def _read_sentences(path: Path) -> dict[str, dict[int, str]]:
 FORMAT_VERSION = 1
 
 
+@dataclass
+class _Benchmark:
+    """What a gold file cannot say of itself. A file that we write has this record beside it."""
+
+    task: str
+    metrics: tuple[str, ...]
+    prompts: dict[str, str | int]
+    caveat: str | None = None
+
+
 def record_path(gold_file: Path) -> Path:
     """Its suffix is not .json, so that no loader of data sets takes it for data."""
     return gold_file.parent / f"{gold_file.stem}.benchmark"
@@ -183,21 +193,21 @@ def with_benchmark(gold: Gold, gold_file: Path) -> Gold:
     path = record_path(gold_file)
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises an error for a long name)
         return recognised(gold)
-    record = read_versioned(path, FORMAT_VERSION, {"task": str, "metrics": list, "prompts": dict})
-    if record["task"] != gold.task:
+    record = read_versioned(path, FORMAT_VERSION, _Benchmark)
+    if record.task != gold.task:
         raise InputError(
-            f"{path} is for the {record['task']} task, and {gold_file.name} is for the "
+            f"{path} is for the {record.task} task, and {gold_file.name} is for the "
             f"{gold.task} task. Delete it, or export the data again."
         )
     known = [family.name for family in find_task(gold.task).families]
-    for family in record["metrics"]:
+    for family in record.metrics:
         if family not in known:
-            raise unknown_name("family of metrics", str(family), known, f"Correct {path}.")
+            raise unknown_name("family of metrics", family, known, f"Correct {path}.")
     return replace(
         gold,
-        families=tuple(record["metrics"]),
-        prompts={id: str(prompt) for id, prompt in record["prompts"].items()},
-        caveat=str(record["caveat"]) if record.get("caveat") else gold.caveat,
+        families=record.metrics,
+        prompts={id: str(prompt) for id, prompt in record.prompts.items()},
+        caveat=record.caveat or gold.caveat,
     )
 
 

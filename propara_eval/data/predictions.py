@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.download import Pinned, fetch
@@ -79,11 +79,16 @@ def predictions_at(path: PathLike) -> PathLike:
     return stored or path
 
 
+@dataclass
+class _Address:
+    address: str | None = None
+    sha256: str | None = None
+
+
 def _published_predictions(record: Path) -> Pinned | None:
     """A run of someone else's predictions holds only their address."""
-    stored = read_versioned(record, RUN_FORMAT_VERSION, {})
-    address, sha256 = stored.get("address"), stored.get("sha256")
-    return Pinned(address, sha256) if isinstance(address, str) and isinstance(sha256, str) else None
+    stored = read_versioned(record, RUN_FORMAT_VERSION, _Address)
+    return Pinned(stored.address, stored.sha256) if stored.address and stored.sha256 else None
 
 
 def stored_predictions(folder: Path) -> Path | None:

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from ..core.console import notify
@@ -20,6 +21,13 @@ from .protocol import Attempt
 from .secrets import Secrets
 
 FORMAT_VERSION = 1
+
+
+@dataclass
+class _FoldRecord:
+    usage: dict[str, Any]
+
+
 # The folder in which an unfinished run keeps its finished folds.
 FINISHED_FOLDS = "folds"
 _ADDED_UP = (
@@ -67,7 +75,7 @@ class CrossValidation:
         record = self._folder / f"{number}.json"
         predictions = self._folder / f"{number}.{task.prediction_format.suffix}"
         if record.exists():
-            usage = read_versioned(record, FORMAT_VERSION, {"usage": dict})["usage"]
+            usage = read_versioned(record, FORMAT_VERSION, _FoldRecord).usage
             with suppress(InputError):  # It held out other documents, so it is made again.
                 stored = load_predictions(predictions, held_out)
                 notify(f"Fold {number} of {self._job.folds} is done already.")

@@ -9,13 +9,10 @@ import sys
 import zlib
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache
 from importlib import metadata
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal
-
-from pydantic import TypeAdapter, ValidationError
 
 from ..core.console import notify
 from ..core.download import Pinned, fetch
@@ -177,16 +174,7 @@ def _is_relative_path(source: str) -> bool:
 def read_record(path: Path) -> RunRecord:
     """Read a `run.json`, given it or its folder."""
     path = path / RECORD if path.is_dir() else path
-    try:
-        return _record_type().validate_python(read_versioned(path, RUN_FORMAT_VERSION, {}))
-    except ValidationError as error:
-        key = error.errors()[0]["loc"][0]
-        raise InputError(f"{path} has no valid {key!r}. Restore it, or repeat the run.") from None
-
-
-@cache
-def _record_type() -> TypeAdapter[RunRecord]:
-    return TypeAdapter(RunRecord)
+    return read_versioned(path, RUN_FORMAT_VERSION, RunRecord, "Restore it, or repeat the run")
 
 
 def holds_a_result(folder: Path) -> bool:

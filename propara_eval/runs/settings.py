@@ -6,11 +6,13 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
-from pydantic import FiniteFloat, TypeAdapter
+from annotated_types import Interval
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from ..core.errors import InputError, quote, unknown_name
 
 REQUIRED = inspect.Parameter.empty
+SHARE = Interval(ge=0, le=1)
 
 
 class Setting(NamedTuple):
@@ -18,6 +20,8 @@ class Setting(NamedTuple):
     type: Any
     default: Any
     help: str
+    # Such as `Gt(0)`. In the annotation, they follow the help.
+    limits: tuple[Any, ...] = ()
 
     @property
     def type_name(self) -> str:
@@ -32,12 +36,23 @@ class Setting(NamedTuple):
         # None is tried first, because `str` would accept the text "none".
         for option in sorted(_options(self.type), key=lambda option: option is not NoneType):
             try:
-                return _parse_as(option, text)
+                parsed = _parse_as(option, text)
             except (KeyError, ValueError):
                 continue
+            return self._within_limits(parsed)
         raise InputError(
             f"The setting {self.name} cannot be {quote(text)}. Give: {self.type_name}."
         )
+
+    def _within_limits(self, value: Any) -> Any:
+        if self.limits and value is not None:
+            limited: Any = Annotated[self.type, *self.limits]
+            try:
+                TypeAdapter(limited).validate_python(value)
+            except ValidationError as error:
+                rule = error.errors()[0]["msg"]
+                raise InputError(f"The setting {self.name} is {value}. {rule}.") from None
+        return value
 
 
 def settings_of(factory: type) -> dict[str, Setting]:
@@ -46,14 +61,15 @@ def settings_of(factory: type) -> dict[str, Setting]:
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         kind, help = parameter.annotation, ""
+        limits: list[Any] = []
         if get_origin(kind) is Annotated:
-            kind, help = get_args(kind)[:2]
+            kind, help, *limits = get_args(kind)
         if kind is parameter.empty:
             kind = str if parameter.default in (None, REQUIRED) else type(parameter.default)
         # A parameter is a setting only if its value fits on a command line and in JSON.
         if all(_is_plain(option) for option in _options(kind)):
             kind = kind | None if parameter.default is None else kind
-            settings[name] = Setting(name, kind, parameter.default, str(help))
+            settings[name] = Setting(name, kind, parameter.default, str(help), tuple(limits))
     return settings
 
 

@@ -87,8 +87,8 @@ def compare_scores(
     for family in dict.fromkeys(metric.partition(".")[0] for metric in metrics):
         # A system whose files do not get this family's scores has no tallies.
         tallies = [
-            [scores._tallies[family] for scores in system]
-            if all(family in scores._tallies for scores in system)
+            [scores.tallies[family] for scores in system]
+            if all(family in scores.tallies for scores in system)
             else []
             for system in systems
         ]

@@ -46,9 +46,9 @@ def explain_grids(gold: Gold, predicted: Sequence[Grid]) -> list[Explanation]:
 
 
 def explain_scores(scores: Scores) -> list[Explanation]:
-    if not scores._predictions.has_gold_entities:
+    if not scores.predictions.has_gold_entities:
         raise InputError(
             "This needs one track for each of the gold's entities. "
             "Make such a file with `convert --repair --gold GOLD`."
         )
-    return explain_grids(scores._gold, scores._predictions.grids)
+    return explain_grids(scores.gold, scores.predictions.grids)

@@ -40,11 +40,11 @@ class Scores(Mapping[str, float | None]):
     notices: tuple[str, ...]
     # An interval is None if the data is too small for one.
     intervals: Mapping[str, Interval | None]
-    # Other modules of this package read these fields, but they are not public API.
     _values: Mapping[str, float | None]
-    _tallies: Mapping[str, Tally]
-    _gold: Gold
-    _predictions: Predictions
+    # What the scores were computed from. `tallies` has each family's counts, by its name.
+    tallies: Mapping[str, Tally]
+    gold: Gold
+    predictions: Predictions
     # Why the figures may mislead, such as test documents in the training data.
     warnings: tuple[str, ...] = ()
 
@@ -58,27 +58,27 @@ class Scores(Mapping[str, float | None]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        headlines = [family.headline for family in self._families]
+        headlines = [family.headline for family in self.families]
         shown = ", ".join(f"{m}={value:.2f}" for m in headlines if (value := self[m]) is not None)
         notices = f", notices={self.notices!r}" if self.notices else ""
         return f"Scores({shown}, signature={self.signature!r}{notices})"
 
     @property
-    def _families(self) -> list[Family]:
-        return [tally.family for tally in self._tallies.values()]
+    def families(self) -> list[Family]:
+        return [tally.family for tally in self.tallies.values()]
 
     def attempted(self, metric: str) -> float | None:
         """The score, or None if the system does not predict what the metric measures."""
-        return self.get(metric) if self._predictions.is_attempted(metric) else None
+        return self.get(metric) if self.predictions.is_attempted(metric) else None
 
     def to_dict(self) -> dict[str, Any]:
         """What `score --json` prints."""
-        values: dict[str, Any] = {"signature": self.signature, "documents": len(self._gold.grids)}
-        if self._gold.caveat:
-            values["caveat"] = self._gold.caveat
+        values: dict[str, Any] = {"signature": self.signature, "documents": len(self.gold.grids)}
+        if self.gold.caveat:
+            values["caveat"] = self.gold.caveat
         if self.warnings:
             values["warnings"] = list(self.warnings)
-        values |= self._predictions.extra_json()
+        values |= self.predictions.extra_json()
         for name, value in self.items():
             values[name] = None if value is None else round(value, JSON_DIGITS)
         for name, bounds in self.intervals.items():
@@ -118,10 +118,10 @@ def mean_of(seeds: Sequence[Scores]) -> Scores:
     first = seeds[0]
     if len(seeds) == 1:
         return first
-    tallies = {k: v for k, v in first._tallies.items() if all(k in s._tallies for s in seeds)}
+    tallies = {k: v for k, v in first.tallies.items() if all(k in s.tallies for s in seeds)}
     values = {m: mean_score(seeds, m) for m in first if m.partition(".")[0] in tallies}
-    signature = signature_of_all(first._gold, seeds, f"seeds:{len(seeds)}")
-    return replace(first, signature=signature, _values=values, _tallies=tallies)
+    signature = signature_of_all(first.gold, seeds, f"seeds:{len(seeds)}")
+    return replace(first, signature=signature, _values=values, tallies=tallies)
 
 
 def mean_score(seeds: Sequence[Scores], metric: str) -> float | None:
@@ -154,7 +154,7 @@ def signature_of(gold: Gold, *options: str) -> str:
 
 def signature_of_all(gold: Gold, every: Iterable[Scores], *options: str) -> str:
     """For a table of several systems' scores."""
-    has_filled_cells = any(scores._predictions.filled for scores in every)
+    has_filled_cells = any(scores.predictions.filled for scores in every)
     return signature_of(gold, *(["allow-missing"] if has_filled_cells else []), *options)
 
 
@@ -174,8 +174,8 @@ def resampler_for(gold: Gold, resamples: int, seed: int, by: str | None = None) 
 
 def with_intervals(seeds: Sequence[Scores], resampler: "Resampler") -> Scores:
     scores, intervals = mean_of(seeds), {}
-    for family in scores._tallies:
-        for name, bounds in resampler.intervals([each._tallies[family] for each in seeds]).items():
+    for family in scores.tallies:
+        for name, bounds in resampler.intervals([each.tallies[family] for each in seeds]).items():
             if scores.attempted(f"{family}.{name}") is not None:
                 intervals[f"{family}.{name}"] = bounds
     signature = "|".join([scores.signature, *resampler.signature])

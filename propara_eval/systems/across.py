@@ -106,7 +106,7 @@ class ResolverAcross(Resolver):
         for key, gold in golds.items():
             published = published_by_name(seed.sources[0], gold)
             try:
-                answers = [each._predictions for each in self._system(seed, gold, []).scores]
+                answers = [each.predictions for each in self._system(seed, gold, []).scores]
             except InputError as error:
                 if published and gold.label in published.predictions:
                     raise  # A failed download must not pass for a missing score.

@@ -133,7 +133,7 @@ def _store(seed: Seed, record: RunRecord, results: Path) -> Run:
 
 
 def _as_text(scores: Scores) -> str:
-    task, predictions = find_task(scores._gold.task), scores._predictions
+    task, predictions = find_task(scores.gold.task), scores.predictions
     # Only their own format can hold predictions that list other entities than the gold does.
     keeps_format = not predictions.has_gold_entities
     format = task.format_named(predictions.format) if keeps_format else task.prediction_format

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import InputError
 from ..core.files import read_versioned
@@ -107,10 +108,16 @@ def read_reported(results: Path) -> list[ReportedTable]:
     return [_with_inherited(table, tables) for tables in papers.values() for table in tables]
 
 
+@dataclass
+class _Paper:
+    source: str
+    tables: list[Any]
+
+
 def _read_paper(path: Path) -> list[ReportedTable]:
-    paper = read_versioned(path, FORMAT_VERSION, {"source": str, "tables": list})
+    paper = read_versioned(path, FORMAT_VERSION, _Paper)
     try:
-        tables = [ReportedTable(paper["source"], **stored) for stored in paper["tables"]]
+        tables = [ReportedTable(paper.source, **stored) for stored in paper.tables]
         for table in tables:
             table.check_figures()
     except (TypeError, ValueError, AttributeError, ZeroDivisionError) as error:

@@ -60,7 +60,7 @@ class System:
     @cached_property
     def scores(self) -> list[Scores]:
         for first, second in combinations(self.seeds, 2):
-            is_copy = first.scores._predictions.grids == second.scores._predictions.grids
+            is_copy = first.scores.predictions.grids == second.scores.predictions.grids
             if is_copy and not _are_two_runs(first.record, second.record):
                 raise InputError(
                     f"Two seeds of {self.label} have the same predictions, which would make its "
@@ -139,7 +139,7 @@ class System:
         if self.quote:
             return metric in self.quote.figures
         family, _, name = metric.partition(".")
-        tally = self.scores[0]._tallies.get(family)
+        tally = self.scores[0].tallies.get(family)
         return tally is not None and name in tally.metrics()
 
     def has_the_seeds_of(self, other: "System") -> bool:

@@ -29,7 +29,7 @@ def figures(gold, scaffold_name, rewrite):
         replies = {q: [Reply(rewrite(scaffold.right_reply(q, grid), q))] for q in questions}
         tracks[grid.document.id] = scaffold.tracks(grid.document, replies, Counter(), grid)
     scores = score(tracks, gold)
-    names = [f"{family.name}.{name}" for family in scores._families for name in family.columns]
+    names = [f"{family.name}.{name}" for family in scores.families for name in family.columns]
     return {name: scores[name] for name in names}
 
 
