@@ -54,7 +54,7 @@ def flags(command=None, path="propara-eval"):
 def predictors():
     for point in entry_points(group=GROUP):
         if point.value.startswith(MODULES):
-            yield f"{point.name} is {point.value}"
+            yield point.name
             for setting in find_predictor(point.name).settings.values():
                 yield f"{point.name} {setting.name}={setting.default!r}"
 

@@ -78,6 +78,8 @@ def test_the_cache_answers_a_rerun_with_no_request(cli, run):
 
 # CHANGELOG.md says why these now default to None.
 CHANGED_DEFAULT = r"\b(resample_by|gold|split)='(document|propara|test)'"
+# It also says why `tracker` now trains one network.
+NO_COMPANIONS = r"(?<=^tracker companions=)'.+'"
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,8 @@ CHANGED_DEFAULT = r"\b(resample_by|gold|split)='(document|propara|test)'"
 def test_public_names_remain(name, listed):
     # An argument that has become optional breaks no program.
     missing = released(name) - set(listed()) - {line.replace("=None)", ")") for line in listed()}
-    assert {re.sub(CHANGED_DEFAULT, r"\1=None", line) for line in missing} <= set(listed())
+    changed = {re.sub(CHANGED_DEFAULT, r"\1=None", line) for line in missing}
+    assert {re.sub(NO_COMPANIONS, "''", line) for line in changed} <= set(listed())
 
 
 def test_json_keys_remain(cli):
