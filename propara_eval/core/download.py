@@ -6,15 +6,16 @@ import os
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote, urlparse
 
-from .console import notify, progress_bar
+from .console import notify
 from .errors import InputError
+from .files import write_atomically
 from .home import HOME_VARIABLE, cache_folder
 
 ORIGIN = "https://raw.githubusercontent.com/"
 MIRROR_VARIABLE = "PROPARA_EVAL_MIRROR"
 
-_CONNECT_AND_READ_SECONDS = (10, 30)
 # The pause after each failed try but the last.
 RETRY_SECONDS = (1.0, 3.0)
 
@@ -24,6 +25,10 @@ class Pinned(NamedTuple):
 
     address: str
     sha256: str
+
+    @property
+    def name(self) -> str:
+        return self.address.rpartition("/")[2]
 
 
 class DownloadError(InputError):
@@ -51,7 +56,6 @@ def read_manifest(path: Path) -> dict[str, Any]:
 def mirror_folder() -> Path | None:
     mirror = os.environ.get(MIRROR_VARIABLE, "")
     if mirror.startswith("file:"):
-        from urllib.parse import urlparse
         from urllib.request import url2pathname
 
         return Path(url2pathname(urlparse(mirror).path))
@@ -67,15 +71,10 @@ def fetch(file: Pinned) -> Path:
 
 
 def _cache_path(file: Pinned) -> Path:
-    return cache_folder() / "downloads" / f"{file.sha256[:16]}-{file.address.rpartition('/')[2]}"
+    return cache_folder() / "downloads" / f"{file.sha256[:16]}-{file.name}"
 
 
 def download(file: Pinned, path: Path, origin: str = ORIGIN) -> None:
-    import shutil
-    from urllib.parse import quote
-
-    import pooch
-
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not os.access(path.parent, os.W_OK):
@@ -85,72 +84,50 @@ def download(file: Pinned, path: Path, origin: str = ORIGIN) -> None:
             f"Cannot write to the cache {path.parent}: {error.strerror}. "
             f"Set {HOME_VARIABLE} to a folder that you can write to."
         ) from None
-    pooch.get_logger().setLevel("WARNING")
     if folder := mirror_folder():
-        url = str(folder / file.address)
+        source = str(folder / file.address)
+        try:
+            content = Path(source).read_bytes()
+        except OSError as error:
+            raise _unreachable(file, source, error.strerror) from None
     else:
-        url = f"{(os.environ.get(MIRROR_VARIABLE) or origin).rstrip('/')}/{quote(file.address)}"
-        notify(f"Downloading {file.address.rpartition('/')[2]} ...")
-
-    def transfer(url: str, target: str, pooch_instance: object) -> None:
-        if folder:
-            shutil.copyfile(url, target)
-            return
-        for pause in (*RETRY_SECONDS, None):
-            try:
-                with progress_bar() as bar:
-                    progress = _PoochProgress(bar, path.name)
-                    get = pooch.HTTPDownloader(progress, timeout=_CONNECT_AND_READ_SECONDS)
-                    get(url, target, pooch_instance)
-                return
-            except OSError as error:
-                # Pooch's own retries would be silent, and would ask again for a missing file.
-                status = _status_of(error)
-                is_permanent = status and status < 500 and status not in (408, 429)
-                if pause is None or is_permanent:
-                    raise
-                notify(f"That failed ({_reason_of(error)}); trying again in {pause:g} s.")
-                time.sleep(pause)
-
-    try:
-        pooch.retrieve(url, file.sha256 or None, path.name, path.parent, downloader=transfer)
-    except OSError as error:  # The errors of `requests` are subclasses of OSError.
+        source = f"{(os.environ.get(MIRROR_VARIABLE) or origin).rstrip('/')}/{quote(file.address)}"
+        content = _get_with_retries(file, source)
+    if file.sha256 and hashlib.sha256(content).hexdigest() != file.sha256:
         raise DownloadError(
-            f"Cannot get {url} ({_reason_of(error)})",
-            f"Check the network, or set {MIRROR_VARIABLE} to a folder or URL that holds "
-            f"{file.address}.",
-            "Or run `propara-eval data fetch` on another machine and copy its cache to "
-            f"{cache_folder()}. The sample data sets need no download.",
-        ) from None
-    except ValueError:  # Pooch raises this for a wrong hash.
-        raise DownloadError(
-            f"{url} is cut off or altered: its SHA-256 is not {file.sha256}, so it was not used",
+            f"{source} is cut off or altered: its SHA-256 is not {file.sha256}, so it was not used",
             f"Try again, or point {MIRROR_VARIABLE} at a sound copy.",
-        ) from None
+        )
+    write_atomically(path, content)
 
 
-def _status_of(error: OSError) -> int | None:
-    return getattr(getattr(error, "response", None), "status_code", None)
+def _get_with_retries(file: Pinned, url: str) -> bytes:
+    import httpx2
+
+    notify(f"Downloading {file.name} ...")
+    pauses = list(RETRY_SECONDS)
+    while True:
+        try:
+            timeout = httpx2.Timeout(30, connect=10)
+            return (
+                httpx2.get(url, follow_redirects=True, timeout=timeout).raise_for_status().content
+            )
+        except httpx2.HTTPStatusError as error:
+            status = error.response.status_code
+            reason, may_pass = f"HTTP {status}", status >= 500 or status in (408, 429)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            reason, may_pass = type(error).__name__, True
+        if not (may_pass and pauses):
+            raise _unreachable(file, url, reason)
+        notify(f"That failed ({reason}); trying again in {pauses[0]:g} s.")
+        time.sleep(pauses.pop(0))
 
 
-def _reason_of(error: OSError) -> str:
-    status = _status_of(error)
-    return f"HTTP {status}" if status else error.strerror or type(error).__name__
-
-
-class _PoochProgress:
-    """Shows pooch's progress on our bar."""
-
-    def __init__(self, bar: Any, name: str) -> None:
-        self.bar = bar
-        self.task = bar.add_task(name.partition("-")[2])  # A cached name starts with its hash.
-        self.total = 0  # Pooch sets it to the file's size.
-
-    def update(self, size: int) -> None:
-        self.bar.update(self.task, advance=size, total=self.total or None)
-
-    def reset(self) -> None:
-        self.bar.reset(self.task)
-
-    def close(self) -> None:
-        self.bar.stop_task(self.task)
+def _unreachable(file: Pinned, source: str, reason: str | None) -> DownloadError:
+    return DownloadError(
+        f"Cannot get {source} ({reason})",
+        f"Check the network, or set {MIRROR_VARIABLE} to a folder or URL that holds "
+        f"{file.address}.",
+        "Or run `propara-eval data fetch` on another machine and copy its cache to "
+        f"{cache_folder()}. The sample data sets need no download.",
+    )

@@ -79,7 +79,7 @@ def read_versioned(
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"]))
-        raise InputError(f"{path} has no valid {key!r}: {fault['msg']}. {fix}.") from None
+        raise InputError(f"{path} has no valid {key!r}. {fault['msg']}. {fix}.") from None
     return value
 
 
