@@ -9,7 +9,6 @@ from ..core.errors import InputError, listing
 from ..core.files import PathLike, write_text
 from ..core.gold import Gold, InMemory
 from ..data.catalog import load_corpus
-from ..data.conversion import format_for
 from ..data.predictions import load_predictions
 from ..data.task import DEFAULT_GOLD, find_task
 from ..scoring.scores import RESAMPLES, Scores, mean_of, resampler_for, with_intervals
@@ -31,13 +30,23 @@ def score(
     seed: int = 0,
     resample_by: str | None = None,
 ) -> Scores:
-    """Score any system that the command takes, or `{document id: one track per entity}`, or grids.
+    """Score a system with every metric that applies, as `propara-eval score` does.
 
-    A list of them holds a system's seeds, and gets their mean. `gold` is a data set's name, a path,
-    or a loaded `Gold`, for which `split` is ignored. By default a run is scored on its own gold and
-    split, and all else on ProPara test. `ci` adds 95% intervals, which draw each "prompt" where
-    prompts are known, and else each "document". Incomplete predictions raise `InputError`, unless
-    `allow_missing` is set.
+    Args:
+        predictions: A prediction file, a run's folder, an Inspect log or a published system's
+            name; or `{document id: one track per entity}`; or grids. A list of these holds a
+            system's seeds, and gets their mean.
+        gold: A data set's name, a path, or a loaded `Gold`. By default a run is scored on its own
+            gold, and all else on ProPara.
+        split: "train", "dev", "test" or "cv". By default a run's own, or else "test". A loaded
+            `Gold` has its split already.
+        allow_missing: Take missing rows as unchanged. Without it, they raise `InputError`.
+        shared_with: Score only the documents that this data set has too.
+        identical: Narrow `shared_with` to the documents with the same text and labels.
+        ci: Add 95% confidence intervals, in `Scores.intervals`.
+        resamples: The number of random draws for the intervals.
+        seed: The seed of those draws.
+        resample_by: What to draw, "document" or "prompt". By default prompts, where they are known.
 
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample")
@@ -69,10 +78,17 @@ def run(
     out: PathLike | None = None,
     force: bool = False,
 ) -> Scores:
-    """Run a predictor by name, as `propara-eval run` does, and return its scores.
+    """Run a predictor as `propara-eval run` does, store the run, and return its scores.
 
-    The run is stored in the folder `out`, or by default in a new folder under `results/`. If it has
-    already finished there, it is not run again. Text with no labels gets empty `Scores`.
+    Args:
+        predictor: Its name, or "module:Class".
+        gold: The name or path of the data to test on. Text with no labels gets empty `Scores`.
+        split: "train", "dev", "test", or "cv" to cross-validate.
+        train: The data to learn from, if that is not `gold`.
+        settings: The predictor's settings, as `--set` gives them.
+        limit: Run only this many documents, from the first.
+        out: The run's folder. By default, a new one under `results/`.
+        force: Run again, even if the same run has already finished there.
 
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
@@ -107,8 +123,13 @@ def write_predictions(
 ) -> None:
     """Check predictions as `score` does, and write them as a file that every command reads.
 
-    The default format is the one that runs write, or JSON Lines if the path ends in .jsonl.
-    A path that ends in .csv gets commas in place of tabs.
+    Args:
+        predictions: `{document id: one track per entity}`, or grids.
+        path: The file to write. If it ends in .csv, commas take the place of tabs.
+        gold: The data that they are for: a name, a path, or a loaded `Gold`.
+        split: Its split, unless it is loaded already.
+        format: One of those in docs/formats.md. By default the one that runs write, or JSON Lines
+            if the path ends in .jsonl.
 
     >>> from tempfile import TemporaryDirectory
     >>> from propara_eval import load_gold, score
@@ -119,6 +140,8 @@ def write_predictions(
     ...     score(f"{folder}/mine.tsv", gold)["document.precision"]
     100.0
     """
+    from ..data.conversion import format_for
+
     loaded = gold if isinstance(gold, Gold) else load_corpus(gold, split)
     checked = load_predictions(predictions, loaded)
     chosen = format_for(find_task(loaded.task), format, Path(path))

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ..core.console import notify
@@ -14,9 +13,8 @@ from ..core.gold import Gold
 from ..data.task import DEFAULT_GOLD
 from ..runs.plan import load_training
 from ..runs.predicting import predict_into, usage_of
-from ..runs.protocol import Learns, NeedsFamilies, NeedsTask, Predictor, Restores, StoresSettings
+from ..runs.protocol import Learns, Predictor, Restores, StoresSettings
 from ..runs.registry import find_predictor
-from ..runs.settings import resolve_settings
 from ..tasks.location.grids import UNKNOWN, LocationGrid, track_from_states
 
 _AFTER_STOP = re.compile(r"""(?:(?<=[.!?])|(?<=[.!?]["”')]))\s+""")
@@ -31,11 +29,17 @@ def load_tracker(
     *,
     train: str = DEFAULT_GOLD,
 ) -> Callable[[str | Sequence[str], Sequence[str]], LocationGrid]:
-    """A function from a paragraph and its participants to their grid.
+    """Get a predictor ready to track participants through your own text.
 
-    `predictor` is any that predicts locations. `checkpoint` is the folder that `train` wrote, if
-    it has weights; one that learns otherwise does so now, from `train`. A paragraph is a list of
-    steps, or a text with one step on each line. A text of one line is split into sentences.
+    Args:
+        checkpoint: The folder that `propara-eval train` wrote, if the predictor has weights.
+        predictor: The name of any predictor of locations.
+        settings: Its settings, as `--set` gives them.
+        train: The data set to learn from now, for a predictor that learns but has no checkpoint.
+
+    Returns:
+        A function from a paragraph and its participants' names to their grid. A paragraph is a
+        list of steps, or a text with one step on each line. One line is split into sentences.
 
     >>> track = load_tracker("runs/tracker")
     >>> grid = track("Snow falls on a hill. The snow melts.", ["snow"])
@@ -51,24 +55,20 @@ def load_tracker(
         if "checkpoint" not in kind.settings:
             raise InputError(f"{predictor} has no weights. Leave out --checkpoint.")
         given["checkpoint"] = checkpoint
-    if issubclass(kind.factory, StoresSettings):
-        if "checkpoint" not in given:
-            raise InputError(
-                f"{predictor} needs its weights. Give the --checkpoint that `train` wrote, or "
-                "choose another --predictor, such as rules."
-            )
-        given = kind.factory.stored_settings(Path(str(given["checkpoint"]))) | given
-    model: Any = kind.factory(**resolve_settings(kind.settings, given))
-    if isinstance(model, NeedsTask):
-        model.set_task("location")
+    if issubclass(kind.factory, StoresSettings) and "checkpoint" not in given:
+        raise InputError(
+            f"{predictor} needs its weights. Give the --checkpoint that `train` wrote, or "
+            "choose another --predictor, such as rules."
+        )
+    values = kind.resolve(given)
+    learns_now = kind.learns and not issubclass(kind.factory, Restores)
+    training = load_training(train) if learns_now else None
+    if training and training.train.task != "location":
+        raise InputError(f"{train} has no locations to learn from. Choose another --train.")
+    model = kind.build(values, "location", training.train.families if training else ())
     if isinstance(model, Restores):
         model.restore("location")
-    elif isinstance(model, Learns):
-        training = load_training(train)
-        if training.train.task != "location":
-            raise InputError(f"{train} has no locations to learn from. Choose another --train.")
-        if isinstance(model, NeedsFamilies):
-            model.set_families(training.train.families)
+    elif training and isinstance(model, Learns):
         model.fit(training.train, training.dev)
     return partial(_track, predictor, model)
 

@@ -1,13 +1,13 @@
 """What `run` prints: what a dry run would do, and the results of several runs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..core.errors import counted
 from ..render.table import NO_GROUP, Cell, Figure, Group, Table, count
-from ..runs.command import capped_cost
 from ..runs.plan import Job
-from ..runs.protocol import Expected
-from ..runs.runner import Outcome, Preview
+from ..runs.record import capped_cost
+from ..runs.runner import Outcome
 from ..runs.sweep import Planned
 from ..systems.across import ResolverAcross
 from ..systems.requests import Runs
@@ -17,78 +17,80 @@ from .board import Board, Resampling
 from .columns import columns_across
 
 _THINKING = "A reasoning model bills its thinking too, which only the higher figure allows for."
+_FORECAST_COLUMNS = {
+    "requests": "requests",
+    "input_tokens": "tokens in",
+    "output_tokens": "tokens out",
+    "cost": "about ($)",
+    "worst_cost": "at most ($)",
+}
 
 
-def describe(preview: Preview) -> str:
+def describe(planned: Planned) -> str:
     """A dry run of one job, with one of its prompts."""
-    job, is_done, forecast, text = preview
+    job, is_done, forecast, text = planned.preview
     gold = job.tested
     cells = sum(document.steps * (len(document.entities) or 1) for document in gold.documents)
     trained = f", trained on {job.training.source}" if job.training else ""
     size = f"{gold.label}, {len(gold.grids)} documents, {cells:,} cells"
     lines = ["; ".join([f"{job.predictor.name}{trained}: {size}", *_remarks(job, is_done)])]
     if forecast:
-        total = Expected.total(forecast.requests.values())
+        own = planned.own
         cost = f"no price is known for {job.settings.get('served_as') or job.settings['model']}"
         if forecast.prices:
-            cost = f"about ${total.cost:,.2f}, at most ${total.worst_cost:,.2f}"
+            cost = f"about ${own.cost:,.2f}, at most ${own.worst_cost:,.2f}"
             cost += f" (prices: {forecast.prices})\n{_THINKING}"
         lines += [
-            f"requests: {total.requests:,}, for {total.replies:,} replies; "
+            f"requests: {own.requests:,}, for {own.replies:,} replies; "
             f"{forecast.stored_replies:,} replies are cached",
-            f"tokens: about {total.input_tokens:,} in and {total.output_tokens:,} out",
+            f"tokens: about {own.input_tokens:,} in and {own.output_tokens:,} out",
             f"cost: {cost}",
             *(f"\n--- {each['role']} ---\n{each['content']}" for each in forecast.example),
         ]
     return "\n".join(filter(None, [*lines, text]))
 
 
+def dry_run_dict(planned: Planned) -> dict[str, Any]:
+    """A row of the dry run's table. Its costs are None if the model has no known price."""
+    job, is_done, forecast, _ = planned.preview
+    row = {"run": job.label, "data": job.gold.label, "documents": len(job.tested.grids)}
+    if not forecast:
+        return {**row, "done": is_done}
+    costs = {} if forecast.prices else {"cost": None, "worst_cost": None}
+    expected = {**planned.own._asdict(), **costs, "shared_requests": planned.shared}
+    return {**row, "done": is_done, **expected}
+
+
 def dry_run_table(planned: Sequence[Planned]) -> Table:
-    """A line for each run, and their total."""
-    forecasts = [each.preview.forecast for each in planned if each.preview.forecast]
-    is_priced = all(forecast.prices for forecast in forecasts)
+    """A line for each run, and the total of those that prompt a model."""
+    records = list(map(dry_run_dict, planned))
+    prompted = [record for record in records if "requests" in record]
+    columns = _FORECAST_COLUMNS if prompted else {}
     rows: list[list[Cell]] = []
-    for (job, is_done, forecast, text), own, shared in planned:
+    for record, ((job, is_done, _, text), _, shared) in zip(records, planned, strict=True):
         remarks = _remarks(job, is_done) + text.splitlines()
         remarks += [f"{shared:,} more are shared with a run above"] if shared else []
-        figures = (
-            _expected(own, is_priced=bool(forecast.prices)) if forecast else [Figure(None)] * 5
-        )
-        documents = count(len(job.tested.grids))
-        rows.append(
-            [
-                job.label,
-                job.gold.label,
-                documents,
-                *figures[: 5 * bool(forecasts)],
-                "; ".join(remarks),
-            ]
-        )
-    if not forecasts:
-        return Table(
-            "", ["run", "data", "documents", ""], rows, [f"{counted(len(rows), 'run')} in all."]
-        )
-    total = _expected(Expected.total(each.own for each in planned), is_priced=is_priced)
-    rows.append(["total", counted(len(planned), "run"), "", *total, ""])
-    notes = [f"Prices: {each}." for each in dict.fromkeys(f.prices for f in forecasts) if each]
-    notes += [_THINKING] if notes else []
-    notes += (
-        [] if is_priced else ["A dash is a model with no known price; --set prices=FILE gives one."]
-    )
-    columns = ["requests", "tokens in", "tokens out", "about ($)", "at most ($)"]
-    return Table("", ["run", "data", "documents", *columns, ""], rows, notes)
+        figures = [_total(key, [record]) for key in ("documents", *columns)]
+        rows.append([record["run"], record["data"], *figures, "; ".join(remarks)])
+    headings = ["run", "data", "documents", *columns.values(), ""]
+    runs = counted(len(planned), "run")
+    if not prompted:
+        return Table("", headings, rows, [f"{runs} in all."])
+    rows.append(["total", runs, "", *(_total(key, prompted) for key in columns), ""])
+    prices = [each.preview.forecast.prices for each in planned if each.preview.forecast]
+    notes = [f"Prices: {source}." for source in dict.fromkeys(prices) if source]
+    if any(prices):
+        notes.append(_THINKING)
+    if not all(prices):
+        notes.append("A dash is a model with no known price; --set prices=FILE gives one.")
+    return Table("", headings, rows, notes)
 
 
-def dry_run_dict(planned: Planned) -> dict[str, object]:
-    """A row of the dry run's table. The rows add up to its total."""
-    (job, is_done, forecast, _), own, shared = planned
-    size = {"run": job.label, "data": job.gold.label, "documents": len(job.tested.grids)}
-    expected: dict[str, object] = {}
-    if forecast:
-        expected = {**own._asdict(), "shared_requests": shared}
-        if not forecast.prices:
-            expected.update(cost=None, worst_cost=None)
-    return {**size, "done": is_done, **expected}
+def _total(key: str, records: Sequence[dict[str, Any]]) -> Figure:
+    if any(record.get(key) is None for record in records):
+        return Figure(None)
+    total = sum(record[key] for record in records)
+    return Figure(total) if key.endswith("cost") else count(total)
 
 
 def results_table(outcomes: Sequence[Outcome], notes: Sequence[str]) -> Table:
@@ -123,12 +125,6 @@ def results_table(outcomes: Sequence[Outcome], notes: Sequence[str]) -> Table:
 def _remarks(job: Job, is_done: bool) -> list[str]:
     remarks = [f"trained once for each of {job.folds} folds"] if job.is_cross_validated else []
     return remarks + (["already done"] if is_done else [])
-
-
-def _expected(expected: Expected, *, is_priced: bool) -> list[Figure]:
-    counts = (expected.requests, expected.input_tokens, expected.output_tokens)
-    costs = (expected.cost, expected.worst_cost)
-    return [*map(count, counts), *(Figure(cost if is_priced else None) for cost in costs)]
 
 
 def _cost_of(row: Row) -> float | None:

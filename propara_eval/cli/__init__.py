@@ -23,7 +23,7 @@ COMMANDS = {
     "convert": "files",
     "run": "run",
     "predictors": "run",
-    "train": "train",
+    "train": "run",
     "leaderboard": "leaderboard",
     "results": "leaderboard",
     "data": "data",

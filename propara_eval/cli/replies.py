@@ -12,6 +12,8 @@ from ..core.errors import InputError, unknown_name
 from ..runs.protocol import Exchange
 from . import options
 
+_ENDINGS = {"truncated": "reply, cut off at max_tokens", "refused": "reply, refused"}
+
 
 def replies(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A prompted run's folder.")],
@@ -27,7 +29,7 @@ def replies(
     ] = None,
 ) -> None:
     """Show a run's prompts and replies, beside our readings and the gold. Sends no request."""
-    from ..runs.reopen import reopen
+    from ..runs.repeat import reopen
     from ..runs.settings import parse_assignments
 
     job, predictor = reopen(run, parse_assignments(assignments or ()))
@@ -47,7 +49,7 @@ def replies(
         if (wrong and exchange.right) or (unparsed and exchange.usable):
             continue
         shown += 1
-        options.emit(f"{json.dumps(exchange._asdict())}\n" if as_json else exchange_text(exchange))
+        options.emit(f"{json.dumps(exchange._asdict())}\n" if as_json else _as_text(exchange))
     if not total:
         raise InputError(
             f"Neither {run} nor the cache holds these replies. Use the PROPARA_EVAL_HOME that it "
@@ -56,10 +58,7 @@ def replies(
     notify(f"{shown:,} of {total:,} replies shown.")
 
 
-_ENDINGS = {"truncated": "reply, cut off at max_tokens", "refused": "reply, refused"}
-
-
-def exchange_text(exchange: Exchange) -> str:
+def _as_text(exchange: Exchange) -> str:
     about = [f"document {exchange.document}"]
     about += [f"step {exchange.step}", str(exchange.entity)] if exchange.step else []
     about += [exchange.question, f"sample {exchange.sample}"]

@@ -1,5 +1,6 @@
-"""`run` and `predictors`."""
+"""`run`, `train` and `predictors`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -75,7 +76,8 @@ def run(
     """Run every combination of predictors, models, data and seeds. Skips what is already done."""
     from ..data.subsets import FOLDS
     from ..runs.command import Command
-    from ..runs.plan import plan, plan_repeat
+    from ..runs.plan import plan
+    from ..runs.repeat import plan_repeat
     from ..runs.runner import preview_job, run_job
     from ..runs.settings import parse_assignments
     from ..runs.sweep import Sweep
@@ -122,10 +124,11 @@ def _preview(preview: "Preview", *, as_json: bool) -> None:
     from ..boards.sweep import describe, dry_run_dict
     from ..runs.sweep import Planned
 
+    planned = Planned.alone(preview)
     if as_json:
-        options.emit_json(dry_run_dict(Planned.alone(preview)))
+        options.emit_json(dry_run_dict(planned))
     else:
-        print(printable(describe(preview)))
+        print(printable(describe(planned)))
 
 
 def _show(outcome: "Outcome", *, as_json: bool) -> None:
@@ -216,3 +219,26 @@ def predictors(
             continue
         rows.append([name, ", ".join(found.tasks), "yes" if found.learns else "", found.summary])
     print_tables([Table("", ["predictor", "tasks", "learns", ""], rows)])
+
+
+def train(
+    predictor: Annotated[str, typer.Option(metavar="NAME", help="A name or module:Class.")],
+    source: Annotated[
+        str, typer.Option("--train", metavar="NAME|PATH", help="The data set to learn from.")
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="The checkpoint's folder. [default: where `run` looks]"),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="The same as --set seed=...")] = None,
+    model: Annotated[str | None, typer.Option(help="The same as --set model=...")] = None,
+    assignments: Assignments = None,
+) -> None:
+    """Fine-tune a model, and print its checkpoint's folder. The same command resumes it."""
+    from ..runs.settings import parse_assignments
+    from ..runs.training import train_predictor
+
+    settings = parse_assignments(assignments or (), seed=seed, model=model)
+    folder = train_predictor(predictor, source, settings, out)
+    if os.environ.get("RANK", "0") == "0":  # Under a launcher such as torchrun, print only once.
+        print(printable(str(folder)))

@@ -1,4 +1,4 @@
-"""A document, and a document with its labels."""
+"""A document, a document with its labels, and the matching of their names and ids."""
 
 import re
 import unicodedata

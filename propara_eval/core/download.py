@@ -108,10 +108,8 @@ def _get_with_retries(file: Pinned, url: str) -> bytes:
     pauses = list(RETRY_SECONDS)
     while True:
         try:
-            timeout = httpx2.Timeout(30, connect=10)
-            return (
-                httpx2.get(url, follow_redirects=True, timeout=timeout).raise_for_status().content
-            )
+            reply = httpx2.get(url, follow_redirects=True, timeout=httpx2.Timeout(30, connect=10))
+            return reply.raise_for_status().content
         except httpx2.HTTPStatusError as error:
             status = error.response.status_code
             reason, may_pass = f"HTTP {status}", status >= 500 or status in (408, 429)

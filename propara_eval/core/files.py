@@ -3,7 +3,7 @@
 import json
 import os
 import socket
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -36,6 +36,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 def to_json(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
+    """As they would be read back from JSON: with text for paths, and lists for tuples."""
+    return dict(json.loads(json.dumps(dict(values), default=str)))
 
 
 def suffix_of(path: Path) -> str:
@@ -78,8 +83,9 @@ def read_versioned(
         value: Shape = _adapter(cast(Hashable, shape)).validate_python(record)
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
-        raise InputError(f"{path} has no valid {key!r}. {fault['msg']}. {fix}.") from None
+        # For a field of several types, the path to the fault ends with the name of one.
+        key = ".".join(str(part) for part in fault["loc"] if part not in ("int", "str"))
+        raise InputError(f"{path} has no valid {key!r}: {fault['msg']}. {fix}.") from None
     return value
 
 

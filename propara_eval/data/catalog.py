@@ -94,7 +94,9 @@ def splits_of(source: PathLike) -> Collection[str]:
 def load_gold(source: PathLike = DEFAULT_GOLD, split: str = "test") -> Gold:
     """Load one split of a named data set or of a folder; or all of a gold file.
 
-    The split "cv" is train and dev together, for cross-validation.
+    Args:
+        source: A name that `propara-eval data list` shows, or a path.
+        split: "train", "dev" or "test"; or "cv", which is train and dev together.
 
     >>> dev = load_gold("sample", "dev")
     >>> dev.label, len(dev.documents)

@@ -1,4 +1,4 @@
-"""Cross-validation: train and dev as one split, cut into folds that share no prompt or text."""
+"""Parts of a data set: its folds, and the documents that it repeats or shares with another."""
 
 import hashlib
 import re
@@ -15,6 +15,9 @@ from .task import find_task
 FOLDS = 5
 # Early stopping gets one of this many parts of the training folds.
 _PARTS_OF_TRAINING = 10
+# A document repeats another that has this much of its text, sentence for sentence.
+# An edited copy does. ProPara's own splits have paragraphs that share 64%.
+_SHARE = 0.75
 
 
 class Fold(NamedTuple):
@@ -89,11 +92,6 @@ def _deal(groups: Mapping[str, list[str]], count: int) -> list[list[str]]:
         parts[smallest].append(key)
         sizes[smallest] += len(groups[key])
     return parts
-
-
-# A document repeats another that has this much of its text, sentence for sentence.
-# An edited copy does. ProPara's own splits have paragraphs that share 64%.
-_SHARE = 0.75
 
 
 def originals_of(documents: Iterable[Document], among: Iterable[Document]) -> Iterator[set[int]]:

@@ -1,4 +1,4 @@
-"""A task as a value. The core knows of a task only what these classes hold.
+"""A task as a value. The core finds it by name, and knows only what these classes hold.
 
 A `Sheet` argument below is typed as `Any`, since each task has a subclass of its own.
 """

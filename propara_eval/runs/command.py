@@ -4,18 +4,26 @@ Each run's record names the command and the job that made it. So a command that 
 finds its own work on the disk, and never takes another's for it.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 from ..core.errors import InputError
+from ..core.files import as_json
 from .plan import Job
-from .predicting import as_json
 from .protocol import Attempt
-from .record import ATTEMPT, RECORD, RunRecord, digest, folder_name, read_record, reply_archives
+from .record import (
+    ATTEMPT,
+    RECORD,
+    RunRecord,
+    capped_cost,
+    digest,
+    folder_name,
+    read_record,
+    reply_archives,
+)
 from .secrets import Secrets
 
 _FORCED = "-forced-"
@@ -95,11 +103,6 @@ def stored_in(folder: Path) -> RunRecord | None:
     with suppress(InputError):
         return read_record(folder / RECORD)
     return None
-
-
-def capped_cost(usage: Mapping[str, Any]) -> float:
-    cost = usage.get("capped_cost", usage.get("cost"))
-    return cost if isinstance(cost, int | float) else 0.0
 
 
 def _cost_of(records: Iterable[RunRecord]) -> float:

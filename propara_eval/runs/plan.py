@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from ..core.console import notify
@@ -15,17 +14,10 @@ from ..data.subsets import FOLDS, folds_of
 from .protocol import (
     Attempt,
     Earlier,
-    HasProvenance,
     KeepsReplies,
-    NeedsFamilies,
-    NeedsTask,
     Predictor,
-    StoresSettings,
 )
-from .record import RunRecord, read_record, reply_archives
 from .registry import PredictorType, find_predictor
-from .secrets import HIDDEN
-from .settings import resolve_settings
 
 # With several models, one of these would put one model's name on another's predictions.
 _OF_ONE_MODEL = ("served_as", "checkpoint", "adapter", "revision")
@@ -69,11 +61,7 @@ class Job:
         return ", ".join(parts + ([f"seed {seed}"] if seed else []))
 
     def build(self) -> Predictor:
-        predictor: Predictor = self.predictor.factory(**self.settings)
-        if isinstance(predictor, NeedsTask):
-            predictor.set_task(self.gold.task)
-        if isinstance(predictor, NeedsFamilies):
-            predictor.set_families(self.gold.families)
+        predictor = self.predictor.build(self.settings, self.gold.task, self.gold.families)
         if self.repeats and isinstance(predictor, KeepsReplies):
             predictor.set_earlier(self.repeats)
         return predictor
@@ -160,79 +148,12 @@ def _variants(
 ) -> list[dict[str, Any]]:
     """Its settings with each model and seed, as far as it has those settings."""
     applicable = {name: value for name, value in given.items() if name in kind.settings}
-    checkpoint = applicable.get("checkpoint")
-    if checkpoint and issubclass(kind.factory, StoresSettings):
-        applicable = kind.factory.stored_settings(Path(str(checkpoint))) | applicable
     choices = [
         [(name, value) for value in dict.fromkeys(values)]
         for name, values in (("model", models), ("seed", seeds))
         if values and name in kind.settings
     ]
-    return [resolve_settings(kind.settings, applicable | dict(c)) for c in product(*choices)]
-
-
-def plan_repeat(
-    path: Path,
-    settings: Mapping[str, object],
-    seeds: Sequence[int] = (),
-    models: Sequence[str] = (),
-) -> list[Job]:
-    """The job of a recorded run, with any settings overridden."""
-    settings = {**settings, "model": models[0]} if models else settings
-    record = read_record(path)
-    if record.predictor is None:
-        raise InputError(f"{path} records predictions made elsewhere. Only a run can be repeated.")
-    folder, kind = path if path.is_dir() else path.parent, find_predictor(record.predictor)
-    is_replayed = bool(reply_archives(folder)) and _is_offline_as_it_was(kind, settings)
-    inherited = _inherited_settings(record, folder, is_replayed=is_replayed)
-    for name in inherited.keys() - settings.keys():
-        if HIDDEN.search(str(inherited[name])) and not is_replayed:
-            raise InputError(
-                f"{path} leaves a secret out of its {name}. Give it again with --set {name}=VALUE."
-            )
-    jobs = plan(
-        [record.predictor],
-        [record.find(record.gold, folder)],
-        record.split,
-        trains=[record.find(record.train, folder)] if record.train else [],
-        models=models,
-        seeds=seeds,
-        settings={**kind.declared.implied, **inherited, **settings},
-        limit=record.limit,
-        folds=record.provenance.get("folds", FOLDS),
-    )
-    jobs = [replace(job, repeats=Earlier(folder, record, is_replayed)) for job in jobs]
-    job = jobs[0]  # The jobs differ only by seed and model.
-    train_hash = job.training.train.data_hash if job.training else None
-    if (job.gold.data_hash, train_hash) != (record.gold_hash, record.train_hash):
-        notify(f"The data has changed since {path} was recorded.")
-    revision = record.provenance.get("revision")
-    if revision and not job.settings.get("revision"):
-        predictor = job.build()
-        now = predictor.provenance() if isinstance(predictor, HasProvenance) else record.provenance
-        if now.get("revision") != revision:
-            notify(f"The model has changed since {path} was recorded, at revision {revision}.")
-        then = record.provenance.get("companion_revisions")
-        if then != now.get("companion_revisions"):
-            notify(f"The companions have changed since {path} was recorded, at revisions {then}.")
-    return jobs
-
-
-def _is_offline_as_it_was(kind: PredictorType, settings: Mapping[str, object]) -> bool:
-    if "offline" not in kind.settings.keys() & settings.keys():
-        return False
-    is_offline = kind.settings["offline"].parse(settings["offline"])
-    return is_offline and settings.keys() <= {*kind.operational}
-
-
-def _inherited_settings(record: RunRecord, folder: Path, *, is_replayed: bool) -> dict[str, Any]:
-    # A record may be a stranger's, so it must not choose which of our variables a server is sent.
-    settings = {name: value for name, value in record.settings.items() if name != "api_key_env"}
-    for name, path in record.files.items():
-        settings[name] = record.find(path, folder)
-        if is_replayed and not Path(settings[name]).exists():
-            del settings[name]
-    return settings
+    return [kind.resolve(applicable | dict(choice)) for choice in product(*choices)]
 
 
 def load_training(source: str) -> Training:

@@ -1,16 +1,31 @@
-"""Taking a predictor's output, and checking it as it comes."""
+"""Taking a predictor's output and checking it as it comes, for a whole split or by folds."""
 
-import json
-from dataclasses import replace
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..core.console import notify, progress_bar
 from ..core.documents import Grid
 from ..core.errors import Findings, InputError
+from ..core.files import as_json, read_versioned, to_json, write_atomically
 from ..core.gold import Gold
+from ..data.predictions import load_predictions
+from ..data.subsets import Fold, folds_of
 from ..data.task import find_task
-from .protocol import HasUsage, KeepsReplies, Predictor
+from .identity import DECISIVE_USAGE
+from .plan import Job
+from .protocol import Attempt, HasUsage, KeepsReplies, Predictor
+from .record import capped_cost
+from .secrets import Secrets
 
+# The folder in which an unfinished run keeps its finished folds, and the version of their records.
+FINISHED_FOLDS = "folds"
+FORMAT_VERSION = 1
+
+_ADDED_UP = (
+    "cost", "spent", "requests", "replies", "refused", "truncated", "unparsed", "training_seconds",
+)  # fmt: skip
 _NO_MORE: Any = object()
 
 
@@ -48,5 +63,72 @@ def usage_of(predictor: object) -> dict[str, Any]:
     return as_json(predictor.usage()) if isinstance(predictor, HasUsage) else {}
 
 
-def as_json(values: Any) -> dict[str, Any]:
-    return dict(json.loads(json.dumps(dict(values), default=str)))
+@dataclass
+class _FoldRecord:
+    usage: dict[str, Any]
+
+
+class CrossValidation:
+    def __init__(self, job: Job, attempt: Attempt, key: str, secrets: Secrets) -> None:
+        """`key` stands for the system and its data. Only folds with the same key are reused."""
+        self._job, self._attempt, self._secrets = job, attempt, secrets
+        self._folder = attempt.folder / FINISHED_FOLDS / key
+        self._usages: list[dict[str, Any]] = []
+
+    def predict_into(self, grids: list[Grid]) -> None:
+        """Leave the out-of-fold predictions in `grids`, in the order of the gold."""
+        job = self._job
+        order = {document.id: index for index, document in enumerate(job.tested.documents)}
+        for number, fold in enumerate(folds_of(job.gold, job.folds), 1):
+            held_out = fold.test.select(order, "tested")
+            if held_out.grids:
+                grids += self._fold(number, fold, held_out)
+        grids.sort(key=lambda grid: order[grid.document.id])
+
+    def usage(self) -> dict[str, Any]:
+        """The totals that the leaderboard reads, and each fold's own figures."""
+        usage: dict[str, Any] = {}
+        for fold_usage in self._usages:
+            usage |= {key: fold_usage[key] for key in DECISIVE_USAGE if key in fold_usage}
+            for key in _ADDED_UP:
+                if isinstance(fold_usage.get(key), int | float):
+                    usage[key] = usage.get(key, 0) + fold_usage[key]
+        if any("capped_cost" in fold_usage for fold_usage in self._usages):
+            usage["capped_cost"] = sum(map(capped_cost, self._usages))
+        return usage | {"by_fold": self._usages} if any(self._usages) else {}
+
+    def clean_up(self) -> None:
+        shutil.rmtree(self._folder)
+        with suppress(OSError):  # It may hold the folds of another unfinished run.
+            self._folder.parent.rmdir()
+
+    def _fold(self, number: int, fold: Fold, held_out: Gold) -> list[Grid]:
+        task = find_task(held_out.task)
+        # The record is written last, so it marks a fold as finished.
+        record = self._folder / f"{number}.json"
+        predictions = self._folder / f"{number}.{task.prediction_format.suffix}"
+        if record.exists():
+            usage = read_versioned(record, FORMAT_VERSION, _FoldRecord).usage
+            with suppress(InputError):  # It held out other documents, so it is made again.
+                stored = load_predictions(predictions, held_out)
+                notify(f"Fold {number} of {self._job.folds} is done already.")
+                self._usages.append(usage)
+                return list(stored.grids)
+        notify(
+            f"Fold {number} of {self._job.folds}: training on {len(fold.train.grids)} documents."
+        )
+        # A new predictor for each fold, so that nothing that it has learnt is carried over.
+        cost = self._attempt.cost_so_far + sum(map(capped_cost, self._usages))
+        attempt = self._attempt._replace(cost_so_far=cost, part=f"-fold{number}")
+        predictor: Any = self._job.begin(attempt, self._job.build())
+        grids: list[Grid] = []
+        try:
+            predictor.fit(fold.train, fold.dev)
+            predict_into(grids, self._job.predictor.name, predictor, held_out)
+        finally:
+            self._usages.append(self._secrets.hide(usage_of(predictor)))
+        write_atomically(predictions, task.prediction_format.write(grids))
+        write_atomically(
+            record, to_json({"format_version": FORMAT_VERSION, "usage": self._usages[-1]})
+        )
+        return grids

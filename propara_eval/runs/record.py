@@ -7,6 +7,7 @@ import platform
 import re
 import sys
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
@@ -175,6 +176,12 @@ def read_record(path: Path) -> RunRecord:
     """Read a `run.json`, given it or its folder."""
     path = path / RECORD if path.is_dir() else path
     return read_versioned(path, RUN_FORMAT_VERSION, RunRecord, "Restore it, or repeat the run")
+
+
+def capped_cost(usage: Mapping[str, Any]) -> float:
+    """What a run has cost, as `--max-cost` counts it."""
+    cost = usage.get("capped_cost", usage.get("cost"))
+    return cost if isinstance(cost, int | float) else 0.0
 
 
 def holds_a_result(folder: Path) -> bool:

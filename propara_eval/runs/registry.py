@@ -2,14 +2,16 @@
 
 import inspect
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, listing, quote, unknown_name
 from ..data.task import TASKS
-from .protocol import Declarations
-from .settings import Setting, settings_of
+from .protocol import Declarations, NeedsFamilies, NeedsTask, Predictor, StoresSettings
+from .settings import Setting, resolve_settings, settings_of
 
 GROUP = "propara_eval.predictors"
 
@@ -50,6 +52,21 @@ class PredictorType:
     @property
     def operational(self) -> frozenset[str]:
         return frozenset(self.declared.operational)
+
+    def resolve(self, given: Mapping[str, object]) -> dict[str, Any]:
+        """Every setting's value: the one given, or else its checkpoint's, or else its default."""
+        checkpoint = given.get("checkpoint")
+        if checkpoint and issubclass(self.factory, StoresSettings):
+            given = {**self.factory.stored_settings(Path(str(checkpoint))), **given}
+        return resolve_settings(self.settings, given)
+
+    def build(self, settings: Mapping[str, Any], task: str, families: Sequence[str]) -> Predictor:
+        predictor: Predictor = self.factory(**settings)
+        if isinstance(predictor, NeedsTask):
+            predictor.set_task(task)
+        if isinstance(predictor, NeedsFamilies):
+            predictor.set_families(families)
+        return predictor
 
 
 def predictor_names() -> list[str]:

@@ -11,17 +11,16 @@ from typing import Any, NamedTuple
 from ..core.console import notify
 from ..core.documents import Grid
 from ..core.errors import InputError
-from ..core.files import locked, write_atomically
+from ..core.files import as_json, locked, write_atomically
 from ..core.gold import CROSS_VALIDATION
 from ..data.subsets import FOLDS, folds_of
 from ..data.task import find_task
 from ..scoring.scores import Scores, score, unscored
 from .command import Command, job_id, stored_in
-from .cross_validation import CrossValidation
 from .identity import code_hash, stored_system_id, system_id
 from .overlap import overlap_with
 from .plan import Job
-from .predicting import as_json, predict_into, usage_of
+from .predicting import CrossValidation, predict_into, usage_of
 from .protocol import (
     Attempt,
     Estimates,

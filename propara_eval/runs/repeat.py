@@ -1,0 +1,112 @@
+"""Setting a recorded run up again: to repeat it, or to look at its replies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..core.console import notify
+from ..core.errors import InputError
+from ..data.subsets import FOLDS
+from .plan import Job, plan
+from .protocol import Earlier, HasProvenance, KeepsWeights, Learns, Prompts
+from .record import RunRecord, read_record, reply_archives
+from .registry import PredictorType, find_predictor
+from .secrets import HIDDEN, Secrets
+
+# These provenance keys do not affect the prompts, so the stored replies survive a change in them.
+_HARMLESS = ("reader_version", "note")
+
+
+def plan_repeat(
+    path: Path,
+    settings: Mapping[str, object],
+    seeds: Sequence[int] = (),
+    models: Sequence[str] = (),
+) -> list[Job]:
+    """The job of a recorded run, with any settings overridden."""
+    settings = {**settings, "model": models[0]} if models else settings
+    record = read_record(path)
+    if record.predictor is None:
+        raise InputError(f"{path} records predictions made elsewhere. Only a run can be repeated.")
+    folder, kind = path if path.is_dir() else path.parent, find_predictor(record.predictor)
+    is_replayed = bool(reply_archives(folder)) and _is_offline_as_it_was(kind, settings)
+    inherited = _inherited_settings(record, folder, is_replayed=is_replayed)
+    for name in inherited.keys() - settings.keys():
+        if HIDDEN.search(str(inherited[name])) and not is_replayed:
+            raise InputError(
+                f"{path} leaves a secret out of its {name}. Give it again with --set {name}=VALUE."
+            )
+    jobs = plan(
+        [record.predictor],
+        [record.find(record.gold, folder)],
+        record.split,
+        trains=[record.find(record.train, folder)] if record.train else [],
+        models=models,
+        seeds=seeds,
+        settings={**kind.declared.implied, **inherited, **settings},
+        limit=record.limit,
+        folds=record.provenance.get("folds", FOLDS),
+    )
+    jobs = [replace(job, repeats=Earlier(folder, record, is_replayed)) for job in jobs]
+    job = jobs[0]  # The jobs differ only by seed and model.
+    train_hash = job.training.train.data_hash if job.training else None
+    if (job.gold.data_hash, train_hash) != (record.gold_hash, record.train_hash):
+        notify(f"The data has changed since {path} was recorded.")
+    revision = record.provenance.get("revision")
+    if revision and not job.settings.get("revision"):
+        predictor = job.build()
+        now = predictor.provenance() if isinstance(predictor, HasProvenance) else record.provenance
+        if now.get("revision") != revision:
+            notify(f"The model has changed since {path} was recorded, at revision {revision}.")
+        then = record.provenance.get("companion_revisions")
+        if then != now.get("companion_revisions"):
+            notify(f"The companions have changed since {path} was recorded, at revisions {then}.")
+    return jobs
+
+
+def _is_offline_as_it_was(kind: PredictorType, settings: Mapping[str, object]) -> bool:
+    if "offline" not in kind.settings.keys() & settings.keys():
+        return False
+    is_offline = kind.settings["offline"].parse(settings["offline"])
+    return is_offline and settings.keys() <= {*kind.operational}
+
+
+def _inherited_settings(record: RunRecord, folder: Path, *, is_replayed: bool) -> dict[str, Any]:
+    # A record may be a stranger's, so it must not choose which of our variables a server is sent.
+    settings = {name: value for name, value in record.settings.items() if name != "api_key_env"}
+    for name, path in record.files.items():
+        settings[name] = record.find(path, folder)
+        if is_replayed and not Path(settings[name]).exists():
+            del settings[name]
+    return settings
+
+
+def reopen(run: Path, settings: Mapping[str, str] | None = None) -> tuple[Job, Prompts]:
+    record = read_record(run).without_secrets()
+    if record.predictor is None:
+        raise InputError(f"{run} holds predictions made elsewhere, so its replies are not here.")
+    offline = {"offline": "true"} if "offline" in record.settings else {}
+    (job,) = plan_repeat(run, {**(settings or {}), **offline})
+    if job.is_cross_validated:
+        raise InputError(f"Each fold of {run} had its own prompts. Look at a run on dev instead.")
+    predictor = job.build()
+    if not isinstance(predictor, Prompts):
+        raise InputError(f"{job.predictor.name} prompts no model. Give a run of one that does.")
+    now = predictor.provenance() if isinstance(predictor, HasProvenance) else {}
+    now = Secrets(job.settings, now).hide(dict(now))
+    for name, value in now.items():
+        then = record.provenance.get(name)
+        if name not in _HARMLESS and value != then:
+            raise InputError(f"The {name} of {run} was {then}, and is {value}. Restore it first.")
+    if now.get("reader_version") != record.provenance.get("reader_version"):
+        notify(
+            f"{run} was scored with an earlier reader. "
+            f"`run --from {run} --set offline=true` scores it with this one."
+        )
+    if job.training and isinstance(predictor, Learns):
+        data = job.training.train, job.training.dev
+        if isinstance(predictor, KeepsWeights) and not predictor.is_trained(*data):
+            raise InputError(f"The adapter of {run} is gone. Restore its checkpoint first.")
+        predictor.fit(*data)
+    return job, predictor
