@@ -40,7 +40,9 @@ def compare(
 ) -> Difference:
     """Each system is given as the counts of each of its seeds."""
     systems = [[Tally(DOCUMENT, rows.tolist()) for rows in system] for system in (first, second)]
-    return resampler_for(first[0], prompts).differences(systems, [(0, 1)], ["f1"])[0, 1]["f1"]
+    return (
+        resampler_for(first[0], prompts).compare(systems, [(0, 1)], ["f1"]).differences[0, 1]["f1"]
+    )
 
 
 def covers(interval: Interval | None, truth: float) -> bool:

@@ -114,7 +114,9 @@ def test_a_lucky_seed_does_not_widen_the_effect_of_the_test_corpus(table):
     (row,) = table(f"Ours={seeds[0]},{seeds[1]}", "--gold", "mine", "edited")
     _, low, high, _ = with_its_test(row, SHIFT)
     tallies = [[score(s, gold).tallies["document"] for s in seeds] for gold in ("edited", "mine")]
-    apart = Resampler(6, 10_000, 0).differences(tallies, [(0, 1)], ["f1"])[0, 1]["f1"].interval
+    apart = (
+        Resampler(6, 10_000, 0).compare(tallies, [(0, 1)], ["f1"]).differences[0, 1]["f1"].interval
+    )
     assert high - low < (apart[1] - apart[0]) / 2
 
 

@@ -24,16 +24,14 @@ def tally(values):
 def p_value(first, second, resamples=20_000):
     resampler = Resampler(len(first[0]), resamples, 0)
     systems = [list(map(tally, system)) for system in (first, second)]
-    return resampler.differences(systems, [(0, 1)], ["mean"])[0, 1]["mean"].p
+    return resampler.compare(systems, [(0, 1)], ["mean"]).differences[0, 1]["mean"].p
 
 
 def test_the_interval_of_a_mean_difference_is_students():
     first, second = np.random.default_rng(0).normal(50, 10, size=(2, 8))
     theirs = stats.ttest_rel(first, second).confidence_interval()
-    ours = Resampler(8, 200_000, 0).differences(
-        [[tally(first)], [tally(second)]], [(0, 1)], ["mean"]
-    )
-    assert ours[0, 1]["mean"].interval == pytest.approx(tuple(theirs), abs=0.05)
+    ours = Resampler(8, 200_000, 0).compare([[tally(first)], [tally(second)]], [(0, 1)])
+    assert ours.differences[0, 1]["mean"].interval == pytest.approx(tuple(theirs), abs=0.05)
 
 
 def test_the_interval_of_a_score_leans_away_from_the_end_of_the_scale():
@@ -148,7 +146,8 @@ def test_the_false_positive_rate_is_near_five_percent(published, family, metric)
             for side in (0, 1)
         ]
         rejected += (
-            Resampler(54, 399, trial).differences(mixes, [(0, 1)], [metric])[0, 1][metric].p <= 0.05
+            Resampler(54, 399, trial).compare(mixes, [(0, 1)], [metric]).differences[0, 1][metric].p
+            <= 0.05
         )
     print(f"{family}: {rejected / trials:.1%}")
     assert 0.035 <= rejected / trials <= 0.065

@@ -4,39 +4,33 @@
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from ..core.gold import Gold
 from ..render.table import FLAG, Figure
 from ..scoring.comparison import Comparison, compare_scores, estimate_of
-from ..scoring.resampling import Resampler
+from ..scoring.resampling import Pair, Resampler
 from ..scoring.scores import RESAMPLES, resampler_for, signature_of_all
 from ..systems.reported import decimals, doubts_about
 from ..systems.rows import Row
 from ..systems.system import System
 from .columns import Column
 
-Pair = tuple[int, int]
 # From the tests in a column, a row's index and the metric, to that figure's mark.
 Marking = Callable[[Comparison, int, str], str]
 
 
-@dataclass(frozen=True)
-class Resampling:
-    """A command's options for intervals and tests. Golds with the same documents share draws."""
+class Resampling(NamedTuple):
+    """A command's options for intervals and tests."""
 
     resamples: int = RESAMPLES
     seed: int = 0
     by: str | None = None
-    _made: dict[object, Resampler] = field(default_factory=dict, compare=False, repr=False)
 
     def of(self, gold: Gold) -> Resampler:
-        key = bool(gold.prompts), frozenset(gold.groups.items())
-        if key not in self._made:
-            self._made[key] = resampler_for(gold, self.resamples, self.seed, self.by)
-        return self._made[key]
+        return resampler_for(gold, self.resamples, self.seed, self.by)
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from ..core.errors import InputError, unknown_name
 from ..data.task import find_task
 from ..render.table import Cell, Figure, Table
 from ..scoring.comparison import SIGNIFICANCE, Comparison, PairedTest, pairs_against
+from ..scoring.resampling import Pair
 from ..scoring.scores import JSON_DIGITS, mean_score, rounded
 from ..systems.pairing import paired
 from ..systems.resolving import require_predictions
 from ..systems.system import System, golds_of, notices_about
-from .board import Board, Pair, Resampling
+from .board import Board, Resampling
 from .columns import chosen_columns
 
 _SMALLEST_P = 0.0001

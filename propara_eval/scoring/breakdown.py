@@ -12,7 +12,7 @@ from ..core.documents import Document
 from ..core.errors import unknown_name
 from ..core.metrics import Counts, Family, Number, Tally, id_order, ratio
 from ..core.mistakes import Explanation
-from .resampling import Resampler
+from .resampling import Pair, Resampler
 from .uncertainty import Interval
 
 # With fewer cases, many resamples would hold none.
@@ -44,7 +44,7 @@ class Rate(NamedTuple):
 class Breakdown(NamedTuple):
     # For each slice: each system's rate, and the difference within each pair of systems.
     rates: dict[Slice, list[Rate]]
-    differences: dict[Slice, dict[tuple[int, int], Rate]]
+    differences: dict[Slice, dict[Pair, Rate]]
 
     def by(self, names: Sequence[str]) -> "Breakdown":
         """Only these dimensions, if any is named."""
@@ -58,9 +58,9 @@ class Breakdown(NamedTuple):
 
 def break_down(
     systems: Sequence[Sequence[Sequence[Explanation]]],
-    pairs: Sequence[tuple[int, int]],
+    pairs: Sequence[Pair],
     resampler: Resampler,
-    same_seeds: Collection[tuple[int, int]] = (),
+    same_seeds: Collection[Pair] = (),
 ) -> Breakdown:
     """`systems` has, for each system and seed, an explanation of each document."""
     counts = [[_counts_by_document(explanations) for explanations in seeds] for seeds in systems]
@@ -77,8 +77,7 @@ def break_down(
     for documents, slices in by_documents.items():
         family, drawn = _family_of(slices), resampler.of_only(documents)
         tallies = [[_tally(family, slices, seed, documents) for seed in seeds] for seeds in counts]
-        intervals = [drawn.intervals(system) for system in tallies]
-        tests = drawn.differences(tallies, pairs, list(intervals[0]), same_seeds)
+        intervals, tests = drawn.compare(tallies, pairs, same_seeds=same_seeds)
         totals = [[tally.totals() for tally in system] for system in tallies]
         for index, (key, name) in enumerate(zip(slices, intervals[0], strict=True)):
             own = rates[key] = [

@@ -6,7 +6,7 @@ from statistics import stdev
 from typing import NamedTuple
 
 from ..core.errors import counted
-from .resampling import Difference, Resampler, holm
+from .resampling import Difference, Pair, Resampler, holm
 from .scores import Scores, mean_score
 from .uncertainty import Interval
 
@@ -49,10 +49,6 @@ class Comparison:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
-    @property
-    def pairs(self) -> list[tuple[int, int]]:
-        return list(dict.fromkeys((test.first, test.second) for test in self.tests))
-
     def beaten_by(self, system: int, metric: str) -> list[int]:
         """The systems that `system` beats significantly, after Holm's correction."""
         significant = (t for t in self.tests if t.metric == metric and t.p_holm < SIGNIFICANCE)
@@ -70,7 +66,7 @@ def estimate_of(system: Seeds, metric: str) -> Estimate:
     return Estimate(value, stdev(scores[metric] or 0 for scores in system))
 
 
-def pairs_against(baseline: int, indexes: Iterable[int]) -> list[tuple[int, int]]:
+def pairs_against(baseline: int, indexes: Iterable[int]) -> list[Pair]:
     return [(index, baseline) for index in indexes if index != baseline]
 
 
@@ -78,8 +74,8 @@ def compare_scores(
     systems: Sequence[Seeds],
     metrics: Sequence[str],
     resampler: Resampler,
-    pairs: Sequence[tuple[int, int]],
-    same_seeds: Collection[tuple[int, int]] = (),
+    pairs: Sequence[Pair],
+    same_seeds: Collection[Pair] = (),
 ) -> Comparison:
     """Give each score its interval, and test these pairs of indexes."""
     estimates = [{metric: estimate_of(system, metric) for metric in metrics} for system in systems]
@@ -94,15 +90,14 @@ def compare_scores(
         ]
         known = next((system[0].metrics() for system in tallies if system), [])
         names = [name for name in known if f"{family}.{name}" in metrics]
-        for system_estimates, system_tallies in zip(estimates, tallies, strict=True):
-            intervals = resampler.intervals(system_tallies, names) if system_tallies else {}
-            for name, interval in intervals.items():
-                estimate = system_estimates[f"{family}.{name}"]
-                if estimate.value is not None:
-                    resampled = estimate._replace(interval=interval, is_resampled=True)
-                    system_estimates[f"{family}.{name}"] = resampled
-        testable = [(a, b) for a, b in pairs if names and tallies[a] and tallies[b]]
-        differences = resampler.differences(tallies, testable, names, same_seeds)
+        if not names:
+            continue
+        intervals, differences = resampler.compare(tallies, pairs, names, same_seeds)
+        for own, by_name in zip(estimates, intervals, strict=True):
+            for name, interval in by_name.items():
+                metric = f"{family}.{name}"
+                if own[metric].value is not None:
+                    own[metric] = own[metric]._replace(interval=interval, is_resampled=True)
         for name in names:
             by_pair = {pair: by_name[name] for pair, by_name in differences.items()}
             tests += _holm_corrected_tests(f"{family}.{name}", by_pair, estimates)
@@ -115,7 +110,7 @@ def compare_scores(
 
 def _holm_corrected_tests(
     metric: str,
-    differences: Mapping[tuple[int, int], Difference],
+    differences: Mapping[Pair, Difference],
     estimates: Sequence[Mapping[str, Estimate]],
 ) -> list[PairedTest]:
     tests = []

@@ -18,6 +18,10 @@ from ..core.metrics import Family, Tally
 from .uncertainty import Interval, Seeds, standard_error
 
 Array = NDArray[np.float64]
+# The indexes of two systems.
+Pair = tuple[int, int]
+# Each score's 95% interval, or None if the units are too few.
+Intervals = dict[str, Interval | None]
 
 # With fewer documents or prompts, even their spread is a guess.
 FEWEST_UNITS = 5
@@ -40,6 +44,12 @@ class Difference(NamedTuple):
     p: float
     # The smallest true difference that would reach p < 0.05 four times in five.
     detectable: float | None
+
+
+class Compared(NamedTuple):
+    # For each system; and for each pair and metric, the first system less the second.
+    intervals: list[Intervals]
+    differences: dict[Pair, dict[str, Difference]]
 
 
 class _Draws(NamedTuple):
@@ -69,7 +79,6 @@ class Resampler:
         self.units = len(set(prompts)) if prompts else documents
         # For each document, the index of its prompt.
         self._groups = np.unique(prompts, return_inverse=True)[1] if prompts else None
-        self._cached_weights: dict[bool, list[Array]] = {}
 
     @property
     def signature(self) -> list[str]:
@@ -97,53 +106,49 @@ class Resampler:
         prompts = self._prompts and [self._prompts[index] for index in documents]
         return Resampler(len(documents), self.resamples, self.seed, prompts)
 
-    def intervals(
-        self, system: Sequence[Tally], names: Collection[str] | None = None
-    ) -> dict[str, Interval | None]:
-        """Each score's 95% interval, or None if the units are too few."""
-        intervals = {}
-        for name, draws in self._draws(system, names).items():
-            variance = float(draws.resampled.mean(axis=0).var())
-            error = standard_error(variance, self.units, [draws.seeds])
-            has_enough = self.units >= FEWEST_UNITS
-            intervals[name] = error.around_score(fmean(draws.observed)) if has_enough else None
-        return intervals
+    def intervals(self, system: Sequence[Tally], names: Collection[str] | None = None) -> Intervals:
+        return self._intervals(self._draws(system, names))
 
-    def differences(
+    def compare(
         self,
         systems: Sequence[Sequence[Tally]],
-        pairs: Sequence[tuple[int, int]],
-        names: Collection[str],
-        same_seeds: Collection[tuple[int, int]] = (),
-    ) -> dict[tuple[int, int], dict[str, Difference]]:
-        """For each pair of indexes and each metric: the first system less the second.
+        pairs: Sequence[Pair],
+        names: Collection[str] | None = None,
+        same_seeds: Collection[Pair] = (),
+    ) -> Compared:
+        """Test these pairs on the metrics in `names`, or on all. A system may have no tallies.
 
         The pairs in `same_seeds` are the same trained models, in the same order, on two golds.
         """
-        # A system's draws take megabytes. With one baseline, only its own are needed again.
+        draws = [self._draws(system, names) if system else {} for system in systems]
+        # A system's halves take megabytes. With one baseline, only its own are needed again.
         cache = lru_cache(2 if len({second for _, second in pairs}) == 1 else None)
-        draws = cache(lambda index: self._draws(systems[index], names))
         halves = cache(lambda index: self._kept_and_swapped(systems[index][0]))
         differences = {}
-        for first, second in pairs:
+        for a, b in pairs:
+            if not (draws[a] and draws[b]):
+                continue
             # Single seeds must also pass the randomisation test, which assumes less.
-            exact_p: Mapping[str, float] = {}
-            if len(systems[first]) == 1 and len(systems[second]) == 1:
-                family = systems[first][0].family
-                exact_p = _randomisation_test(family, halves(first), halves(second), names)
-            by_seed = (first, second) in same_seeds
-            differing = self._units_that_differ(systems[first], systems[second])
-            differences[first, second] = {
-                name: self._difference(
-                    draws(first)[name],
-                    draws(second)[name],
-                    exact_p.get(name, 0),
-                    by_seed,
-                    differing,
-                )
-                for name in draws(first)
+            exact_p = dict.fromkeys(draws[a], 0.0)
+            if len(systems[a]) == 1 and len(systems[b]) == 1:
+                exact_p = _randomisation_test(systems[a][0].family, halves(a), halves(b), draws[a])
+            by_seed = (a, b) in same_seeds
+            differing = self._units_that_differ(systems[a], systems[b])
+            differences[a, b] = {
+                name: self._difference(draws[a][name], draws[b][name], p, by_seed, differing)
+                for name, p in exact_p.items()
             }
-        return differences
+        return Compared(list(map(self._intervals, draws)), differences)
+
+    def _intervals(self, by_name: Mapping[str, _Draws]) -> Intervals:
+        if self.units < FEWEST_UNITS:
+            return dict.fromkeys(by_name)
+        intervals: Intervals = {}
+        for name, draws in by_name.items():
+            variance = float(draws.resampled.mean(axis=0).var())
+            error = standard_error(variance, self.units, [draws.seeds])
+            intervals[name] = error.around_score(fmean(draws.observed))
+        return intervals
 
     def _units_that_differ(self, first: Sequence[Tally], second: Sequence[Tally]) -> int:
         ours, theirs = (np.mean([tally.rows for tally in each], axis=0) for each in (first, second))
@@ -190,30 +195,36 @@ class Resampler:
         """Totals, a row per count and a column per draw."""
         rows = np.array(tally.rows, dtype=np.float64)
         if self._groups is not None:
-            rows = np.array([rows[self._groups == unit].sum(0) for unit in range(self.units)])
-        counts = rows.T
+            by_document, rows = rows, np.zeros((self.units, rows.shape[1]))
+            np.add.at(rows, self._groups, by_document)
+        choice = self.units, self.resamples, self.seed, bootstrap
         if self.units * self.resamples > _CELLS_PER_BATCH:
-            return np.hstack([counts @ batch for batch in self._weights(bootstrap)])
-        if bootstrap not in self._cached_weights:
-            self._cached_weights[bootstrap] = list(self._weights(bootstrap))
-        (only_batch,) = self._cached_weights[bootstrap]
-        return counts @ only_batch
+            return np.hstack([rows.T @ batch for batch in _weights(*choice)])
+        return rows.T @ _only_batch(*choice)
 
-    def _weights(self, bootstrap: bool) -> Iterator[Array]:
-        """Yield batches of weights, with a row per document and a column per draw.
 
-        A weight is how often the bootstrap drew the document, or else 1 if the document is swapped.
-        """
-        # Unlike Generator's, RandomState's stream is the same in every NumPy release.
-        random = np.random.RandomState(self.seed)
-        size, batch = self.units, max(1, _CELLS_PER_BATCH // self.units)
-        for start in range(0, self.resamples, batch):
-            draws = min(batch, self.resamples - start)
-            drawn = random.randint(size if bootstrap else 2, size=(draws, size), dtype=np.int64)
-            if bootstrap:
-                drawn += size * np.arange(draws)[:, None]
-                drawn = np.bincount(drawn.ravel(), minlength=draws * size).reshape(draws, size)
-            yield drawn.T.astype(np.float64)
+def _weights(units: int, resamples: int, seed: int, bootstrap: bool) -> Iterator[Array]:
+    """Yield batches of weights, with a row per unit and a column per draw.
+
+    A weight is how often the bootstrap drew the unit, or else 1 if the unit is swapped.
+    """
+    # Unlike Generator's, RandomState's stream is the same in every NumPy release.
+    random = np.random.RandomState(seed)
+    batch = max(1, _CELLS_PER_BATCH // units)
+    for start in range(0, resamples, batch):
+        draws = min(batch, resamples - start)
+        drawn = random.randint(units if bootstrap else 2, size=(draws, units), dtype=np.int64)
+        if bootstrap:
+            drawn += units * np.arange(draws)[:, None]
+            drawn = np.bincount(drawn.ravel(), minlength=draws * units).reshape(draws, units)
+        yield drawn.T.astype(np.float64)
+
+
+@lru_cache(maxsize=4)
+def _only_batch(units: int, resamples: int, seed: int, bootstrap: bool) -> Array:
+    """Weights that fit in one batch are kept, since every system and metric takes the same."""
+    (batch,) = _weights(units, resamples, seed, bootstrap)
+    return batch
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
