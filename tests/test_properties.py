@@ -13,8 +13,8 @@ from test_untidy_files import workbook
 from propara_eval import InputError, load_gold, score
 from propara_eval.data.conversion import convert
 from propara_eval.data.task import find_task
+from propara_eval.tasks.location.conversion import repair_grids
 from propara_eval.tasks.location.predictions import LocationPredictions
-from propara_eval.tasks.location.repair import repair_grids
 
 pytestmark = pytest.mark.slow
 

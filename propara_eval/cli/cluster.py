@@ -7,7 +7,7 @@ import typer
 from ..core.console import notify, progress_bar
 from ..core.errors import InputError
 from ..tasks.openpi import clustering
-from ..tasks.openpi.answers import Article
+from ..tasks.openpi.answers import ANSWERS
 from . import options
 
 
@@ -27,7 +27,6 @@ def cluster(
     from ..data.predictions import load_predictions
     from ..systems.resolving import Resolver
     from ..systems.system import notices_about
-    from ..tasks.openpi.answers import ANSWERS
 
     system = Resolver(gold, split, default_gold="openpi-c").one(predictions)
     options.refuse_overwriting([out], *options.files_of([system]), gold)
@@ -40,10 +39,7 @@ def cluster(
     if model != clustering.AUTHORS_MODEL:
         notify(f"Only clusters by {clustering.AUTHORS_MODEL} give scores that match the paper's.")
     cosines_of = clustering.load_cosines(model)
-    articles = []
     with progress_bar() as bar:
-        for article in bar.track(loaded.grids, description="Clustering"):
-            steps = [clustering.cluster(answers, cosines_of) for answers in article.tracks]
-            tracks, clusters = zip(*steps, strict=True)
-            articles.append(Article(article.document, tracks, clusters))
+        grids = bar.track(loaded.grids, description="Clustering")
+        articles = [clustering.with_clusters(article, cosines_of) for article in grids]
     options.emit(ANSWERS.write(articles), out)

@@ -1,27 +1,28 @@
 """The `probe` command."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.text import Text
 
 from ..core.console import notify, printable, progress_bar
-from ..core.documents import Document, fold
+from ..core.documents import fold
 from ..core.errors import InputError, unknown_name
 from ..core.gold import Gold
 from ..render.table import Cell, Figure, Table
 from ..render.text import print_tables
-from ..runs.plan import Job
+from ..runs.plan import Job, plan
 from ..runs.protocol import Attributes, Learns, Predictor
+from ..runs.settings import parse_assignments
 from ..scoring.scores import Scores, score
-from ..tasks.words import porter
+from ..tasks.grids.ablation import ABLATIONS, Ablation, ablate
 from . import options
 from .run import Assignments
+
+_HEAVIEST = 5
 
 
 def probe(
@@ -47,10 +48,6 @@ def probe(
     as_json: options.AsJson = False,
 ) -> None:
     """Score a predictor with verbs or other entities taken out, or show its gradients."""
-    from ..render.text import print_tables
-    from ..runs.plan import plan
-    from ..runs.settings import parse_assignments
-
     if doc is None and (entity or step):
         raise InputError("--entity and --step choose a cell of one document. Name it with --doc.")
     settings = parse_assignments(
@@ -59,41 +56,21 @@ def probe(
     trains = [train] if train else []
     (job,) = plan([predictor], [gold], split, trains=trains, settings=settings, limit=limit)
     if doc is not None:
-        pieces = attribution(job, doc, entity or "1", step)
+        pieces = _attribution(job, doc, entity or "1", step)
         if as_json:
             options.emit_json([{"text": text, "weight": weight} for text, weight in pieces])
         else:
-            print_attribution(pieces)
+            _print_attribution(pieces)
         return
-    results = ablation_scores(job, job.tested)
+    results = _ablation_scores(job, job.tested)
     notify(*dict.fromkeys(notice for scores in results.values() for notice in scores.notices))
     if as_json:
         options.emit_json({name: scores.to_dict() for name, scores in results.items()})
     else:
-        print_tables([ablation_table(f"{predictor} on {job.gold.label}", results)])
+        print_tables([_ablation_table(f"{predictor} on {job.gold.label}", results)])
 
 
-_WORD = re.compile(r"[^\W_]+")
-# These words are never removed, since in a name such as "cream of tartar" they name no entity.
-_JOINERS = frozenset({"a", "an", "and", "for", "in", "of", "on", "or", "the", "to", "with"})
-
-
-class Ablation(NamedTuple):
-    name: str
-    # Whether to remove the verbs, and whether to remove the names of the other entities.
-    verbs: bool = False
-    others: bool = False
-
-
-ABLATIONS = (
-    Ablation("complete"),
-    Ablation("without other entities", others=True),
-    Ablation("without verbs", verbs=True),
-    Ablation("without both", verbs=True, others=True),
-)
-
-
-def ablation_scores(job: Job, gold: Gold) -> dict[str, Scores]:
+def _ablation_scores(job: Job, gold: Gold) -> dict[str, Scores]:
     """Fit the predictor once on the complete text, and score it under each ablation."""
     if not any(document.entities for document in gold.documents):
         raise InputError(f"{gold.label} lists no entities to take out. Pass another --gold.")
@@ -108,23 +85,7 @@ def ablation_scores(job: Job, gold: Gold) -> dict[str, Scores]:
     }
 
 
-def ablate(document: Document, ablation: Ablation) -> list[Document]:
-    """Remove words from the document. Removing other entities makes one copy for each entity."""
-    if ablation.verbs and document.verbs:
-        steps = zip(document.sentences, document.verbs, strict=True)
-        sentences = tuple(_without(sentence, _stems(verbs)) for sentence, verbs in steps)
-        document = replace(document, sentences=sentences, verbs=((),) * document.steps)
-    if not ablation.others:
-        return [document]
-    copies = []
-    for number, entity in enumerate(document.entities, 1):
-        others = _stems(document.entities) - _stems([entity])
-        sentences = tuple(_without(sentence, others) for sentence in document.sentences)
-        copies.append(Document(f"{document.id}#{number}", sentences, (entity,), document.verbs))
-    return copies
-
-
-def attribution(job: Job, id: str, entity: str, step: int | None) -> list[tuple[str, float]]:
+def _attribution(job: Job, id: str, entity: str, step: int | None) -> list[tuple[str, float]]:
     """Weigh each piece of the text by its effect on the prediction for one entity and step.
 
     `entity` is a name or a number from 1. Without `step`, the last step is used.
@@ -172,20 +133,7 @@ def _position_of(entity: str, entities: Sequence[str]) -> int:
     raise unknown_name("entity", entity, entities, "Or give its number, from 1.")
 
 
-def _stems(phrases: Sequence[str]) -> set[str]:
-    words = (word for phrase in phrases for word in _WORD.findall(phrase.lower()))
-    return {porter(word) for word in words if word not in _JOINERS}
-
-
-def _without(sentence: str, stems: Collection[str]) -> str:
-    kept = _WORD.sub(lambda word: "" if porter(word[0].lower()) in stems else word[0], sentence)
-    return " ".join(kept.split())
-
-
-_HEAVIEST = 5
-
-
-def ablation_table(title: str, results: Mapping[str, Scores]) -> Table:
+def _ablation_table(title: str, results: Mapping[str, Scores]) -> Table:
     first = next(iter(results.values()))
     headings = {
         f"{family.name}.{metric}": heading
@@ -199,7 +147,7 @@ def ablation_table(title: str, results: Mapping[str, Scores]) -> Table:
     return Table(title, ["input", *headings.values()], rows, [first.signature])
 
 
-def print_attribution(pieces: Sequence[tuple[str, float]]) -> None:
+def _print_attribution(pieces: Sequence[tuple[str, float]]) -> None:
     """Print the text with heavier pieces redder, and a table for terminals without colour."""
     heaviest = sorted(pieces, key=lambda piece: -piece[1])[:_HEAVIEST]
     top_weight = max((weight for _, weight in pieces), default=0) or 1

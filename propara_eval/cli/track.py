@@ -38,7 +38,7 @@ def track(
     from ..render.table import Table
     from ..render.text import print_tables
     from ..runs.settings import parse_assignments
-    from ..tasks.location.explanation import cell_text, step_headings, with_start
+    from ..tasks.location.explanation import table_rows
     from ..tasks.location.task import TASK
 
     with open_source(text) as source:
@@ -52,6 +52,4 @@ def track(
     if as_json:
         options.emit(TASK.gold_format.write([grid]))
     else:
-        columns = [map(cell_text, with_start(track)) for track in grid.tracks]
-        rows = list(zip(step_headings(grid), *columns, strict=True))
-        print_tables([Table("", ["step", *document.entities], rows)])
+        print_tables([Table("", ["step", *document.entities], table_rows(grid))])

@@ -1,4 +1,4 @@
-"""The two stemmers that the metrics are defined with.
+"""Names and words: aliases, and the two stemmers that the metrics are defined with.
 
 Importing NLTK takes longer than a whole scoring run, so its default variant of Porter's algorithm
 is written out here. A test holds it to NLTK's results.
@@ -11,16 +11,6 @@ from functools import lru_cache
 from stemming.porter2 import stem as _porter2
 
 from propara_eval.core.documents import Matcher, fold
-
-
-def aliases(name: str) -> list[str]:
-    return [alias.strip() for alias in name.split(";")]
-
-
-def name_matcher(names: Sequence[str]) -> Matcher:
-    # Spacing is tried before letter case, which may be all that tells two participants apart.
-    return Matcher(names, lambda name: ";".join(aliases(name)), fold)
-
 
 _IRREGULAR = {
     **{word: word for word in ("sky", "news", "howe", "proceed", "exceed", "succeed")},
@@ -47,6 +37,19 @@ _ENDINGS = dict.fromkeys(
     ),
     "",
 )  # fmt: skip
+
+
+def aliases(name: str) -> list[str]:
+    return [alias.strip() for alias in name.split(";")]
+
+
+def shared_aliases(first: str, second: str) -> set[str]:
+    return set(aliases(fold(first))) & set(aliases(fold(second))) - {""}
+
+
+def name_matcher(names: Sequence[str]) -> Matcher:
+    # Spacing is tried before letter case, which may be all that tells two participants apart.
+    return Matcher(names, lambda name: ";".join(aliases(name)), fold)
 
 
 @lru_cache(maxsize=1 << 16)

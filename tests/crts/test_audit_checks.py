@@ -6,66 +6,64 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from propara_eval.core.documents import Document
-from propara_eval.tasks.location.crts import schema
-from propara_eval.tasks.location.crts.checks import audit_grids
+from propara_eval.tasks.location.crts import audit
+from propara_eval.tasks.location.crts.audit import audit_grids, find_faults, mechanical_fixes
 from propara_eval.tasks.location.crts.edits import apply_edit
-from propara_eval.tasks.location.crts.faults import find_faults
-from propara_eval.tasks.location.crts.fixes import mechanical_fixes
 from propara_eval.tasks.location.grids import LocationGrid, change_between
 
 # For each check: the step that it should name, a paragraph at fault, and a near miss.
 CASES = {
-    schema.RECREATED: (2, ("a | b", "ice: ?, -, ?"), ("a | b", "ice: -, ?, -")),
-    schema.DUPLICATE_NAME: (None, ("a", "ice: ?, -", "ice: -, ?"), ("a", "ice: ?, -", "ICE: -, ?")),
-    schema.CASE_ONLY: (None, ("a", "Ice: ?, -", "ice: -, ?"), ("a", "ice: ?, -", "ice: -, ?")),
-    schema.OVERLAP: (
+    audit.RECREATED: (2, ("a | b", "ice: ?, -, ?"), ("a | b", "ice: -, ?, -")),
+    audit.DUPLICATE_NAME: (None, ("a", "ice: ?, -", "ice: -, ?"), ("a", "ice: ?, -", "ICE: -, ?")),
+    audit.CASE_ONLY: (None, ("a", "Ice: ?, -", "ice: -, ?"), ("a", "ice: ?, -", "ice: -, ?")),
+    audit.OVERLAP: (
         None,
         ("a", "ice; Hail: ?, -", "hail ; sleet: -, ?"),
         ("a", "ice: ?, -", "new ice: -, ?"),
     ),
-    schema.PART_WHOLE: (
+    audit.PART_WHOLE: (
         1,
         ("Some of the wax drips.", "wax: ?, -"),
         ("Some heat softens the wax.", "wax: ?, -"),
     ),
-    schema.CONDITIONAL: (
+    audit.CONDITIONAL: (
         1,
         ("If it is hot, the wax goes.", "wax: ?, -"),
         ("If it is hot, the wax shines.", "wax: ?, ?"),
     ),
-    schema.TWO_EVENTS: (
+    audit.TWO_EVENTS: (
         1,
         ("The wax falls and then melts.", "wax: ?, -"),
         ("The wax melts and becomes oil.", "wax: ?, -"),
     ),
-    schema.REPEATED: (
+    audit.REPEATED: (
         2,
         ("Bees make wax. | The wax is produced in glands.", "wax: -, ?, ?"),
         ("Bees make wax. | The wax produces a smell.", "wax: -, ?, ?"),
     ),
-    schema.MISSING_CHANGE: (
+    audit.MISSING_CHANGE: (
         1,
         ("The grub becomes a beetle.", "grub: ?, ?", "beetle: -, ?"),
         ("The grub becomes a beetle.", "grub: ?, -", "beetle: -, ?"),
     ),
-    schema.COARSE_LOCATION: (
+    audit.COARSE_LOCATION: (
         1,
         ("Silt sinks to the floor of the lake.", "silt: ?, lake"),
         ("Silt sinks to the floor of the lake.", "silt: ?, floor of the lake"),
     ),
-    schema.FOREIGN_LOCATION: (
+    audit.FOREIGN_LOCATION: (
         1,
         ("Silt sinks in lakes.", "silt: ?, sea"),
         ("Silt sinks in lakes.", "silt: ?, the lake"),
     ),
-    schema.TWO_CODINGS: (
+    audit.TWO_CODINGS: (
         1,
         ("A fly dies. | A bee dies. | An ant dies.", "fly: ?, ?, ?, ?", "bee: ?, ?, -, -",
          "ant: ?, ?, ?, -"),
         ("A fly dies. | A bee dies. | An ant dies.", "fly: ?, -, -, -", "bee: ?, ?, -, -",
          "ant: ?, ?, ?, -"),
     ),
-    schema.NO_PROCESS: (None, ("a | b", "liver: ?, ?, ?"), ("a | b", "liver: ?, ?, -")),
+    audit.NO_PROCESS: (None, ("a | b", "liver: ?, ?, ?"), ("a | b", "liver: ?, ?, -")),
 }  # fmt: skip
 
 
@@ -82,13 +80,13 @@ def test_a_check_finds_its_fault_and_spares_a_near_miss(check):
 
 def test_a_move_that_is_not_coded_is_suspect_unless_it_is_there_already():
     text = "The sap flows into a bucket."
-    assert steps_found(schema.MISSING_CHANGE, paragraph(text, "sap: tree, tree")) == [1]
-    assert steps_found(schema.MISSING_CHANGE, paragraph(text, "sap: bucket, bucket")) == []
+    assert steps_found(audit.MISSING_CHANGE, paragraph(text, "sap: tree, tree")) == [1]
+    assert steps_found(audit.MISSING_CHANGE, paragraph(text, "sap: bucket, bucket")) == []
 
 
 def test_a_broken_chain_is_certain_and_its_fix_trusts_the_location_after():
     broken = replace(KILN, tracks=((change_between("?", "kiln"), change_between("pit", "pit")),))
-    assert steps_found(schema.BROKEN_CHAIN, broken) == [2]
+    assert steps_found(audit.BROKEN_CHAIN, broken) == [2]
     assert participants_of(fixed(broken)) == ["clay: ?, kiln, pit"]
 
 
@@ -150,5 +148,5 @@ def test_the_certain_faults_of_propara(cli, real_data):
     def paragraphs(check):
         return [f["paragraph"] for f in record["findings"] if f["check"] == check.name]
 
-    assert paragraphs(schema.DUPLICATE_NAME) == ["263", "893", "901", "1151"]
-    assert paragraphs(schema.CASE_ONLY) == ["1204", "1207"]
+    assert paragraphs(audit.DUPLICATE_NAME) == ["263", "893", "901", "1151"]
+    assert paragraphs(audit.CASE_ONLY) == ["1204", "1207"]

@@ -8,10 +8,9 @@ from conftest import ROOT
 from propara_eval import load_gold
 from propara_eval.core.gold import SPLITS
 from propara_eval.data.catalog import open_dataset
-from propara_eval.tasks.location.crts import draft
-from propara_eval.tasks.location.crts.fixes import mechanical_fixes
+from propara_eval.tasks.location.crts import ErrorType, draft
+from propara_eval.tasks.location.crts.audit import mechanical_fixes
 from propara_eval.tasks.location.crts.overlays import read_overlay
-from propara_eval.tasks.location.crts.schema import ErrorType
 from propara_eval.tasks.location.datasets import PARAGRAPHS
 
 OVERLAY = read_overlay(draft.OVERLAY)

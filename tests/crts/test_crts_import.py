@@ -12,8 +12,7 @@ from conftest import ROOT
 from crts_examples import KILN, POND, paragraph, save
 
 from propara_eval import load_gold, score
-from propara_eval.tasks.location.crts import archives
-from propara_eval.tasks.location.crts.importing import ARCHIVE, PAPER_PARAGRAPHS, REPOSITORY
+from propara_eval.tasks.location.crts.importing import ARCHIVE, PAPER_PARAGRAPHS, REPOSITORY, unpack
 from propara_eval.tasks.location.datasets import PARAGRAPHS
 
 pytestmark = pytest.mark.usefixtures("home", "workdir")
@@ -115,7 +114,7 @@ def test_links_are_not_unpacked(workdir):
         link.type, link.linkname = tarfile.SYMTYPE, str(workdir)
         archive.addfile(link)
         archive.addfile(tarfile.TarInfo("link/file"), io.BytesIO())
-    archives.unpack(workdir / "packed.tar", workdir / "out")
+    unpack(workdir / "packed.tar", workdir / "out")
     assert (workdir / "out/link/file").is_file()
     assert not (workdir / "file").exists()
 

@@ -1,6 +1,6 @@
-"""Reading grids from JSON records, one for each document."""
+"""Grids as JSON records, one for each document, and as Python values."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from propara_eval.core.documents import Document, Grid, Matcher, fold_id
@@ -9,37 +9,66 @@ from propara_eval.core.gold import Gold, InMemory
 from propara_eval.data.records import (
     Misshapen,
     Record,
+    as_list,
     as_text,
     is_text_alone,
     list_under,
     read_records,
     required,
 )
-from propara_eval.data.sheet import as_items, by_document
+from propara_eval.data.sheet import SecondLabels, as_items, by_document, second_labels_in
 from propara_eval.data.source import MAX_STEPS, Source, too_many_steps
 
-from .row_format import second_tracks
 from .sheet import GridSheet, Key
+
+Tracks = Sequence[Sequence[Any]]
+
+_SHAPE = "Give {document id: [one track per entity]}, or {document id: {name: track}}"
 
 
 class RecordFormat(NamedTuple):
-    # The keys of the id, the entities and the tracks.
-    required: tuple[str, str, str]
-    # The first is the key of the text.
-    optional: tuple[str, ...]
+    """The keys of a task's record, and how its tracks are written."""
+
+    id: str
+    text: str
+    names: str
+    tracks: str
     # A description of a record, for messages.
     shape: str
+    read_cell: Callable[[Any], Any]
+    # What fills the tracks of text that has no labels.
+    blank: Any
+    # Whether a track has a cell for the state before step 1.
+    has_start: bool = False
+    other_keys: tuple[str, ...] = ()
+
+    @property
+    def required(self) -> tuple[str, str, str]:
+        return self.id, self.names, self.tracks
+
+    def record_of(self, grid: Grid, tracks: Tracks) -> Record:
+        document = grid.document
+        # Empty sentences are left out, unless nothing else shows the number of steps.
+        text = document.sentences if any(document.sentences) or not tracks else None
+        return {
+            self.id: document.id,
+            self.text: text,
+            self.names: document.entities,
+            self.tracks: tracks,
+        }
 
 
 def read_grid_records(
-    source: Source, sheet: GridSheet, format: RecordFormat, add: Callable[[str, Record, int], None]
+    source: Source,
+    sheet: GridSheet,
+    format: RecordFormat,
+    add: Callable[[Document, Tracks, Record, int], None],
 ) -> None:
-    """Pass each document's id, record and line to `add`, once."""
-    id_key, _, tracks_key = format.required
+    """Pass each document to `add` once, with its tracks, its whole record and its line."""
     seen: dict[str, Record] = {}
 
     def add_once(record: Record, line: int) -> None:
-        id = as_text(required(record, id_key))
+        id = as_text(required(record, format.id))
         if not id:
             raise Misshapen("the id is empty")
         if id in seen:
@@ -47,51 +76,45 @@ def read_grid_records(
                 sheet.findings.problem(line, f"{quote(id)} has two different records", "Keep one")
             return
         seen[id] = record
-        add(id, record, line)
+        document, tracks = _read_record(id, record, line, sheet, format)
+        add(document, tracks, record, line)
+        sheet.rows.setdefault(id, {})
+        sheet.sentences[id] = document.sentences
         if sheet.has_labels:
-            known = format.required + format.optional
-            sheet.note_second_labels(second_tracks(record, tracks_key, known))
+            known = (*format.required, format.text, *format.other_keys)
+            sheet.note_second_labels(_second_tracks(record, format.tracks, known))
 
-    text_keys = (*format.required[:2], format.optional[0])
-    sheet.has_labels = not is_text_alone(source, text_keys, tracks_key)
+    text_keys = (format.id, format.names, format.text)
+    sheet.has_labels = not is_text_alone(source, text_keys, format.tracks)
     read_records(source, format.required if sheet.has_labels else text_keys, format.shape, add_once)
 
 
-def names_under(record: Record, key: str) -> tuple[str, ...]:
-    names = list_under(record, key, as_text)
+def _read_record(
+    id: str, record: Record, line: int, sheet: GridSheet, format: RecordFormat
+) -> tuple[Document, Tracks]:
+    names = list_under(record, format.names, as_text)
     if not all(names):
-        raise Misshapen(f"a name in {key!r} is empty")
-    return names
-
-
-def count_steps(
-    sheet: GridSheet, sentences: Sequence[str], steps_in_tracks: int | None, line: int
-) -> int:
-    """Count the record's sentences or, if it has none, the steps in its tracks."""
-    steps = len(sentences) or steps_in_tracks
-    if steps is None:
+        raise Misshapen(f"a name in {format.names!r} is empty")
+    sentences = list_under(record, format.text, as_text, optional=True)
+    tracks: Tracks = [[format.blank] * (len(sentences) + format.has_start)] * len(names)
+    if sheet.has_labels:
+        tracks = list_under(record, format.tracks, lambda row: as_list(row, format.read_cell))
+    if not (sentences or tracks):
         raise Misshapen("it has neither sentences nor tracks")
+    steps = len(sentences) or len(tracks[0]) - format.has_start
     if steps < 1:
         raise Misshapen("there is no step")
     if steps > MAX_STEPS:
         raise too_many_steps(sheet.findings, line)
-    return steps
+    check_shape(format.tracks, tracks, len(names), steps + format.has_start)
+    return Document(id, sentences or ("",) * steps, names), tracks
 
 
-def check_shape(key: str, rows: Sequence[Sequence[object]], entities: int, length: int) -> None:
+def check_shape(key: str, rows: Tracks, entities: int, length: int) -> None:
     if len(rows) != entities:
         raise Misshapen(f"{key!r} has {len(rows)} lists for {entities} names")
     if wrong_lengths := [len(row) for row in rows if len(row) != length]:
         raise Misshapen(f"a list in {key!r} has {wrong_lengths[0]} values, not {length}")
-
-
-def sentences_to_write(grid: Grid) -> tuple[str, ...] | None:
-    """Empty sentences are left out, unless nothing else in the record shows the number of steps."""
-    sentences = grid.document.sentences
-    return sentences if any(sentences) or not grid.tracks else None
-
-
-_SHAPE = "Give {document id: [one track per entity]}, or {document id: {name: track}}"
 
 
 def read_tracks(
@@ -124,8 +147,7 @@ def read_tracks(
             for _, what, fix in track_findings.problems:
                 findings.problem(None, f"{quote(name)} of {quote(id)}: {what}", fix)
             findings.notices += [n for n in track_findings.notices if n not in findings.notices]
-            rows = sheet.ensure_rows(id, name, number)
-            rows.extend((step, label, None) for step, label in enumerate(labels, 1))
+            sheet.add_track(id, (name, number), labels)
 
 
 def _keyed_tracks(
@@ -144,3 +166,44 @@ def _keyed_tracks(
         raise findings.refuse(None, what, _SHAPE)
     keys = [(name, number if numbered else None) for number, name in enumerate(entities, 1)]
     return zip(keys, tracks, strict=True)
+
+
+def _second_tracks(
+    record: Mapping[str, Any], key: str, known: Sequence[str]
+) -> SecondLabels | None:
+    """The other tracks in a JSON record, of the same size as those under `key`."""
+    tracks = record[key]
+    others = {
+        # A table that shares no value with the tracks holds something else, such as confidences.
+        name: bool(_values(table) & _values(tracks))
+        for name, value in record.items()
+        for table in _tables_in(value)
+        if table != tracks and _has_size_of(table, tracks)
+    }
+    return second_labels_in(record, key, known, others)
+
+
+def _values(table: list[list[Any]]) -> set[str]:
+    return {repr(cell) for row in table for cell in row}
+
+
+def _tables_in(value: Any) -> Iterator[list[list[Any]]]:
+    """Find the tables in a JSON value: lists of lists, and lists that are values of objects."""
+    rows = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(rows, list) or not rows:
+        return
+    if all(isinstance(row, list) for row in rows):
+        yield rows
+    if isinstance(value, dict):
+        yield from (table for row in rows if isinstance(row, list) for table in _tables_in(row))
+    elif all(isinstance(row, dict) for row in rows):
+        yield from _tables_in([cell for row in rows for cell in row.values() if type(cell) is list])
+
+
+def _has_size_of(table: list[list[Any]], tracks: list[list[Any]]) -> bool:
+    """The table may be transposed, and may lack the state before step 1."""
+    if not tracks or len({len(row) for row in table}) != 1:
+        return False
+    entities, states = len(tracks), len(tracks[0])
+    sizes = [(entities, states), (entities, states - 1)]
+    return (len(table), len(table[0])) in sizes or (len(table[0]), len(table)) in sizes

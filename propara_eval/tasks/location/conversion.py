@@ -1,18 +1,53 @@
-"""The grids that `convert` writes, repaired if the user asks for that."""
+"""The grids that `convert` writes: repairing tracks, and finding rows that a format cannot hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise, starmap
+from typing import NamedTuple
 
+from propara_eval.core.documents import Document, fold
 from propara_eval.core.errors import counted, quote
 from propara_eval.core.gold import Gold
 from propara_eval.data.task import Format
-from propara_eval.tasks.grids.align import own_grids
+from propara_eval.tasks.grids.sheet import Aligner, first_line_of, own_grids
+from propara_eval.tasks.words import aliases
 
-from .grids import LocationGrid
-from .predictions import aligning, by_vocabulary, has_a_track_per_alias, merge_aliases
-from .repair import repair_grids
+from .grids import (
+    ABSENT,
+    ACTIONS,
+    NONE,
+    UNKNOWN,
+    Annotation,
+    Change,
+    LocationGrid,
+    Track,
+    change_between,
+    states_of,
+)
+from .predictions import aligning, by_folded_name, by_vocabulary, has_a_track_per_alias
 from .sheet import FormatName, LocationSheet
 from .spelling import note_respellings, respell
+from .tags import EVENT_TAGS, TAG_NAMES, decode, tags_of, track_from_tags
+
+
+class Repair(NamedTuple):
+    document: str
+    name: str
+    step: int
+    old: Change
+    new: Change
+
+    @property
+    def drops_an_event(self) -> bool:
+        return self.old.action in EVENT_TAGS and self.new.action != self.old.action
+
+    def __str__(self) -> str:
+        old, new = (
+            f"{c.action} {quote(c.before)} to {quote(c.after)}" for c in (self.old, self.new)
+        )
+        return (
+            f"paragraph {self.document}, {quote(self.name)}, step {self.step}: {old} becomes {new}"
+        )
 
 
 def converted_grids(
@@ -44,12 +79,49 @@ def aligned_grids(
     """One track for each of the gold's participants, even if the sheet has one for each alias."""
     with aligning(sheet, gold, allow_missing) as aligner:
         if has_a_track_per_alias(sheet, gold):
-            grids = merge_aliases(aligner, gold.documents, gold.annotations, repair=repair)
+            grids = _merge_aliases(aligner, gold.documents, gold.annotations, repair=repair)
         else:
             grids = aligner.grids(gold.documents)
     if aligner.filled:
         sheet.findings.notice(f"{aligner.filled:,} missing cells are taken as unchanged")
     return grids
+
+
+def _merge_aliases(
+    aligner: Aligner,
+    documents: Sequence[Document],
+    annotations: Mapping[str, Annotation] | None,
+    *,
+    repair: bool,
+) -> tuple[LocationGrid, ...]:
+    """One track per participant. Aliases that disagree are a problem, unless `repair` is set."""
+    grids = []
+    for document, tracks in aligner.rows_by_document(documents):
+        annotation = annotations[document.id] if annotations else Annotation((), {})
+        rows = by_folded_name(aligner, document, tracks, annotation)
+        owners = {fold(a): i for i, entity in enumerate(document.entities) for a in aliases(entity)}
+        owners |= {fold(entity): position for position, entity in enumerate(document.entities)}
+        owners |= {fold(name): position for name, (position, _) in annotation.vocabulary.items()}
+        merged = []
+        for position, entity in enumerate(document.entities):
+            names = [name for name in owners if owners[name] == position and name in rows]
+            # With no rows at all, the aligner reports the participant as missing or fills it in.
+            rows_by_alias = [rows[name] for name in names] or [[]]
+            first, *others = (
+                aligner.cells(document, entity, alias_rows, document.steps)[0]
+                for alias_rows in rows_by_alias
+            )
+            merged.append(first)
+            if any(track != first for track in others):
+                what = f"the aliases of {quote(entity)} in {aligner.title(document)} disagree"
+                if repair:
+                    aligner.findings.notice(f"{what}: kept the first one's track")
+                else:
+                    line = first_line_of(rows_by_alias[-1])
+                    aligner.findings.problem(line, what, "Pass --repair to keep the first")
+        grids.append(LocationGrid(document, tuple(merged)))
+    aligner.findings.raise_problems()
+    return tuple(grids)
 
 
 def _in_vocabulary(grid: LocationGrid, gold: Gold, sheet: LocationSheet) -> LocationGrid:
@@ -63,3 +135,66 @@ def _in_vocabulary(grid: LocationGrid, gold: Gold, sheet: LocationSheet) -> Loca
             named.append((name, grid.tracks[position]))
     names, tracks = zip(*named, strict=True)
     return LocationGrid(replace(grid.document, entities=names), tracks)
+
+
+def repair_grids(
+    grids: Sequence[LocationGrid], to: str
+) -> tuple[tuple[LocationGrid, ...], list[Repair]]:
+    """Valid grids, and each row that had to change. The actions decide the events.
+
+    They hold only what the format `to` can.
+    """
+    repaired = []
+    repairs: list[Repair] = []
+    for grid in grids:
+        tracks = tuple(map(_decoded, grid.tracks))
+        if to != FormatName.ACTION:
+            tracks = tuple(map(_as_tags if to == FormatName.TAGS else _as_states, tracks))
+        repairs += _differences(grid, tracks)
+        repaired.append(replace(grid, tracks=tracks))
+    return tuple(repaired), repairs
+
+
+def altered_as_states(grids: Sequence[LocationGrid]) -> list[Repair]:
+    """The rows that change if only one location is kept between each two steps."""
+    return _altered(grids, _as_states)
+
+
+def altered_as_tags(grids: Sequence[LocationGrid]) -> list[Repair]:
+    return _altered(grids, _as_tags)
+
+
+def altered_without_actions(grids: Sequence[LocationGrid]) -> list[Repair]:
+    """The rows that change if their actions are derived from their locations."""
+    return _altered(grids, lambda track: tuple(change_between(*row[1:]) for row in track))
+
+
+def _altered(grids: Sequence[LocationGrid], change: Callable[[Track], Track]) -> list[Repair]:
+    return [each for grid in grids for each in _differences(grid, list(map(change, grid.tracks)))]
+
+
+def _as_states(track: Track) -> Track:
+    return tuple(starmap(change_between, pairwise(states_of(track))))
+
+
+def _as_tags(track: Track) -> Track:
+    return track_from_tags(tags_of(track), states_of(track))
+
+
+def _decoded(track: Track) -> Track:
+    """Two rows name the location between their steps. An event's row counts most."""
+    locations = [track[0].before]
+    for row, following in pairwise(track):
+        named = [row.after, following.before]
+        if TAG_NAMES[row.action] not in EVENT_TAGS.values():
+            named.reverse()
+        locations.append(next((each for each in named if each not in (ABSENT, UNKNOWN)), row.after))
+    return decode([TAG_NAMES[row.action] for row in track], [*locations, track[-1].after])
+
+
+def _differences(grid: LocationGrid, tracks: Sequence[Track]) -> Iterator[Repair]:
+    for name, old_track, new_track in zip(grid.document.entities, grid.tracks, tracks, strict=True):
+        for step, (old, new) in enumerate(zip(old_track, new_track, strict=True), 1):
+            # A state such as EXIST is only another name for NONE.
+            if (old if old.action in ACTIONS else old._replace(action=NONE)) != new:
+                yield Repair(grid.document.id, name, step, old, new)

@@ -1,4 +1,7 @@
-"""ProPara and the recipes' locations, from their pinned addresses."""
+"""ProPara and the recipes' locations, from their pinned addresses.
+
+ProPara also has each annotator's events, which are read as its sentence-level script reads them.
+"""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +19,12 @@ from propara_eval.tasks.words import aliases, porter2
 
 from . import recipe_locations
 from .grids import Annotation, Event, clean_location
+
+_MANIFEST = read_manifest(Path(__file__).with_name("manifest.json"))
+# The paragraph numbers of each split.
+PARAGRAPHS = {split: frozenset(ids.split()) for split, ids in _MANIFEST["paragraphs"].items()}
+# A prompt's key is the id of its first paragraph.
+_BY_PROMPT = [group.split() for group in _MANIFEST["paragraphs_by_prompt"].split(",")]
 
 # A blank line ends one annotator's events, which belong to the paragraph that was named last.
 _BLANK_LINE = re.compile(r"\n\t*(?=\n)")
@@ -139,13 +148,6 @@ def _same_stems(first: str, second: str) -> bool:
         return [porter2(run) for run in re.findall(r"[^\W_]+", text)]
 
     return stems(first) == stems(second)
-
-
-_MANIFEST = read_manifest(Path(__file__).with_name("manifest.json"))
-# The paragraph numbers of each split.
-PARAGRAPHS = {split: frozenset(ids.split()) for split, ids in _MANIFEST["paragraphs"].items()}
-# A prompt's key is the id of its first paragraph.
-_BY_PROMPT = [group.split() for group in _MANIFEST["paragraphs_by_prompt"].split(",")]
 
 
 def _file(key: str) -> Path:

@@ -107,24 +107,30 @@ def explain(metric: Metric, gold: LocationGrid, predicted: LocationGrid) -> Expl
         found = _mistakes(metric, wanted, given, is_named)
         mistakes += [Mistake(kind, name, index + 1) for kind, index in found]
         cases += _cases(metric, wanted, given, is_named, text_stems)
-        cells = map(partial(_compared, metric), with_start(wanted), with_start(given))
+        cells = map(partial(_compared, metric), _with_start(wanted), _with_start(given))
         tracks.append(track_pair(name, list(cells)))
     f1 = Tally(metric.family, [metric.counts_of(gold, predicted)]).report()["f1"]
-    rows, columns = step_headings(gold), merged_columns(tracks)
+    rows, columns = _step_headings(gold), merged_columns(tracks)
     lost = list(metric.lost(gold, predicted))
     return Explanation(document, f1 or 0, mistakes, rows, columns, lost, cases, tracks)
 
 
-def step_headings(grid: LocationGrid) -> list[str]:
+def table_rows(grid: LocationGrid) -> list[tuple[str, ...]]:
+    """One grid as `explain` would show it: each step's heading, then each participant's cell."""
+    columns = [map(_cell_text, _with_start(track)) for track in grid.tracks]
+    return list(zip(_step_headings(grid), *columns, strict=True))
+
+
+def _step_headings(grid: LocationGrid) -> list[str]:
     return ["at the start", *numbered_steps(grid.document)]
 
 
-def with_start(track: Track) -> Track:
+def _with_start(track: Track) -> Track:
     """The track with a first row for its location before step 1."""
     return (Change(NONE, track[0].before, track[0].before), *track)
 
 
-def cell_text(change: Change) -> str:
+def _cell_text(change: Change) -> str:
     if change.action == NONE:
         return change.after
     return f"{change.action} {change.after}".removesuffix(" -")
@@ -134,7 +140,7 @@ def _compared(metric: Metric, gold: Change, predicted: Change) -> tuple[str, str
     is_same = metric.event(gold) == metric.event(predicted) and metric.is_same(
         gold.after, predicted.after
     )
-    return cell_text(gold), cell_text(predicted), is_same
+    return _cell_text(gold), _cell_text(predicted), is_same
 
 
 def _mistakes(
@@ -217,7 +223,7 @@ def _describe(value: object) -> str:
     return str(value)
 
 
-_BY_TUPLE = Metric(
+_TUPLES = Metric(
     DOCUMENT,
     count_document,
     event=lambda row: row.action,
@@ -225,7 +231,7 @@ _BY_TUPLE = Metric(
     spelling=normal_form,
     lost=_lost,
 )
-_BY_CHANGE = Metric(
+_CHANGES = Metric(
     CHANGES,
     count_changes,
     event=lambda row: NONE if row.before == row.after else MOVE,
@@ -233,9 +239,5 @@ _BY_CHANGE = Metric(
     spelling=str,
     lost=lambda gold, predicted: (),
 )
-EXPLAINERS = {
-    DOCUMENT.name: Explainer(
-        KINDS, partial(explain, _BY_TUPLE), LEGEND, grids_to_explain, only_attempted
-    ),
-    CHANGES.name: Explainer(KINDS, partial(explain, _BY_CHANGE), LEGEND, grids_to_explain),
-}
+BY_TUPLE = Explainer(KINDS, partial(explain, _TUPLES), LEGEND, grids_to_explain, only_attempted)
+BY_CHANGE = Explainer(KINDS, partial(explain, _CHANGES), LEGEND, grids_to_explain)

@@ -23,6 +23,14 @@ AS_WORDS = {ABSENT: "null", UNKNOWN: "unk"}
 _FROM_WORDS = {word: mark for mark, word in AS_WORDS.items()}
 NULL_FIX = "Write ? where the location is unknown, and - where the participant is absent"
 
+# What R, pandas, SQL and spreadsheets write for an empty value, and what people write for absent.
+EMPTY = re.compile(
+    r"[<(]?(?:n/?a|na_\w+|nan|nat|null|none|nil|undefined|false|0|0\.0)[>)]?|\\n|\.|#[\w/]+[?!]?",
+    re.I,
+)
+_OTHER_ABSENT = re.compile(r"[='\"]*[-\u2010-\u2015\u2212\uff0d]+['\"]?|absent|not[_ ]exist", re.I)
+_OTHER_UNKNOWN = re.compile(r"<?unk>?|unknown|[?\uff1f]+", re.I)
+
 
 class Change(NamedTuple):
     """What one step does to one participant.
@@ -69,8 +77,7 @@ class Event(NamedTuple):
     after: str
 
 
-@dataclass(frozen=True, slots=True)
-class Annotation:
+class Annotation(NamedTuple):
     """What a paragraph's annotators marked, under the official protocol's names."""
 
     annotators: tuple[tuple[Event, ...], ...]
@@ -141,18 +148,9 @@ def bad_track(what: str, fix: str) -> InputError:
     return InputError(f"{what}. {fix}.", [Problem(None, what, fix)])
 
 
-# What R, pandas, SQL and spreadsheets write for an empty value, and what people write for absent.
-EMPTY = re.compile(
-    r"[<(]?(?:n/?a|na_\w+|nan|nat|null|none|nil|undefined|false|0|0\.0)[>)]?|\\n|\.|#[\w/]+[?!]?",
-    re.I,
-)
-_ABSENT = re.compile(r"[='\"]*[-\u2010-\u2015\u2212\uff0d]+['\"]?|absent|not[_ ]exist", re.I)
-_UNKNOWN = re.compile(r"<?unk>?|unknown|[?\uff1f]+", re.I)
-
-
 def mark_meant_by(location: str, empty: str = ABSENT) -> str | None:
     """Return `-` or `?` if the location is another way to write it. `NA` gives `empty`."""
     if location in (ABSENT, UNKNOWN):
         return None
-    meanings = ((_ABSENT, ABSENT), (_UNKNOWN, UNKNOWN), (EMPTY, empty))
+    meanings = ((_OTHER_ABSENT, ABSENT), (_OTHER_UNKNOWN, UNKNOWN), (EMPTY, empty))
     return next((mark for pattern, mark in meanings if pattern.fullmatch(location)), None)

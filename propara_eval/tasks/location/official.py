@@ -23,8 +23,8 @@ from .grids import NONE, UNKNOWN, Change, LocationGrid
 from .metrics.document import DOCUMENT, official_fractions
 from .predictions import match
 from .reader import read_source
-from .row_formats import Strictness
 from .sheet import FormatName, LocationSheet
+from .tables import Strictness
 
 _UNSTATED = Change(NONE, UNKNOWN, UNKNOWN)
 

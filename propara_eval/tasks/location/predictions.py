@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 from propara_eval.core.documents import Document, Grid, fold
-from propara_eval.core.errors import InputError, quote
+from propara_eval.core.errors import Findings, InputError, listing
 from propara_eval.core.gold import Gold, Predictions
-from propara_eval.tasks.grids.align import Aligner
-from propara_eval.tasks.grids.sheet import Key, Row, first_line_of
+from propara_eval.data.catalog import is_at_hand, is_named, load_gold
+from propara_eval.data.sheet import NoMatchingDocuments
+from propara_eval.data.subsets import shared_slice
+from propara_eval.tasks.grids.sheet import Aligner, Key, Row
 from propara_eval.tasks.words import aliases, name_matcher
 
+from .datasets import PARAGRAPHS, PROPARA
 from .grids import Annotation, LocationGrid, Track, states_of
 from .sheet import FormatName, LocationSheet
 
@@ -22,7 +25,6 @@ _PLACEHOLDER = re.compile(r"[-?]|loc[0-9]+")
 _NEED_LOCATIONS = ("cat3", "macro", "micro", "location_words")
 
 
-@dataclass(frozen=True)
 class LocationPredictions(Predictions):
     """The grids of a sentence file list the annotators' names, and not the gold's participants."""
 
@@ -73,7 +75,7 @@ def match(
         if not is_by_alias:
             grids = aligner.grids(documents or gold.documents)
         elif gold.annotations:
-            grids = vocabulary_grids(aligner, gold.documents, gold.annotations)
+            grids = _vocabulary_grids(aligner, gold.documents, gold.annotations)
         else:
             list(aligner.rows_by_document(gold.documents))  # It may be for another data set.
             raise sheet.findings.refuse(
@@ -111,18 +113,12 @@ def aligning(sheet: LocationSheet, gold: Gold, allow_missing: bool) -> Iterator[
         _refuse_if_outdated(sheet, gold)
 
 
-def _refuse_if_outdated(sheet: LocationSheet, gold: Gold) -> None:
-    from .crts.outdated import refuse_if_outdated
-
-    refuse_if_outdated(sheet, gold)
-
-
-def vocabulary_grids(
+def _vocabulary_grids(
     aligner: Aligner, documents: Sequence[Document], annotations: Mapping[str, Annotation]
 ) -> tuple[LocationGrid, ...]:
     """Grids with a track for each name that the annotators' events use."""
     named = [
-        (document, _by_folded_name(aligner, document, rows, annotations[document.id]))
+        (document, by_folded_name(aligner, document, rows, annotations[document.id]))
         for document, rows in aligner.rows_by_document(documents)
     ]
     # In a file that uses the vocabulary, a name that is missing must not borrow another's track.
@@ -161,46 +157,10 @@ def vocabulary_grids(
     return tuple(grids)
 
 
-def merge_aliases(
-    aligner: Aligner,
-    documents: Sequence[Document],
-    annotations: Mapping[str, Annotation] | None,
-    *,
-    repair: bool,
-) -> tuple[LocationGrid, ...]:
-    """One track per participant. Aliases that disagree are a problem, unless `repair` is set."""
-    grids = []
-    for document, tracks in aligner.rows_by_document(documents):
-        annotation = annotations[document.id] if annotations else Annotation((), {})
-        rows = _by_folded_name(aligner, document, tracks, annotation)
-        owners = {fold(a): i for i, entity in enumerate(document.entities) for a in aliases(entity)}
-        owners |= {fold(entity): position for position, entity in enumerate(document.entities)}
-        owners |= {fold(name): position for name, (position, _) in annotation.vocabulary.items()}
-        merged = []
-        for position, entity in enumerate(document.entities):
-            names = [name for name in owners if owners[name] == position and name in rows]
-            # With no rows at all, the aligner reports the participant as missing or fills it in.
-            rows_by_alias = [rows[name] for name in names] or [[]]
-            first, *others = (
-                aligner.cells(document, entity, alias_rows, document.steps)[0]
-                for alias_rows in rows_by_alias
-            )
-            merged.append(first)
-            if any(track != first for track in others):
-                what = f"the aliases of {quote(entity)} in {aligner.title(document)} disagree"
-                if repair:
-                    aligner.findings.notice(f"{what}: kept the first one's track")
-                else:
-                    line = first_line_of(rows_by_alias[-1])
-                    aligner.findings.problem(line, what, "Pass --repair to keep the first")
-        grids.append(LocationGrid(document, tuple(merged)))
-    aligner.findings.raise_problems()
-    return tuple(grids)
-
-
-def _by_folded_name(
+def by_folded_name(
     aligner: Aligner, document: Document, tracks: Mapping[Key, list[Row]], annotation: Annotation
 ) -> dict[str, list[Row]]:
+    """A sentence file's rows. Each name must be a participant, an alias or an annotators' name."""
     known = [*annotation.vocabulary, *document.entities]
     known += [alias for entity in document.entities for alias in aliases(entity)]
     matcher = name_matcher(known)
@@ -211,3 +171,33 @@ def _by_folded_name(
         else:
             aligner.unknown(document, name, rows, known)
     return found
+
+
+def _refuse_if_outdated(sheet: LocationSheet, gold: Gold) -> None:
+    """Refuse a sheet that fits ProPara, if the gold has changed some participants or steps."""
+    ids = [document.id for document in gold.documents]
+    split = next((name for name, known in PARAGRAPHS.items() if known.issuperset(ids)), None)
+    if gold.name == "propara" or split is None:
+        return
+    # Someone who scores against files of their own must not wait for a download.
+    if not (is_named(gold.name) or is_at_hand(PROPARA)):
+        return
+    try:
+        propara = load_gold("propara", split).select(ids, "")
+        Aligner(replace(sheet, findings=Findings(""))).grids(propara.documents)
+    except (InputError, NoMatchingDocuments):
+        return
+    try:
+        fitting = {d.id for d in shared_slice(gold, propara, identical=False).documents}
+    except InputError:  # The gold and ProPara have no paragraph in common.
+        fitting = set()
+    if not (changed := [id for id in ids if id not in fitting]):
+        return
+    options = "--shared-with propara" + (f" --split {split}" if gold.split is None else "")
+    offer = f", or score the other {len(fitting)} with `score {options}`" if fitting else ""
+    raise InputError(
+        f"{sheet.findings.source} was made for ProPara, and in {gold.label} "
+        f"{len(changed)} of {len(ids)} paragraphs have other participants or steps: "
+        f"{listing(changed, 60)}.",
+        details=[f"Run the system on {gold.name}{offer}."],
+    )

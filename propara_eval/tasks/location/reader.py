@@ -7,61 +7,81 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
+from propara_eval.core.documents import Document
 from propara_eval.core.errors import Findings, InputError
 from propara_eval.core.gold import Gold, InMemory
 from propara_eval.data.records import (
     Misshapen,
     Record,
-    as_list,
     as_text,
     is_json,
     list_under,
+    read_records,
+    required,
     share_of_keys,
 )
-from propara_eval.data.source import MAX_CELL, Source, cell_too_long
+from propara_eval.data.sheet import second_labels_in
+from propara_eval.data.source import MAX_CELL, MAX_STEPS, Source, cell_too_long, too_many_steps
 from propara_eval.data.table import Cells, read_rows, sample_rows
-from propara_eval.tasks.grids.layout import Layout, find_layout, table_fit
 from propara_eval.tasks.grids.records import (
     RecordFormat,
-    check_shape,
-    count_steps,
-    names_under,
+    Tracks,
     read_grid_records,
     read_tracks,
 )
-from propara_eval.tasks.grids.row_format import column_names
-from propara_eval.tasks.grids.step_rows import count_steps_from_one, read_step_rows
+from propara_eval.tasks.grids.tables import (
+    Layout,
+    column_names,
+    count_steps_from_one,
+    find_layout,
+    read_step_rows,
+    table_fit,
+)
 
-from . import tag_records
-from .grid_table import read_grid_table
 from .grids import NULL_FIX, UNKNOWN, Change, track_from_states
 from .recipe_locations import read_meet_file
-from .row_formats import (
+from .sheet import FormatName, LocationSheet
+from .tables import (
     GRID_ROWS,
     ROW_FORMATS,
     SENTENCE_ROWS,
     Strictness,
     read_change,
+    read_grid_table,
     read_locations,
 )
-from .sheet import FormatName, LocationSheet
-from .tags import DecodedTrack
+from .tags import TAG_NAMES, DecodedTrack, tag_name, track_from_tags
 
-_RECORDS = RecordFormat(
-    ("para_id", "participants", "states"),
-    ("sentence_texts",),
-    "A line holds para_id, participants, states (per participant, one more than there are steps) "
-    "and optionally sentence_texts",
-)
+TAG_KEYS = ("para_id", "participant", "tags", "locations")
+_TAGS_SHAPE = "A line holds para_id, participant, tags (one for each step) and locations (one more)"
 _ADVICE = (
     "Give tab-separated rows of paragraph, step, participant, action, before, after; or of "
     "paragraph, step, name, before, after. docs/formats.md has the other formats"
 )
 
 
+def _as_state(value: Any) -> str | None:
+    if isinstance(value, float) and math.isnan(value):
+        raise Misshapen(f"NaN is no location. {NULL_FIX}")
+    return None if value is None else as_text(value)
+
+
+RECORDS = RecordFormat(
+    id="para_id",
+    text="sentence_texts",
+    names="participants",
+    tracks="states",
+    shape="A line holds para_id, participants, states (per participant, one more than there are "
+    "steps) and optionally sentence_texts",
+    read_cell=_as_state,
+    blank=UNKNOWN,
+    has_start=True,
+)
+
+
 def recognise(source: Source) -> float:
     if is_json(source):
-        return max(share_of_keys(source, keys) for keys in (_RECORDS.required, tag_records.KEYS))
+        return max(share_of_keys(source, keys) for keys in (RECORDS.required, TAG_KEYS))
     return 0.0 if source.kind == "npy" else table_fit(source, ROW_FORMATS)
 
 
@@ -79,21 +99,23 @@ def read_source(source: Source, strictness: Strictness) -> LocationSheet:
 def _read_any_format(source: Source, strictness: Strictness) -> LocationSheet:
     findings = source.findings
     if is_json(source):
-        if share_of_keys(source, tag_records.KEYS) > share_of_keys(source, _RECORDS.required):
-            return tag_records.read_tag_records(source)
+        if share_of_keys(source, TAG_KEYS) > share_of_keys(source, RECORDS.required):
+            sheet = LocationSheet("location", FormatName.TAGS, findings)
+            read_records(source, TAG_KEYS, _TAGS_SHAPE, partial(_add_tags, sheet))
+            return sheet
         sheet = LocationSheet("location", FormatName.GRIDS, findings)
-        read_grid_records(source, sheet, _RECORDS, partial(_add_paragraph, sheet))
+        read_grid_records(source, sheet, RECORDS, partial(_add_paragraph, sheet))
         return sheet
     layout = find_layout(source, ROW_FORMATS, _ADVICE)
     if _is_by_meet(source, layout):
         return read_meet_file(source)
     sheet = LocationSheet("location", layout.format.name, findings)
-    with closing(read_rows(source, layout.delimiter)) as rows:
-        if layout.format is GRID_ROWS:
+    if layout.format is GRID_ROWS:
+        with closing(read_rows(source, layout.delimiter)) as rows:
             read_grid_table(rows, layout, sheet)
-            return sheet
-        _refuse_swapped_columns(layout, findings)
-        read_step_rows(rows, layout, sheet, partial(_read_row, sheet, strictness))
+        return sheet
+    _refuse_swapped_columns(layout, findings)
+    read_step_rows(source, layout, sheet, partial(_read_row, sheet, strictness))
     if layout.format is SENTENCE_ROWS and not _holds_two_locations(sheet):
         what = "its five columns fit no format, since the fourth and fifth are not both locations"
         findings.problems.clear()
@@ -118,23 +140,38 @@ def _read_row(
     return read_change(cells, line, sheet.findings, strictness)
 
 
-def _add_paragraph(sheet: LocationSheet, id: str, record: Record, line: int) -> None:
-    names = names_under(record, "participants")
-    sentences = list_under(record, "sentence_texts", as_text, optional=True)
-    states: Sequence[Sequence[str | None]] = [[UNKNOWN] * (len(sentences) + 1)] * len(names)
-    if sheet.has_labels:
-        states = list_under(record, "states", lambda row: as_list(row, _as_state))
-    steps = count_steps(sheet, sentences, len(states[0]) - 1 if states else None, line)
-    check_shape("states", states, len(names), steps + 1)
-    sheet.rows[id], sheet.sentences[id] = {}, sentences or ("",) * steps
-    for name, row in zip(names, states, strict=True):
-        sheet.add_states(id, name, [(state, line) for state in row])
+def _add_paragraph(
+    sheet: LocationSheet, paragraph: Document, tracks: Tracks, record: Record, line: int
+) -> None:
+    for name, states in zip(paragraph.entities, tracks, strict=True):
+        sheet.add_states(paragraph.id, name, [(state, line) for state in states])
 
 
-def _as_state(value: Any) -> str | None:
-    if isinstance(value, float) and math.isnan(value):
-        raise Misshapen(f"NaN is no location. {NULL_FIX}")
-    return None if value is None else as_text(value)
+def _add_tags(sheet: LocationSheet, record: Record, line: int) -> None:
+    """The `tags` format has a line for each participant, as a model predicts it."""
+    id, name = (as_text(required(record, key)) for key in TAG_KEYS[:2])
+    if not (id and name):
+        raise Misshapen("the id or the participant is empty")
+    tags = list_under(record, "tags", as_text)
+    locations = list_under(record, "locations", lambda v: as_text(v) if isinstance(v, str) else v)
+    if len(tags) > MAX_STEPS:
+        raise too_many_steps(sheet.findings, line)
+    try:
+        track = track_from_tags(tags, locations)
+    except InputError as error:
+        (problem,) = error.problems
+        sheet.findings.problem(line, problem.what, problem.fix)
+        sheet.add_track(id, (name, None), [None] * len(tags), line)
+        return
+    sheet.add_track(id, (name, None), track, line)
+    sheet.dropped += track.dropped
+    others = {
+        key: all(tag_name(str(item)) in TAG_NAMES for item in value) or "pred" in key
+        for key, value in record.items()
+        if isinstance(value, list) and value not in map(record.get, TAG_KEYS)
+        if len(value) in (len(tags), len(locations)) and any(isinstance(v, str) for v in value)
+    }
+    sheet.note_second_labels(second_labels_in(record, "tags", TAG_KEYS, others))
 
 
 def _is_by_meet(source: Source, layout: Layout) -> bool:

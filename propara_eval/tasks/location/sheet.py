@@ -5,9 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
-from typing import Any
 
-from propara_eval.core.documents import Document
 from propara_eval.core.errors import counted, quote
 from propara_eval.data.source import MAX_STEPS, too_many_steps
 from propara_eval.tasks.grids.sheet import LABEL, GridSheet, Row
@@ -38,10 +36,11 @@ class FormatName(StrEnum):
     TAGS = "tags"
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class LocationSheet(GridSheet):
     document_noun = "paragraph"
     entity_noun = "participant"
+    grid_class = LocationGrid
 
     # Each way in which absence is written, with the first line that has it.
     absences: dict[str | None, int | None] = field(default_factory=dict)
@@ -87,9 +86,6 @@ class LocationSheet(GridSheet):
             (step, change_between(before, after), line)
             for step, ((before, _), (after, line)) in enumerate(pairwise(cleaned), 1)
         )
-
-    def grid(self, document: Document, tracks: tuple[Any, ...]) -> LocationGrid:
-        return LocationGrid(document, tracks)
 
     def entities(self, id: str, steps: int) -> list[str]:
         """A name that has two rows for every step stands for two participants."""

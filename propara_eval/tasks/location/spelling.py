@@ -4,13 +4,14 @@ The metrics score them as written. They get a notice, and only `convert --repair
 """
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from propara_eval.core.documents import fold_id
 from propara_eval.core.errors import quote
 from propara_eval.core.gold import Gold
-from propara_eval.tasks.grids.sheet import LABEL, STEP
+from propara_eval.tasks.grids.sheet import label_of, step_of
 
 from .grids import (
     ABSENT,
@@ -77,7 +78,7 @@ def respell(sheet: LocationSheet, gold: Gold | None) -> None:
     for id, tracks in sheet.rows.items():
         meant = {written: new for document, written, new in found if document in (None, id)}
         for rows in tracks.values():
-            rows.sort(key=lambda row: row[STEP])
+            rows.sort(key=step_of)
             changes = [change for _, change, _ in rows]
             if None not in changes:
                 respelt = _respelt(
@@ -111,7 +112,7 @@ def _respelt(track: list[Change], meant: dict[str, str], *, has_actions: bool) -
 
 
 def _moves_but_is_never_absent(sheet: LocationSheet) -> bool:
-    if any(ABSENT in _locations(sheet, id) for id in sheet.rows):
+    if any(ABSENT in change[1:] for change in _changes(sheet)):
         return False
     return any(change.action != NONE for change in _changes(sheet))
 
@@ -128,8 +129,7 @@ def _absent_by_the_actions(sheet: LocationSheet) -> str | None:
 
 
 def _respellings(sheet: LocationSheet, gold: Gold | None) -> list[Respelling]:
-    written = {id: _locations(sheet, id) for id in sheet.rows}
-    everywhere = set[str]().union(*written.values())
+    everywhere = _locations(_changes(sheet))
     grids = [grid for grid in (gold.grids if gold else ()) if isinstance(grid, LocationGrid)]
     # An empty value stands for whichever of the two marks the file never uses.
     empty = UNKNOWN if ABSENT in everywhere and UNKNOWN not in everywhere else ABSENT
@@ -140,22 +140,19 @@ def _respellings(sheet: LocationSheet, gold: Gold | None) -> list[Respelling]:
             found.append(Respelling(None, location, mark))
     if ABSENT not in everywhere and not found and (word := _absent_by_the_actions(sheet)):
         found.append(Respelling(None, word, ABSENT))
-    by_id = {fold_id(grid.document.id): grid for grid in grids}
-    for id, locations in written.items():
-        if grid := by_id.get(fold_id(id)):
-            found += _typography(id, locations, grid)
+    if grids and _may_differ_in_typography(everywhere, grids):
+        by_id = {fold_id(grid.document.id): grid for grid in grids}
+        for id in sheet.rows:
+            if grid := by_id.get(fold_id(id)):
+                found += _typography(id, _locations(_changes(sheet, id)), grid)
     return found
 
 
 def _typography(id: str, locations: set[str], grid: LocationGrid) -> Iterator[Respelling]:
     """Find locations that differ from the text only in quotes, dashes, spacing or encoding."""
-    text = " ".join(grid.document.sentences)
-    predicted = "|".join(locations)
-    # Without sentences, the gold's locations are all the text that there is.
-    known = text if text.strip() else " ".join(_gold_locations(grid))
-    if (predicted + known).isascii() and "  " not in predicted and "`" not in predicted:
+    if not _may_differ_in_typography(locations, [grid]):
         return
-    gold_locations = _gold_locations(grid)
+    known, gold_locations = _text_of([grid]), _gold_locations(grid)
     words = [word.strip(".,;:!?()") for word in known.split()]
     spellings = {_plain(word): word for word in words}
     # Also recognise each word as it is garbled when a UTF-8 file is read as Windows-1252.
@@ -166,6 +163,18 @@ def _typography(id: str, locations: set[str], grid: LocationGrid) -> Iterator[Re
         differs = meant.casefold() != location.casefold()
         if differs and not mark_meant_by(location) and location.casefold() not in known.casefold():
             yield Respelling(id, location, meant)
+
+
+def _may_differ_in_typography(locations: set[str], grids: list[LocationGrid]) -> bool:
+    written = "|".join(locations)
+    return "  " in written or "`" in written or not (written + _text_of(grids)).isascii()
+
+
+def _text_of(grids: list[LocationGrid]) -> str:
+    """Without sentences, a grid's locations are all the text that there is."""
+    texts = [" ".join(grid.document.sentences) for grid in grids]
+    bare = [grid for grid, text in zip(grids, texts, strict=True) if not text.strip()]
+    return " ".join([*filter(str.strip, texts), *_gold_locations(*bare)])
 
 
 def _plain(text: str) -> str:
@@ -182,19 +191,19 @@ def _odd_character(written: str, meant: str) -> str:
     return f"U+{ord(odd):04X} ({unicodedata.name(odd, 'unnamed').lower()})"
 
 
-def _changes(sheet: LocationSheet) -> Iterator[Change]:
-    for tracks in sheet.rows.values():
-        for rows in tracks.values():
-            yield from (change for _, change, _ in rows if change)
+def _changes(sheet: LocationSheet, id: str | None = None) -> Iterator[Change]:
+    """The valid labels of one document, or of all."""
+    documents = sheet.rows.values() if id is None else [sheet.rows[id]]
+    rows = chain.from_iterable(rows for tracks in documents for rows in tracks.values())
+    return filter(None, map(label_of, rows))
 
 
-def _locations(sheet: LocationSheet, id: str) -> set[str]:
-    changes = {row[LABEL] for rows in sheet.rows[id].values() for row in rows}
-    return {location for change in changes if change for location in change[1:]}
+def _locations(changes: Iterable[Change]) -> set[str]:
+    return {location for change in set(changes) for location in change[1:]}
 
 
-def _gold_locations(grid: LocationGrid) -> set[str]:
-    return {location for track in grid.tracks for change in track for location in change[1:]}
+def _gold_locations(*grids: LocationGrid) -> set[str]:
+    return _locations(chain.from_iterable(track for grid in grids for track in grid.tracks))
 
 
 def _first_line(sheet: LocationSheet, respelling: Respelling) -> int | None:

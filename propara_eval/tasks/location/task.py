@@ -1,21 +1,97 @@
-"""The location task, put together."""
+"""The location task, put together, and the formats that its grids are written in."""
+
+from collections.abc import Iterator, Sequence
 
 from propara_eval.core.gold import Gold
-from propara_eval.data.task import Task
-from propara_eval.tasks.grids.align import own_grids
-from propara_eval.tasks.samples import sample_dataset
+from propara_eval.data.records import write_records
+from propara_eval.data.table import write_csv, write_tsv
+from propara_eval.data.task import Format, Task
+from propara_eval.tasks import deferred, sample_dataset
+from propara_eval.tasks.grids.sheet import own_grids
 
-from . import explanation, reader
-from .conversion import converted_grids
-from .crts import draft, hooks
+from .crts import draft
 from .datasets import PROPARA, RECIPE_LOCATIONS
+from .grids import AS_WORDS, Change, LocationGrid, states_of
 from .metrics.changes import CHANGES, CHANGES_NAMED
 from .metrics.document import DOCUMENT
-from .metrics.sentence_families import SENTENCE_ANNOTATORS, SENTENCE_GRID
+from .metrics.sentence import SENTENCE_ANNOTATORS, SENTENCE_GRID
 from .predictions import match
-from .sheet import LocationSheet
+from .reader import RECORDS, TAG_KEYS, read_file, read_values, recognise
+from .sheet import FormatName, LocationSheet
 from .spelling import note_respellings
-from .writers import FORMATS
+from .tags import tags_of
+
+
+def _write_actions(grids: Sequence[LocationGrid]) -> str:
+    return write_tsv((*key, *change) for *key, change in _step_rows(grids))
+
+
+def _write_sentence_rows(grids: Sequence[LocationGrid]) -> str:
+    return write_tsv(
+        (*key, AS_WORDS.get(before, before), AS_WORDS.get(after, after))
+        for *key, (_, before, after) in _step_rows(grids)
+    )
+
+
+def _write_records(grids: Sequence[LocationGrid]) -> str:
+    return write_records(RECORDS.record_of(g, list(map(states_of, g.tracks))) for g in grids)
+
+
+def _write_tags(grids: Sequence[LocationGrid]) -> str:
+    rows = (
+        (grid.document.id, name, [tag.name for tag in tags_of(track)], states_of(track))
+        for grid in grids
+        for name, track in zip(grid.document.entities, grid.tracks, strict=True)
+    )
+    return write_records(dict(zip(TAG_KEYS, row, strict=True)) for row in rows)
+
+
+def _write_grid_tsv(grids: Sequence[LocationGrid]) -> str:
+    return write_tsv(_grid_rows(grids))
+
+
+def _write_grid_csv(grids: Sequence[LocationGrid]) -> str:
+    return write_csv(_grid_rows(grids))
+
+
+def _step_rows(grids: Sequence[LocationGrid]) -> Iterator[tuple[str, int, str, Change]]:
+    for grid in grids:
+        for name, track in zip(grid.document.entities, grid.tracks, strict=True):
+            for step, change in enumerate(track, 1):
+                yield grid.document.id, step, name, change
+
+
+def _grid_rows(grids: Sequence[LocationGrid]) -> Iterator[Sequence[str]]:
+    for grid in grids:
+        document = grid.document
+        columns = [states_of(track) for track in grid.tracks]
+        yield document.id, "SID", "PARTICIPANTS", *document.entities
+        for step in range(document.steps + 1):
+            if step:
+                yield document.id, f"event{step}", document.sentences[step - 1]
+            yield document.id, f"state{step + 1}", "", *(states[step] for states in columns)
+        yield ()
+
+
+_AS_STATES = deferred("location.conversion:altered_as_states")
+_AS_TAGS = deferred("location.conversion:altered_as_tags")
+_WITHOUT_ACTIONS = deferred("location.conversion:altered_without_actions")
+
+FORMATS = (
+    Format(FormatName.ACTION, _write_actions),
+    Format(FormatName.SENTENCE, _write_sentence_rows, alterations=_WITHOUT_ACTIONS),
+    Format(
+        FormatName.GRIDS,
+        _write_records,
+        "jsonl",
+        holds_text=True,
+        alterations=_AS_STATES,
+        labels_key=RECORDS.tracks,
+    ),
+    Format(FormatName.GRID_TSV, _write_grid_tsv, holds_text=True, alterations=_AS_STATES),
+    Format(FormatName.GRID_CSV, _write_grid_csv, "csv", holds_text=True, alterations=_AS_STATES),
+    Format(FormatName.TAGS, _write_tags, "jsonl", alterations=_AS_TAGS),
+)
 
 
 def _as_gold(sheet: LocationSheet) -> Gold:
@@ -28,19 +104,22 @@ TASK = Task(
     families=(DOCUMENT, SENTENCE_ANNOTATORS, SENTENCE_GRID, CHANGES, CHANGES_NAMED),
     datasets=(
         PROPARA,
-        hooks.DRAFT,
+        draft.DATASET,
         RECIPE_LOCATIONS,
         sample_dataset("sample", "location", {"train": 18, "dev": 6, "test": 6}),
     ),
-    recognise=reader.recognise,
-    read_file=reader.read_file,
-    read_values=reader.read_values,
+    recognise=recognise,
+    read_file=read_file,
+    read_values=read_values,
     as_gold=_as_gold,
     match=match,
     review=note_respellings,
-    convert=converted_grids,
-    explainers=explanation.EXPLAINERS,
+    convert=deferred("location.conversion:converted_grids"),
+    explainers={
+        DOCUMENT.name: deferred("location.explanation:BY_TUPLE"),
+        CHANGES.name: deferred("location.explanation:BY_CHANGE"),
+    },
     matches_by_name=True,
-    importers={draft.CRTS: hooks.IMPORTER},
-    apply_edits=hooks.apply_edits,
+    importers={draft.CRTS: deferred("location.crts.importing:IMPORTER")},
+    apply_edits=deferred("location.crts.overlays:edited_splits"),
 )

@@ -1,4 +1,4 @@
-"""An article with its answers. An answer is one sentence that tells one change of state."""
+"""An article with its answers, and its two formats. An answer tells one change of state."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -3,15 +3,22 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from propara_eval.core.documents import Grid
 from propara_eval.core.errors import InputError, quote, require
 
-from .answers import Answers
+from .answers import Answers, Article
 
 AUTHORS_MODEL = "sentence-transformers/stsb-distilroberta-base-v2"
 _LEAST_COSINE = 0.7
 
 # From sentences to the table of their cosines with each other.
 Cosines = Callable[[Sequence[str]], Sequence[Sequence[float]]]
+
+
+def with_clusters(article: Grid, cosines_of: Cosines) -> Article:
+    steps = [cluster(answers, cosines_of) for answers in article.tracks]
+    tracks, clusters = zip(*steps, strict=True)
+    return Article(article.document, tracks, clusters)
 
 
 def cluster(answers: Answers, cosines_of: Cosines) -> tuple[Answers, tuple[int, ...]]:

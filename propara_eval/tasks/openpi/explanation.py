@@ -2,6 +2,7 @@
 
 from propara_eval.core.metrics import Tally
 from propara_eval.core.mistakes import Case, Explanation, Mismatch, Mistake, TrackPair, step_groups
+from propara_eval.data.task import Explainer
 from propara_eval.tasks.words import word_stems
 
 from .answers import Answers, Article, parse
@@ -75,3 +76,6 @@ def _compare(wanted: Answers, given: Answers) -> list[tuple[str | None, str, str
         if not wanted or max(rouge[index]) < _NEAR:
             compared.append(("spurious change", answer, Mismatch(f"{_NONE} ≠ {answer}")))
     return compared
+
+
+EXPLAINER = Explainer(KINDS, explain, LEGEND)

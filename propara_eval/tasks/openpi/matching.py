@@ -4,15 +4,19 @@ import hashlib
 import html
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from propara_eval.core.documents import Document
+from propara_eval.core.download import read_manifest
 from propara_eval.core.errors import counted, has_flag, listing, nearest, quote
 from propara_eval.core.gold import Gold, Predictions
 from propara_eval.data.sheet import NoMatchingDocuments, Sheet
 
 from .answers import Answers, Article, parse, separated, step_id
-from .published import STEP_HASHES
 from .reader import Step
+
+# Its `step_hashes` give the data set and split that each hash of a set of step ids stands for.
+MANIFEST = read_manifest(Path(__file__).with_name("manifest.json"))
 
 _NO_ANSWERS = Step((), (), "", None)
 _MOST_SUGGESTIONS = 5
@@ -101,7 +105,7 @@ def _article(document: Document, steps: Mapping[int, Step]) -> Article:
 def _refuse_another_benchmark(sheet: Sheet, gold: Gold) -> None:
     """OpenPI-C has a subset of OpenPI's ids, but some of them name other steps."""
     ids = (step_id(id, number) for id, steps in sheet.rows.items() for number in steps)
-    owner = STEP_HASHES.get(hash_of_steps(ids))
+    owner = MANIFEST["step_hashes"].get(hash_of_steps(ids))
     if owner and owner != gold.label:
         name, split = owner.split()
         fix = f"Pass --gold {name} --split {split}" if has_flag("--gold") else "Give its own gold"

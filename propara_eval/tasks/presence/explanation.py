@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from propara_eval.core.metrics import Tally
 from propara_eval.core.mistakes import Case, Explanation, Mistake, step_groups
+from propara_eval.data.task import Explainer
 from propara_eval.tasks.grids.explaining import (
     merged_columns,
     numbered_steps,
@@ -58,3 +59,6 @@ def _cases(gold: Presence, predicted: Presence, is_named: Sequence[bool]) -> Ite
 
 def _compared(gold: bool, predicted: bool) -> tuple[str, str, bool]:
     return f"{gold:d}", f"{predicted:d}", gold == predicted
+
+
+EXPLAINER = Explainer(KINDS, explain, LEGEND)

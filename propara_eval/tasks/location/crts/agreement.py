@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from propara_eval.core.documents import fold
 from propara_eval.core.metrics import f1
+from propara_eval.tasks.words import shared_aliases
 
 from ..grids import ABSENT, NONE, UNKNOWN, Change, LocationGrid, Track, states_of
 from ..metrics.document import normal_form
-from .faults import shared_aliases
 
 
 class Difference(NamedTuple):
@@ -57,6 +57,16 @@ class Agreement:
         tp = float(self.locations_in_both)
         fp, fn = float(self.locations_only_in_first), float(self.locations_only_in_second)
         return f1(tp, fp, fn) if tp + fp + fn else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "paragraphs": self.paragraphs,
+            "participants": self.participants,
+            "states": self.label_pairs.total(),
+            "state_kappa": self.kappa,
+            "location_f1": self.location_f1,
+            "differences": [difference._asdict() for difference in self.differences],
+        }
 
 
 def compare_annotations(
@@ -134,11 +144,9 @@ def _tally(first: Track, second: Track, agreement: Agreement) -> None:
         both_are_known = first_is_known and second_is_known
         if both_are_known and normal_form(first_state) == normal_form(second_state):
             agreement.locations_in_both += 1
-            continue
-        if first_is_known:
-            agreement.locations_only_in_first += 1
-        if second_is_known:
-            agreement.locations_only_in_second += 1
+        else:
+            agreement.locations_only_in_first += first_is_known
+            agreement.locations_only_in_second += second_is_known
 
 
 def _state_labels(track: Track) -> Iterator[str]:

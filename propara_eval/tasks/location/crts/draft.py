@@ -1,4 +1,4 @@
-"""Recognising the labels of our draft re-annotation, whatever name a copy of them has."""
+"""Our draft re-annotation as a data set, and recognising its labels under any other name."""
 
 import json
 from dataclasses import replace
@@ -7,12 +7,25 @@ from pathlib import Path
 
 from propara_eval.core.documents import Grid
 from propara_eval.core.gold import Gold
+from propara_eval.tasks import deferred
+
+from ..datasets import PROPARA
 
 # This data set name is reserved for the authors' corpus, which the user adds or fetches.
 CRTS = "crts"
 NAME = "crts-draft"
 CAVEAT = "These are model-labelled edits of ProPara, and not the authors' ProPara-CRTS corpus."
 OVERLAY = Path(__file__).with_name(f"{NAME}.tsv")
+
+DATASET = replace(
+    PROPARA,
+    name=NAME,
+    credit="Edits by a language model for this project, Apache-2.0; for the rest, see propara.",
+    read=deferred("location.crts.overlays:read_draft"),
+    caveat=CAVEAT,
+    title=NAME,
+    description="These are ProPara's paragraphs, with labels edited in the manner of ProPara-CRTS.",
+)
 
 
 def marked_if_draft(gold: Gold) -> Gold:

@@ -19,7 +19,7 @@ from ..grids import (
     states_of,
     track_from_states,
 )
-from .schema import ErrorType
+from . import ErrorType
 
 DROP = "drop"
 

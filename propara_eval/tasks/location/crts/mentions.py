@@ -80,7 +80,7 @@ class Mention(NamedTuple):
         return follows_making_verb or (self.verb in _MAKING and self.verb != self.after[0])
 
 
-def occurrences(phrase: Words, words: Words) -> Iterator[int]:
+def _occurrences(phrase: Words, words: Words) -> Iterator[int]:
     if phrase:
         yield from (i for i in range(len(words)) if words[i : i + len(phrase)] == phrase)
 
@@ -94,7 +94,7 @@ def find_mentions(grid: LocationGrid) -> list[Mention]:
             (start, start + len(alias), position)
             for position, stemmed_aliases in enumerate(names)
             for alias in stemmed_aliases
-            for start in occurrences(alias, words)
+            for start in _occurrences(alias, words)
         )
         first: dict[int, Mention] = {}
         for start, end, position in spans:

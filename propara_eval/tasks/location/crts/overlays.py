@@ -3,21 +3,25 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from propara_eval.core.documents import fold_id
 from propara_eval.core.errors import Findings, InputError, listing, quote
-from propara_eval.core.gold import SPLITS, Gold
+from propara_eval.core.gold import SPLITS, Gold, join_caveats
+from propara_eval.data.catalog import load_gold
 from propara_eval.data.source import Source, open_source
 from propara_eval.data.table import DELIMITERS, Cells, is_blank, pick, read_rows, whole_number
 
+from ..datasets import PROPARA
 from ..grids import LocationGrid
+from . import ErrorType, draft
 from .edits import DROP, OPERATIONS, Correction, Edit, Misfit, apply_edit
-from .schema import ErrorType
 
 FORMAT_VERSION = 1
 COLUMNS = ["paragraph", "edit", "step", "subject", "value", "type", "reason"]
@@ -28,8 +32,7 @@ _START = "`propara-eval audit NAME --fixes FILE` writes an overlay to start from
 _ROWS_ABOVE_VERSION = 30
 
 
-@dataclass(frozen=True)
-class Overlay:
+class Overlay(NamedTuple):
     source: str
     base: str
     # By split, the data hash that the base had when the overlay was written.
@@ -108,6 +111,50 @@ def apply_overlay(overlay: Overlay, base: Gold) -> Gold:
         raise findings.refuse(None, f"it leaves no paragraph of {base.label}", "Remove that split")
     # The annotators' events are dropped, since they describe the unedited paragraphs.
     return replace(base, grids=tuple(grids.values()), annotations=None, notices=())
+
+
+def edited_splits(path: Path, only_split: str | None) -> dict[str, Gold] | None:
+    """The base's splits as a user's overlay leaves them, or None if the file is no overlay."""
+    if not is_overlay(path):
+        return None
+    overlay = read_overlay(path)
+    if only_split is not None and only_split not in overlay.hashes:
+        raise InputError(
+            f"{path} has no {quote(only_split)} split. Choose from {listing(overlay.hashes)}."
+        )
+    bases = {
+        split: replace(load_gold(overlay.base, split), split=split) for split in overlay.hashes
+    }
+    findings = Findings(overlay.source)
+    if any(base.task != "location" for base in bases.values()):
+        raise findings.refuse(None, f"{overlay.base} has no locations", "Name a base like ProPara")
+    id_counts = Counter(
+        fold_id(document.id) for base in bases.values() for document in base.documents
+    )
+    for correction in overlay.corrections:
+        if id_counts[fold_id(correction.paragraph)] > 1:
+            what = (
+                f"several splits of {overlay.base} have a paragraph {quote(correction.paragraph)}"
+            )
+            fix = "Write an overlay for each split, and add them one by one under the same name"
+            raise findings.refuse(correction.edits[0].line, what, fix)
+    edited = {split: apply_overlay(overlay, base) for split, base in bases.items()}
+    for correction in overlay.corrections:
+        if fold_id(correction.paragraph) not in id_counts:
+            what = f"{overlay.base} has no paragraph {quote(correction.paragraph)}"
+            fix = f"Name one of its {listing(bases)} paragraphs"
+            findings.problem(correction.edits[0].line, what, fix)
+    findings.raise_problems()
+    return {
+        split: replace(gold, caveat=join_caveats([gold.caveat, overlay.caveat]))
+        for split, gold in edited.items()
+        if only_split in (None, split)
+    }
+
+
+def read_draft(split: str) -> Gold:
+    propara = replace(PROPARA.read(split), name=PROPARA.name, split=split)
+    return apply_overlay(read_overlay(draft.OVERLAY), propara)
 
 
 def _find_start(source: Source) -> tuple[str, int] | None:

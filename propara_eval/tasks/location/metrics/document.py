@@ -45,6 +45,12 @@ class Tuples(NamedTuple):
     moves: list[Move]
 
 
+QUESTIONS = Tuples._fields
+_DETERMINERS = {"a", "an", "the", "your", "his", "their", "my", "another", "other", "this", "that"}
+# The official syntax "a OR b AND c" is a group of two members, {a, b} and {c}.
+_Members = tuple[frozenset[str], ...]
+
+
 # By step: the participants that appear (or vanish) there, as (position, name, location).
 _Turnover = dict[int, list[tuple[int, str, str]]]
 
@@ -117,14 +123,6 @@ def _conversions(appear: _Turnover, vanish: _Turnover, steps: int) -> list[Conve
             )
         )
     return conversions
-
-
-QUESTIONS = Tuples._fields
-
-_DETERMINERS = {"a", "an", "the", "your", "his", "their", "my", "another", "other", "this", "that"}
-
-# The official syntax "a OR b AND c" is a group of two members, {a, b} and {c}.
-_Members = tuple[frozenset[str], ...]
 
 
 def count_document(gold: LocationGrid, predicted: LocationGrid) -> Counts:

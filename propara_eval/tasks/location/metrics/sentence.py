@@ -1,13 +1,32 @@
-"""Sentence-level Cat-1, Cat-2 and Cat-3 (Dalvi et al. 2018), habits included."""
+"""Sentence-level Cat-1, Cat-2 and Cat-3 (Dalvi et al. 2018), habits included.
+
+There is a family for each of two references: the annotators' events, and the gold grid.
+"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from operator import mul
 from typing import Any
 
-from propara_eval.core.metrics import Counts, Number, f1, ratio
+from propara_eval.core.gold import Gold
+from propara_eval.core.metrics import (
+    ColumnGroup,
+    Counts,
+    Derivation,
+    Family,
+    Number,
+    Panel,
+    f1,
+    per_document,
+    ratio,
+    scoring_order,
+)
 from propara_eval.tasks.words import porter2
 
 from ..grids import ABSENT, CREATE, DESTROY, MOVE, NONE, UNKNOWN, LocationGrid, Track
+from ..predictions import LocationPredictions, by_vocabulary
+from .references import gold_grid, no_change
 
 OUTCOMES = ("tp", "fp", "tn", "fn")
 # The ten questions. Creation: 1 whether, 2 when, 3 where. Destruction: 4 whether, 5 when, 6 where.
@@ -28,7 +47,24 @@ _VERDICT = {(True, True): _TP, (False, True): _FP, (False, False): _TN, (True, F
 _Event = tuple[int, str | int, str, str, str]
 
 
-def grid_events(gold: LocationGrid) -> list[_Event]:
+def _count_against_annotators(predictions: LocationPredictions, gold: Gold) -> list[Counts]:
+    if not gold.annotations:
+        return []
+    rows = []
+    for _, grid in scoring_order(predictions, gold):
+        if predictions.has_gold_entities:
+            tracks = by_vocabulary(grid, gold)
+        else:
+            tracks = dict(zip(grid.document.entities, grid.tracks, strict=True))
+        rows.append(count_sentences(gold.annotations[grid.document.id].annotators, tracks))
+    return rows
+
+
+def _count_against_grid(gold: LocationGrid, predicted: LocationGrid) -> Counts:
+    return count_sentences([_grid_events(gold)], dict(enumerate(predicted.tracks)))
+
+
+def _grid_events(gold: LocationGrid) -> list[_Event]:
     """The grid as one annotator's events, with participants keyed by position."""
     return [
         (step, position, action, before, after)
@@ -129,7 +165,7 @@ def _outcomes(totals: Sequence[Number], question: int) -> Sequence[Number]:
     return totals[4 * question - 4 : 4 * question]
 
 
-def formulas(totals: Sequence[Number]) -> dict[str, Number]:
+def _formulas(totals: Sequence[Number]) -> dict[str, Number]:
     def question_f1(question: int) -> Number:
         tp, fp, _, fn = _outcomes(totals, question)
         return 100 * f1(tp, fp, fn)
@@ -154,8 +190,8 @@ def formulas(totals: Sequence[Number]) -> dict[str, Number]:
     return scores
 
 
-def report(totals: Counts) -> dict[str, float | None]:
-    figures: dict[str, float | None] = formulas(totals)
+def _report(totals: Counts) -> dict[str, float | None]:
+    figures: dict[str, float | None] = _formulas(totals)
     for event, questions in EVENTS.items():
         for category, question in zip(("cat1", "cat2"), questions, strict=True):
             tp, fp, _, fn = _outcomes(totals, question)
@@ -168,3 +204,78 @@ def report(totals: Counts) -> dict[str, float | None]:
         for outcome, count in zip(OUTCOMES, _outcomes(totals, question), strict=True):
             figures[f"questions.q{question}.{outcome}"] = count
     return figures
+
+
+def _macro(*categories: float) -> float:
+    return sum(categories) / len(categories)
+
+
+def _micro(*categories: float) -> float:
+    weights = WEIGHTS[: len(categories)]
+    return sum(map(mul, categories, weights)) / sum(weights)
+
+
+_LABELS = {
+    "cat1": "Cat-1",
+    "cat2": "Cat-2",
+    "cat3": "Cat-3",
+    "macro_cat12": "macro 1+2",
+    "micro_cat12": "micro 1+2",
+    "location_words": "words/place",
+}
+_ROWS = {
+    "cat1": "Cat-1: does it happen?",
+    "cat2": "Cat-2: when?",
+    "cat3": "Cat-3: where?",
+    "location_words": "  words per predicted location",
+    "macro": "macro average",
+    "micro": "micro average",
+    "macro_cat12": "macro average, Cat-1 and Cat-2",
+    "micro_cat12": "micro average, Cat-1 and Cat-2",
+    **{
+        f"events.{event}.{category}": f"{_LABELS[category]} F1, {event}"
+        for category in ("cat1", "cat2")
+        for event in EVENTS
+    },
+}
+_STANDARD_COLUMNS = {
+    "cat1": "Cat-1", "cat2": "Cat-2", "cat3": "Cat-3", "macro": "macro", "micro": "micro",
+}  # fmt: skip
+_DEFINITION = (
+    "At sentence level, Cat-1 asks whether a participant is created, moved or destroyed, Cat-2 "
+    "when, and Cat-3 where. Macro and micro are their averages."
+)
+
+
+SENTENCE_ANNOTATORS = Family(
+    name="sentence_annotators",
+    count=_count_against_annotators,
+    formulas=_formulas,
+    report=_report,
+    title="sentence level, against the annotators (official)",
+    columns=("micro", "macro", "cat1", "cat2", "cat3", "location_words"),
+    fallback="micro_cat12",
+    labels=_LABELS,
+    key_figures={"micro": "micro, annotators"},
+    panels=[Panel("Sentence level", _ROWS, {"": "annotators (official)"})],
+    standard_columns=[ColumnGroup("Sentence level", "Sent.", _STANDARD_COLUMNS)],
+    definition=_DEFINITION,
+    references={"no change": no_change, "the gold grid": gold_grid},
+    derivations={
+        "macro": Derivation(("cat1", "cat2", "cat3"), _macro),
+        "micro": Derivation(("cat1", "cat2", "cat3"), _micro),
+        "macro_cat12": Derivation(("cat1", "cat2"), _macro),
+        "micro_cat12": Derivation(("cat1", "cat2"), _micro),
+    },
+)
+SENTENCE_GRID = replace(
+    SENTENCE_ANNOTATORS,
+    name="sentence_grid",
+    count=per_document(_count_against_grid),
+    title="sentence level, against the grid",
+    key_figures={"micro": "micro, grid"},
+    panels=[Panel("Sentence level", _ROWS, {"": "grid"})],
+    standard_columns=[ColumnGroup("Sentence level (gold grid)", "Grid", _STANDARD_COLUMNS)],
+    superseded_by=SENTENCE_ANNOTATORS.name,
+    definition=f"{_DEFINITION} The reference here is the gold grid, not the annotators' answers.",
+)

@@ -1,16 +1,19 @@
-"""The three kinds of table that hold locations, and how to tell them apart."""
+"""The three kinds of table that hold locations: telling them apart, and reading their rows."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
-from propara_eval.core.errors import Findings, quote
-from propara_eval.data.table import Cells, pick, whole_number
-from propara_eval.tasks.grids.row_format import (
+from propara_eval.core.errors import Findings, listing, quote
+from propara_eval.data.source import MAX_STEPS, too_many_steps
+from propara_eval.data.table import Cells, is_blank, pick, whole_number
+from propara_eval.tasks.grids.tables import (
     DOCUMENT_HEADER,
     NAME_HEADER,
     STEP_HEADER,
     LabelTest,
+    Layout,
     RowFormat,
 )
 
@@ -28,14 +31,23 @@ from .grids import (
     is_consistent,
     mark_meant_by,
 )
-from .sheet import LOCATION_FIX, FormatName
+from .sheet import LOCATION_FIX, FormatName, LocationSheet
 from .tags import TAG_NAMES, tag_name
 
-GRID_ROW = re.compile(r"sid|(state|event) ?([0-9]{1,12})")
+_GRID_ROW = re.compile(r"sid|(state|event) ?([0-9]{1,12})")
 
 _KEY_HEADERS = (DOCUMENT_HEADER, STEP_HEADER, NAME_HEADER)
 _BEFORE_HEADER = r"(loc(ation)?)?(before|from)(loc(ation)?)?"
 _AFTER_HEADER = r"(loc(ation)?)?(after|to)(loc(ation)?)?"
+_RULES = {
+    NONE: "NONE keeps its location",
+    CREATE: "CREATE goes from - to a place or ?",
+    MOVE: "MOVE has a place or ? on both sides",
+    DESTROY: "DESTROY goes from a place or ? to -",
+}
+_GRID_SHAPE = "A grid has a SID row with the participants, then state1, event1, state2 and so on"
+# A paragraph's rows by kind and number, each with its line and its cells from the third on.
+_Block = dict[tuple[str, int], tuple[int, Cells]]
 
 
 def _is_action_row(row: Cells) -> bool:
@@ -46,7 +58,7 @@ def _is_action_row(row: Cells) -> bool:
 
 def _is_grid_row(row: Cells) -> bool:
     _, kind, text = map(str.lower, row)
-    return text == "participants" if kind == "sid" else bool(GRID_ROW.fullmatch(kind))
+    return text == "participants" if kind == "sid" else bool(_GRID_ROW.fullmatch(kind))
 
 
 def _is_sentence_row(row: Cells) -> bool:
@@ -103,14 +115,6 @@ SENTENCE_ROWS = RowFormat(
     reconsider=_misspelt_actions,
 )
 ROW_FORMATS = (ACTION_ROWS, GRID_ROWS, SENTENCE_ROWS)
-
-
-_RULES = {
-    NONE: "NONE keeps its location",
-    CREATE: "CREATE goes from - to a place or ?",
-    MOVE: "MOVE has a place or ? on both sides",
-    DESTROY: "DESTROY goes from a place or ? to -",
-}
 
 
 class Strictness(Enum):
@@ -170,3 +174,60 @@ def _decoding(line: int | None) -> str:
 def _evaluator_accepts(as_written: Change) -> bool:
     """The evaluator checks a row before it reads `null` as absent, so `null` is a location here."""
     return is_consistent(as_written) and (as_written.action == NONE or all(as_written))
+
+
+def read_grid_table(
+    rows: Iterable[tuple[int, Cells]], layout: Layout, sheet: LocationSheet
+) -> None:
+    """Read ProPara's own grids: a row of participants, then state and event rows."""
+    findings = sheet.findings
+    blocks: dict[str, _Block] = defaultdict(dict)
+    for line, cells in rows:
+        if line < layout.first_line or is_blank(cells):
+            continue
+        trimmed = [cell.strip() for cell in cells[layout.columns[0] :]]
+        paragraph, label, *rest = trimmed + [""] * 3  # The padding lets a short row unpack.
+        if not label and rest[0].upper().startswith("PROMPT"):
+            continue
+        match = _GRID_ROW.fullmatch(label.lower())
+        if not (match and paragraph):
+            findings.problem(line, "this is no row of a grid", _GRID_SHAPE)
+            continue
+        kind, number = match[1] or "sid", int(match[2] or 0)
+        if number > MAX_STEPS + 1:
+            raise too_many_steps(findings, line)
+        _, first_seen = blocks[paragraph].setdefault((kind, number), (line, rest))
+        if first_seen != rest:
+            findings.problem(
+                line, f"{quote(paragraph)} has two different {label} rows", _GRID_SHAPE
+            )
+    for paragraph, block in blocks.items():
+        _add_block(sheet, paragraph, block)
+
+
+def _add_block(sheet: LocationSheet, paragraph: str, block: _Block) -> None:
+    # state1 comes before the first step, so there is one more state than there are steps.
+    steps = max(1, *(number - 1 if kind == "state" else number for kind, number in block))
+    states = [("state", number) for number in range(1, steps + 2)]
+    first_line = min(line for line, _ in block.values())
+    needed = [("sid", 0), *states]
+    missing = [f"{kind}{number or ''}" for kind, number in needed if (kind, number) not in block]
+    if missing:
+        sheet.findings.problem(
+            first_line, f"{quote(paragraph)} lacks {listing(missing)}", _GRID_SHAPE
+        )
+        return
+    if ("state", 0) in block or ("event", 0) in block:
+        sheet.findings.problem(first_line, f"{quote(paragraph)} counts from 0", _GRID_SHAPE)
+        return
+    events = (block.get(("event", step), (0, [""])) for step in range(1, steps + 1))
+    sheet.sentences[paragraph] = tuple(cells[0] for _, cells in events)
+    sheet.rows[paragraph] = {}
+    _, names = block["sid", 0]
+    state_rows = [block[key] for key in states]
+    for column in range(1, max(len(names), *(len(cells) for _, cells in state_rows))):
+        located = [("".join(cells[column : column + 1]), line) for line, cells in state_rows]
+        if name := "".join(names[column : column + 1]):
+            sheet.add_states(paragraph, name, list(located))
+        elif stray := [line for state, line in located if state]:
+            sheet.findings.problem(stray[0], "a location stands under no participant", _GRID_SHAPE)
