@@ -1,4 +1,5 @@
 """What all fine-tuned predictors share: the loop, checkpoints, and parts of networks.
 
-A module that defines a predictor imports torch only when it runs.
+Each such predictor is a package. Its `__init__.py` holds one dataclass, whose fields are the
+settings, and imports no torch. The class imports the package's other modules when it runs.
 """

@@ -18,6 +18,8 @@ RESUME = "resume.pt"
 Recipe = Mapping[str, Any]
 
 _MODEL_FILES = (WEIGHTS, RESUME, "config.json", "adapter_*")
+# Few predictors have these, so they are left out of a record when they are empty.
+_OPTIONAL_KEYS = ("vocabulary", "families", "prompt_hash")
 
 
 class Check(NamedTuple):
@@ -29,19 +31,14 @@ class Check(NamedTuple):
 
 
 @dataclass
-class Progress:
-    update: int = 0
-    seconds: float = 0.0
-    losses: list[float] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
+class Outcome:
+    """What training has done. A stored one must have every field."""
 
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Progress":
-        checks = [Check(*check) for check in stored["checks"]]
-        return cls(stored["update"], stored["seconds"], stored["losses"], checks)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"checks": [list(check) for check in self.checks]}
+    update: int
+    seconds: float
+    # Of the updates since the last check.
+    losses: list[float]
+    checks: list[Check]
 
     @property
     def best(self) -> Check:
@@ -50,11 +47,22 @@ class Progress:
 
 
 @dataclass
-class Checkpoint:
-    folder: Path
+class Progress(Outcome):
+    """The outcome of a training in progress, which starts from nothing."""
+
+    update: int = 0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+
+
+@dataclass
+class Record:
+    """The content of `checkpoint.json`."""
+
     recipe: dict[str, Any]
     # None until training has finished.
-    outcome: Progress | None = None
+    outcome: Outcome | None
     # The SHA-256 of each file of weights. A stored checkpoint may have none.
     checksums: dict[str, str] = field(default_factory=dict)
     # The names of the network's outputs, if they come from the training data.
@@ -64,22 +72,16 @@ class Checkpoint:
     # Of the templates that an adapter was trained on.
     prompt_hash: str = ""
 
+
+@dataclass(kw_only=True)
+class Checkpoint(Record):
+    folder: Path
+
     @classmethod
     def read(cls, folder: Path) -> "Checkpoint":
-        stored = read_versioned(folder / RECORD, FORMAT_VERSION, dict[str, Any])
-        try:
-            outcome = Progress.from_dict(stored["outcome"]) if stored["outcome"] else None
-        except (KeyError, TypeError):
-            raise InputError(f"{folder / RECORD} has no valid 'outcome'. Train again.") from None
-        return cls(
-            folder,
-            stored["recipe"],
-            outcome,
-            checksums=dict(stored.get("checksums") or {}),
-            vocabulary=list(stored.get("vocabulary") or []),
-            families=list(stored.get("families") or []),
-            prompt_hash=str(stored.get("prompt_hash") or ""),
-        )
+        fix = "Restore it, or delete the folder and train again"
+        record = read_versioned(folder / RECORD, FORMAT_VERSION, Record, fix)
+        return cls(**vars(record), folder=folder)
 
     @classmethod
     def open(
@@ -93,7 +95,7 @@ class Checkpoint:
                     f"{folder} is no checkpoint, but holds {listing(found_files)}, which training "
                     "could overwrite. Choose another folder."
                 )
-            return cls(folder, recipe)
+            return cls(recipe, outcome=None, folder=folder)
         found = cls.read(folder)
         if differing := found.differences(recipe, assumed or {}):
             raise InputError(
@@ -102,6 +104,10 @@ class Checkpoint:
                 "the data set being tested), or choose another folder."
             )
         return found
+
+    def stage(self, name: str) -> "Checkpoint":
+        """The checkpoint, in a subfolder, of a training that comes before this one."""
+        return Checkpoint.open(self.folder / name, self.recipe)
 
     def differences(self, recipe: Recipe, assumed: Recipe) -> list[str]:
         """The names on which the two recipes differ. `assumed` fills in what either one lacks."""
@@ -133,13 +139,7 @@ class Checkpoint:
         return revision
 
     def save(self) -> None:
-        outcome = self.outcome.to_dict() if self.outcome else None
-        record = {"format_version": FORMAT_VERSION, "recipe": self.recipe, "outcome": outcome}
-        record["checksums"] = self.checksums
-        if self.vocabulary:
-            record["vocabulary"] = self.vocabulary
-        if self.families:
-            record["families"] = self.families
-        if self.prompt_hash:
-            record["prompt_hash"] = self.prompt_hash
-        write_atomically(self.folder / RECORD, to_json(record))
+        record = {"format_version": FORMAT_VERSION, **asdict(self)}
+        del record["folder"]
+        kept = {key: value for key, value in record.items() if value or key not in _OPTIONAL_KEYS}
+        write_atomically(self.folder / RECORD, to_json(kept))

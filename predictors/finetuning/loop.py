@@ -1,27 +1,38 @@
 """The one training loop, on Accelerate: the same code runs on a CPU, a GPU or many machines."""
 
 import math
+import pickle
 import random
+import shutil
 import time
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import fmean
+from typing import TypeVar
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import broadcast_object_list
-from torch import nn
+from pydantic import TypeAdapter
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from propara_eval.core.console import notify, progress_bar
 from propara_eval.core.errors import InputError
 
-from .batches import chunks, plan_batches
-from .checkpoint import RESUME, Check, Checkpoint, Progress
+from .base import Schedule
+from .checkpoint import RECORD, RESUME, WEIGHTS, Check, Checkpoint, Progress
 from .devices import chosen_device, name_of
-from .settings import Schedule
-from .weights import load_resume, load_weights, save_resume, save_weights
+
+T = TypeVar("T")
+
+# Sorting all examples at once would give every epoch the same batches.
+_BATCHES_PER_POOL = 16
 
 
 def new_accelerator() -> Accelerator:
@@ -29,6 +40,14 @@ def new_accelerator() -> Accelerator:
     unused = DistributedDataParallelKwargs(find_unused_parameters=True)
     # Launched processes without a GPU cooperate only if told that they are on a CPU.
     return Accelerator(cpu=chosen_device().type == "cpu", kwargs_handlers=[unused])
+
+
+def claim(checkpoint: Checkpoint) -> None:
+    """Save the checkpoint's record, which claims its folder for this unfinished training."""
+    accelerator = new_accelerator()
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process:
+        checkpoint.save()
 
 
 @dataclass
@@ -53,10 +72,8 @@ class Loop:
     def run(self) -> None:
         """Train or resume unless the checkpoint is finished, then load the best weights."""
         self.accelerator = new_accelerator()
-        self.accelerator.wait_for_everyone()
         if self.checkpoint.outcome is None:
-            if self.accelerator.is_main_process:
-                self.checkpoint.save()
+            claim(self.checkpoint)
             self.checkpoint.outcome = self._train()
             if self.accelerator.is_main_process:
                 self.checkpoint.seal()
@@ -75,7 +92,7 @@ class Loop:
         self.kept = deepcopy(self.model) if self.averaging else self.model
         resumable = nn.ModuleList([self.model, self.kept]) if self.averaging else self.model
         self.wrapped, self.optimizer = self.accelerator.prepare(self.model, self.optimizer)
-        progress = load_resume(resumable, self.optimizer, self.checkpoint.folder)
+        progress = _load_resume(resumable, self.optimizer, self.checkpoint.folder)
         if is_main:
             notify(f"Training on {name_of(self.accelerator.device)}.")
         if progress.update and is_main:
@@ -99,7 +116,7 @@ class Loop:
                 # Save at once after new best weights, so that a resumed run knows their score.
                 is_best = bool(progress.checks) and progress.best.update == progress.update
                 if is_main and (is_best or time.monotonic() - saved >= schedule.save_seconds):
-                    save_resume(resumable, self.optimizer, progress, self.checkpoint.folder)
+                    _save_resume(resumable, self.optimizer, progress, self.checkpoint.folder)
                     saved = time.monotonic()
                 bar.advance(task)
         return progress
@@ -142,10 +159,92 @@ class Loop:
         progress.losses.clear()
         if is_main:
             if progress.best is check:
-                save_weights(self.kept, self.checkpoint.folder)
+                _save_weights(self.kept, self.checkpoint.folder)
             scored = "" if score is None else f", dev {score:.2f}"
             notify(f"Update {check.update} of {updates}: loss {check.loss:.3f}{scored}")
 
     def _has_stalled(self, progress: Progress) -> bool:
         patience = self.schedule.patience
         return bool(progress.checks) and progress.best not in progress.checks[-patience:]
+
+
+def plan_batches(lengths: Sequence[int], size: int, epochs: float, seed: int) -> list[list[int]]:
+    """The batches for the whole of training, each as a list of indexes of examples.
+
+    A batch's examples are of similar length, so that little is spent on padding.
+    """
+    shuffler = random.Random(seed)
+    batches: list[list[int]] = []
+    for _ in range(math.ceil(epochs)):
+        order = shuffler.sample(range(len(lengths)), len(lengths))
+        epoch = []
+        for pool in chunks(order, size * _BATCHES_PER_POOL):
+            epoch += chunks(sorted(pool, key=lengths.__getitem__), size)
+        batches += shuffler.sample(epoch, len(epoch))
+    return batches[: math.ceil(epochs * math.ceil(len(lengths) / size))]
+
+
+def chunks(items: Sequence[T], size: int) -> list[list[T]]:
+    return [list(items[start : start + size]) for start in range(0, len(items), size)]
+
+
+def _save_weights(model: nn.Module, folder: Path) -> None:
+    with _replacing(folder / WEIGHTS) as temporary:
+        save_file(_trained(model), temporary)
+        shutil.copymode(folder / RECORD, temporary)  # safetensors lets only its owner read it
+
+
+def load_weights(model: nn.Module, folder: Path) -> None:
+    with _reading(folder / WEIGHTS, "Restore it, or delete the folder and train again"):
+        _assign(model, load_file(folder / WEIGHTS))
+
+
+def _save_resume(model: nn.Module, optimizer: Optimizer, progress: Progress, folder: Path) -> None:
+    """Save weights and optimiser in one file, so that a kill cannot leave them out of step."""
+    plain = TypeAdapter(Progress).dump_python(progress, mode="json")
+    with _replacing(folder / RESUME) as temporary:
+        torch.save([_trained(model), optimizer.state_dict(), plain], temporary)
+
+
+def _load_resume(model: nn.Module, optimizer: Optimizer, folder: Path) -> Progress:
+    if not (folder / RESUME).exists():
+        return Progress()
+    with _reading(folder / RESUME, "Delete it to train from the start"):
+        weights, moments, progress = torch.load(folder / RESUME, "cpu", weights_only=True)
+        _assign(model, weights)
+        optimizer.load_state_dict(moments)
+        return TypeAdapter(Progress).validate_python(progress)
+
+
+def _trained(model: nn.Module) -> dict[str, Tensor]:
+    """Only these weights are stored. The rest are the base model's."""
+    return {
+        name: p.detach().contiguous() for name, p in model.named_parameters() if p.requires_grad
+    }
+
+
+def _assign(model: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    if weights.keys() != _trained(model).keys():
+        raise ValueError("the names of the weights differ")
+    model.load_state_dict(weights, strict=False)
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Like `write_atomically`, without a copy of gigabytes in memory."""
+    temporary = path.with_name(f".{path.name}.tmp")
+    try:
+        yield temporary
+        temporary.replace(path)
+    except (OSError, RuntimeError, SafetensorError):
+        raise InputError(f"Cannot write {path}. Free some space there, then resume.") from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _reading(path: Path, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, RuntimeError, ValueError, SafetensorError, pickle.UnpicklingError):
+        raise InputError(f"{path} is missing, damaged or another model's. {fix}.") from None

@@ -12,6 +12,7 @@ from propara_eval.core.errors import InputError
 from propara_eval.tasks.words import aliases
 
 from ..hub import loading
+from .base import FineTuned
 from .passages import Passage
 from .pretrained import context_of, has_bfloat16, load_pretrained, load_tokenizer
 
@@ -36,8 +37,9 @@ class Reading(NamedTuple):
 class Questioner(nn.Module):
     """A question-answering model that adds a learned vector for each token's mark, except 0."""
 
-    def __init__(self, name: str, revision: str, marks: int, seed: int, bfloat16: bool) -> None:
+    def __init__(self, settings: FineTuned, marks: int, bfloat16: bool) -> None:
         super().__init__()
+        name, revision, seed = settings.model, settings.resolved_revision, settings.seed
         self.is_mixed = bfloat16 and has_bfloat16()
         with loading(name):
             config = transformers.AutoConfig.from_pretrained(name, revision=revision)

@@ -1,36 +1,67 @@
-"""The predictors that are one network, trained on gold tracks."""
+"""The predictors that train a `Network` on gold tracks."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence, Sized
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 from propara_eval import Document, Gold, InputError
 from propara_eval.core.errors import listing, require
 
-from .base import FineTuned
+from .base import FineTuned, as_json
 from .checkpoint import Checkpoint
-from .settings import SupervisedSettings
 
 if TYPE_CHECKING:
-    from .system import System
+    from torch import nn
+
+    from .network import Network
+
+Net = TypeVar("Net", bound="Network[Any]")
 
 
 @dataclass
-class Supervised(SupervisedSettings, FineTuned):
+class Supervised(FineTuned, Generic[Net]):
+    freeze_embeddings: Annotated[bool, "Leave the word embeddings as they are; faster."] = False
+    dropout: Annotated[bool, "Use the model's own dropout."] = True
+
     @abstractmethod
-    def build(self, task: str) -> "System[Any]":
-        """Make the system. Import its module inside this method, since that module needs torch."""
+    def new_network(self, task: str) -> Net:
+        """Import the network's module inside this method, since that module needs torch."""
+
+    def build(self, task: str) -> Net:
+        """An untrained network, on its device."""
+        require("train", "torch", "transformers", "accelerate")
+        network = self.new_network(task)
+        network.prepare(freeze_embeddings=self.freeze_embeddings, dropout=self.dropout)
+        return network
 
     def learn(self, train: Gold, dev: Gold | None, checkpoint: Checkpoint) -> None:
-        require("train", "torch", "transformers", "accelerate")
-        self.system = self.build(train.task)
-        self.learn_parts(train, dev, checkpoint)
-        self.system.learn(train, dev, checkpoint)
+        self.network = network = self.build(train.task)
+        if checkpoint.outcome:
+            network.restore(checkpoint)
+            return
+        from .loop import Loop
 
-    def learn_parts(self, train: Gold, dev: Gold | None, checkpoint: Checkpoint) -> None:
-        """Train any parts that have subfolders in the checkpoint, before the main network."""
+        network.start_from(train, checkpoint)
+        examples = network.examples(train)
+        encoded = {each.id: network.encode(each) for each in dev.documents} if dev else {}
+        dev_score = partial(network.dev_score, encoded, dev) if dev else None
+        self.pretrain(train, checkpoint)
+        optimizer = network.optimizer(self)
+        Loop(network, optimizer, examples, self, checkpoint, dev_score, network.averaging).run()
+
+    def pretrain(self, train: Gold, checkpoint: Checkpoint) -> None:
+        """Train on other data first, with `run_stage`."""
+
+    def run_stage(
+        self, model: "nn.Module", examples: Sequence[Sized], epochs: float, checkpoint: Checkpoint
+    ) -> None:
+        """Train `model`, which is the network or a part of it, and keep the last weights."""
+        from .loop import Loop
+
+        schedule = replace(self, epochs=epochs)
+        Loop(model, self.network.optimizer(self), examples, schedule, checkpoint).run()
 
     def restore(self, task: str) -> None:
         """Get ready to predict with `checkpoint`, without the data that it was trained on."""
@@ -40,23 +71,22 @@ class Supervised(SupervisedSettings, FineTuned):
             raise InputError(
                 f"Training in {self.checkpoint} is unfinished. Resume it with `train`."
             )
-        current = {
-            name: str(value) if isinstance(value, Path) else value
-            for name, value in asdict(self).items()
-        }
-        trained_with = self.stored_settings(self.checkpoint)
+        current, trained_with = as_json(asdict(self)), self.stored_settings(self.checkpoint)
         if changed := [name for name, value in trained_with.items() if value != current[name]]:
             raise InputError(f"Changing {listing(changed)} needs new weights. Leave that out.")
         if self.resolved_revision != stored.revision:
             raise InputError(
                 f"{self.model} has changed since training. Restore it, or train again."
             )
-        require("train", "torch", "transformers", "accelerate")
-        self.system = self.build(task)
+        self.network = self.build(task)
         stored.verify()
-        self.system.restore(stored)
+        self.network.restore(stored)
 
     def predict(self, documents: Sequence[Document]) -> Iterator[list[Any]]:
         # Encoding them all first refuses a long document before time is spent on the others.
-        for encoded in [self.system.encode(document) for document in documents]:
-            yield self.system.decode(encoded)
+        for encoded in [self.network.encode(document) for document in documents]:
+            yield self.decode(encoded)
+
+    def decode(self, encoded: Any) -> list[Any]:
+        """One document's tracks. A predictor that has `decoding` settings applies them here."""
+        return self.network.decode(encoded)

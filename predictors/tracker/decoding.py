@@ -1,22 +1,38 @@
-"""From the network's probabilities to tracks.
+"""From the networks' probabilities to tracks.
+
+`Decoder` makes a first guess for each participant, and `choose_tracks` improves the whole grid for
+ProPara's metrics. On data that is scored by `changes`, `likeliest_changes` replaces both.
 
 A stay is a run of states that a participant spends in one location. State 0 comes before the
 first step, and state n after n steps. Steps are counted from 0.
 """
 
 import random
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from functools import cache
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from propara_eval.tasks.location.grids import Track
-from propara_eval.tasks.location.tags import Tag, track_of
+from propara_eval import Document, LocationGrid
+from propara_eval.tasks.location.grids import ABSENT, NONE, Track, track_from_states
+from propara_eval.tasks.location.metrics.document import SIMILARITIES, draw_tuples, precision_recall
+from propara_eval.tasks.location.metrics.sentence import OUTCOMES, count_sentences
+from propara_eval.tasks.location.tags import Tag, tags_of, track_of
 
 from ..lifecycle import FIRST, NEXT, best_tags, placed_states
 from .places import AFTER, BEFORE, UNKNOWN_INDEX
+
+_LIKELY_PATHS = 8
+_SWEEPS = 2
+# The search takes time cubic in the number of participants: a few seconds at this limit.
+_MOST_PARTICIPANTS = 20
+# Sentence-level question 8 asks at which steps a participant moves. It is scored by F1, so its
+# true negatives earn nothing.
+_WHEN_MOVED_QUESTION = 8
 
 Chances = NDArray[np.float64]
 
@@ -80,7 +96,7 @@ class Beliefs(NamedTuple):
 
 
 class Decoder(NamedTuple):
-    """Decodes each participant on its own. The tuned values are in `TrackerSettings`."""
+    """Decodes each participant on its own. `Tracker`'s settings have the tuned values."""
 
     create_threshold: float = 0.5
     move_threshold: float = 0.5
@@ -147,3 +163,121 @@ def _distinct_neighbours(stays: Sequence[Chances]) -> list[int]:
         best = extended
     _, locations = max(best)
     return locations
+
+
+def choose_tracks(
+    document: Document, members: Sequence[Beliefs], decoder: Decoder, draws: int, weight: float
+) -> list[Track]:
+    """Improve the decoder's tracks against `draws` sampled grids.
+
+    `members` are the networks of the ensemble. Each grid is sampled from a single member.
+    """
+    beliefs = Beliefs.mean(members)
+    if not draws or len(document.entities) > _MOST_PARTICIPANTS:
+        return decoder.tracks(beliefs)
+    rng = random.Random(0)
+    grids = []
+    for turn, member in enumerate(members):
+        member_draws = len(range(turn, draws, len(members)))
+        grids += member.draw(member_draws, rng)
+    options = []
+    for participant, best_path in enumerate(decoder.paths(beliefs)):
+        sampled_paths = Counter(tuple(tags_of(grid[participant])) for grid in grids)
+        frequent_paths = [path for path, _ in sampled_paths.most_common(_LIKELY_PATHS)]
+        without_moves = [Tag.EXIST if tag is Tag.MOVE else tag for tag in best_path]
+        paths: list[Sequence[Tag]] = [best_path, without_moves, *frequent_paths]
+        tracks = [decoder.place(beliefs, participant, path) for path in paths]
+        options.append(list(dict.fromkeys(tracks)))
+    return best_in_expectation(document, options, grids, weight)
+
+
+def best_in_expectation(
+    document: Document,
+    options: Sequence[Sequence[Track]],
+    grids: Sequence[Sequence[Track]],
+    weight: float,
+) -> list[Track]:
+    """Pick a track for each participant, for the best mean score with each of `grids` as gold.
+
+    The score is the mean of document-level precision and recall, from 0 to 1, plus `weight` for
+    each right sentence-level answer. The document-level part depends on all tracks at once, so the
+    search starts from each participant's first option and improves one participant at a time.
+    """
+    drawn = [draw_tuples(LocationGrid(document, tuple(tracks))) for tracks in grids]
+    golds = [Counter(map(tuple, question)) for question in zip(*drawn, strict=True)]
+    similarities = [cache(similarity) for similarity in SIMILARITIES]
+    right_answers = [
+        _right_answers(candidates, gold_tracks)
+        for candidates, gold_tracks in zip(options, zip(*grids, strict=True), strict=True)
+    ]
+
+    @cache
+    def credit(question: int, predicted: tuple[Hashable, ...]) -> float:
+        similarity, counted = similarities[question], golds[question].items()
+        total = sum(n * sum(precision_recall(similarity, gold, predicted)) for gold, n in counted)
+        return total / (2 * len(grids))
+
+    def expected(tracks: list[Track]) -> float:
+        tuples: Sequence[Sequence[Hashable]] = draw_tuples(LocationGrid(document, tuple(tracks)))
+        right = sum(by_track[track] for by_track, track in zip(right_answers, tracks, strict=True))
+        credits = (credit(question, tuple(predicted)) for question, predicted in enumerate(tuples))
+        return fmean(credits) + weight * right
+
+    best = [candidates[0] for candidates in options]
+    for _ in range(_SWEEPS):
+        for participant, candidates in enumerate(options):
+            earlier, later = best[:participant], best[participant + 1 :]
+            best = max(([*earlier, track, *later] for track in candidates), key=expected)
+    return best
+
+
+def _right_answers(options: Sequence[Track], golds: Sequence[Track]) -> dict[Track, float]:
+    """How many sentence-level answers each option gets right, on average."""
+    # Each gold track acts as one annotator of a single participant, whose key is 0.
+    annotators = [
+        [(step, 0, *change) for step, change in enumerate(gold, 1) if change.action != NONE]
+        for gold in golds
+    ]
+    right, size = {}, len(OUTCOMES)
+    for track in options:
+        counts = count_sentences(annotators, {0: track})
+        outcomes = enumerate(zip(*(counts[i::size] for i in range(size)), strict=False), 1)
+        right[track] = sum(
+            tp - fp / 2 if question == _WHEN_MOVED_QUESTION else tp + tn
+            for question, (tp, fp, tn, _) in outcomes
+        ) / len(golds)
+    return right
+
+
+def likeliest_changes(beliefs: Beliefs, threshold: float) -> list[Track]:
+    """The tracks with the most right changes in expectation, less `threshold` for each change.
+
+    The `changes` metric gives no credit for a change to the wrong location.
+    As in the recipes' labels, a participant starts absent and is never destroyed.
+    """
+    event_chances = beliefs.tags[..., Tag.CREATE] + beliefs.tags[..., Tag.MOVE]
+    change_chances = event_chances[..., None] * beliefs.places[:, :, AFTER]
+    states = [ABSENT, *beliefs.texts]
+    paths = (_best_changes(chances - threshold) for chances in change_chances)
+    return [track_from_states([states[index] for index in path]) for path in paths]
+
+
+def _best_changes(gains: Chances) -> list[int]:
+    """Viterbi search, given the gain of changing to each location at each step.
+
+    In the path, 0 means absent, and the locations are counted from 1.
+    """
+    totals = np.array([0.0, *[-np.inf] * gains.shape[1]])
+    indexes = np.arange(len(totals))
+    origins = []
+    for step_gains in gains:
+        # A change starts from the best state so far, other than the one that it leads to.
+        best, runner_up = np.argsort(-totals, kind="stable")[:2]
+        changed_from = np.where(indexes == best, runner_up, best)
+        if_changed = totals[changed_from] + np.array([-np.inf, *step_gains])
+        origins.append(np.where(if_changed > totals, changed_from, indexes))
+        totals = np.maximum(if_changed, totals)
+    path = [int(totals.argmax())]
+    for origin in reversed(origins):
+        path.append(int(origin[path[-1]]))
+    return path[::-1]

@@ -1,22 +1,35 @@
 """The tracker's network: tag potentials for each step, and locations before and after the step."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 
+from propara_eval import Document, Gold, score
 from propara_eval.tasks.location.grids import Track
 from propara_eval.tasks.location.tags import Tag
 
-from ..finetuning.crf import Crf, gold_path
+from ..finetuning.base import FineTuned
+from ..finetuning.checkpoint import Checkpoint
+from ..finetuning.heads import Crf, gold_path
+from ..finetuning.network import (
+    Network,
+    headline_score,
+    location_grids,
+    location_tracks,
+    sentence_score,
+)
 from ..finetuning.passages import LONGEST_SPAN, Passage
 from ..finetuning.questions import Question, Questioner, Reading
-from .places import Places
+from .decoding import Beliefs, Decoder, likeliest_changes
+from .places import Places, commonest_locations
+from .settings import CHANGE_THRESHOLD
 
 _WIDTH = 256
 _KEY_SIZE = 128
@@ -135,13 +148,47 @@ class Pointer(nn.Module):
         return totals.index_add(3, torch.cat([leading, location]), chances)
 
 
-class Network(nn.Module):
-    def __init__(self, questioner: Questioner, joint: bool, known: int) -> None:
-        super().__init__()
+class TrackerNetwork(Network[Example]):
+    def __init__(
+        self,
+        settings: FineTuned,
+        bfloat16: bool,
+        mentions: bool,
+        joint: bool,
+        known_locations: int,
+        averaging: float,
+    ) -> None:
+        questioner = Questioner(settings, len(Mark), bfloat16)
+        super().__init__(settings.model, questioner.context)
+        self.mentions, self.known_locations, self.averaging = mentions, known_locations, averaging
+        # The commonest locations of the training data, which the text need not contain.
+        self.known: list[str] = []
         self.questioner, self.crf = questioner, Crf()
         self.reader = StepReader(questioner.size, joint)
-        self.pointer = Pointer(questioner.size, known)
+        self.pointer = Pointer(questioner.size, known_locations)
         self.classify = nn.Linear(_WIDTH, len(Tag))
+
+    def pretrained_model(self) -> Any:
+        return self.questioner.model
+
+    def start_from(self, train: Gold, checkpoint: Checkpoint) -> None:
+        self.known = commonest_locations(location_tracks(train), self.known_locations)
+        checkpoint.vocabulary, checkpoint.families = self.known, list(train.families)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        self.known = checkpoint.vocabulary
+        super().restore(checkpoint)
+
+    def encode(self, document: Document) -> Example:
+        passage = Passage.read(document, self.questioner.tokenizer)
+        questions = [self.questioner.question(entity, passage) for entity in document.entities]
+        inputs = list(zip(questions, self._marks(passage), strict=True))
+        example = Example(passage, Places.read(passage, self.known), inputs)
+        self.refuse_if_long(document, len(example))
+        return example
+
+    def examples(self, train: Gold) -> list[Example]:
+        return [replace(self.encode(g.document), gold=g.tracks) for g in location_grids(train)]
 
     def forward(self, examples: Sequence[Example]) -> Tensor:
         losses = [
@@ -165,6 +212,40 @@ class Network(nn.Module):
             steps = self.reader(reading.states[:, 0], reading.states[:, 1:], marks, in_step)
             outputs.append((self.classify(steps), self.pointer(steps, reading, example.places)))
         return outputs
+
+    @torch.no_grad()
+    def beliefs(self, example: Example) -> Beliefs:
+        ((potentials, pointers),) = self.read([example])
+        tags = torch.stack([self.crf.marginals(by_step) for by_step in potentials])
+        return Beliefs(
+            tags.cpu().double().numpy(), pointers.cpu().double().numpy(), example.places.texts
+        )
+
+    def decode(self, encoded: Example) -> list[Track]:
+        return Decoder().tracks(self.beliefs(encoded))
+
+    def dev_score(self, encoded: Mapping[str, Example], dev: Gold) -> float:
+        """F1 over changes on recipes; else the mean of document F1 and the micro average."""
+        if "changes" in dev.families:
+            beliefs = {id: self.beliefs(example) for id, example in encoded.items()}
+            tracks = {id: likeliest_changes(each, CHANGE_THRESHOLD) for id, each in beliefs.items()}
+            return headline_score(score(tracks, dev))
+        scores = self.scores(encoded, dev)
+        return ((scores["document.f1"] or 0.0) + sentence_score(scores, "micro")) / 2
+
+    def _marks(self, passage: Passage) -> list[list[int]]:
+        """For each participant, each token's mark."""
+        mentions = [passage.mentions(entity) for entity in passage.document.entities]
+        named = {token for full, _ in mentions for token in full}
+        rows = []
+        for full, partial in mentions:
+            marks = {}
+            if self.mentions:
+                marks = dict.fromkeys(named, Mark.OTHER_PARTICIPANT)
+                marks |= dict.fromkeys(partial, Mark.PARTIAL_MENTION)
+                marks |= dict.fromkeys(full, Mark.MENTION)
+            rows.append([int(marks.get(token, Mark.TEXT)) for token in range(len(passage.ids))])
+        return rows
 
     def _loss(self, places: Places, potentials: Tensor, pointers: Tensor, gold: Track) -> Tensor:
         loss = self.crf.loss(potentials, gold_path(gold))

@@ -3,7 +3,7 @@ from itertools import pairwise, product
 
 import pytest
 import torch
-from propara_eval.predictors.finetuning.crf import Crf, gold_path
+from propara_eval.predictors.finetuning.heads import Crf, gold_path
 from propara_eval.predictors.lifecycle import FIRST, NEXT
 
 from propara_eval import load_gold, track_from_states

@@ -4,9 +4,9 @@ import pytest
 import tiny
 import torch
 from propara_eval.predictors.et.templates import MARKERS, Encoder, Role
-from propara_eval.predictors.finetuning.batches import plan_batches
+from propara_eval.predictors.finetuning.heads import SpanHead, best_places, span_loss
+from propara_eval.predictors.finetuning.loop import plan_batches
 from propara_eval.predictors.finetuning.passages import Passage
-from propara_eval.predictors.finetuning.spans import SpanHead, best_places, span_loss
 
 from propara_eval import Document, track_from_states
 from propara_eval.tasks.location.tags import Tag

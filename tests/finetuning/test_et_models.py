@@ -5,9 +5,7 @@ from dataclasses import replace
 import pytest
 import tiny
 import torch
-from propara_eval.predictors.et import backbone
-from propara_eval.predictors.et.predictor import EtBert, EtGpt, GptAttn, GptIndep
-from propara_eval.predictors.et.system import EtSystem
+from propara_eval.predictors.et import EtBert, EtGpt, GptAttn, GptIndep, layers
 from tiny import few
 
 from propara_eval import Document, InputError, score
@@ -75,16 +73,16 @@ def test_the_papers_setting_has_events_and_no_places(models, tmp_path):
     assert scores.attempted("sentence_grid.cat3") is None
 
 
-def step_vectors(system, examples):
-    encodings, _ = system.network.eval().encode(examples, with_lm=False)
-    return system.network.reader(encodings[0])[0]
+def step_vectors(network, examples):
+    encodings, _ = network.eval().read(examples, with_lm=False)
+    return network.reader(encodings[0])[0]
 
 
 @pytest.mark.parametrize("kind", [EtGpt, GptIndep, GptAttn])
 def test_a_causal_model_reads_no_later_step(models, kind):
-    system = EtSystem(kind(model=models["gpt2"]), "presence")
+    network = kind(model=models["gpt2"]).build("presence")
     first, second = (
-        step_vectors(system, system.encode(Document("1", ("add salt .", last), ("salt",))))
+        step_vectors(network, network.encode(Document("1", ("add salt .", last), ("salt",))))
         for last in ("stir .", "bake the cake .")
     )
     torch.testing.assert_close(first[0], second[0])
@@ -93,15 +91,15 @@ def test_a_causal_model_reads_no_later_step(models, kind):
 
 @pytest.mark.parametrize(("kind", "model"), [(EtGpt, "gpt2"), (EtBert, "bert")])
 def test_padding_changes_nothing(models, kind, model):
-    system = EtSystem(kind(model=models[model]), "presence")
-    short = system.encode(Document("1", ("add salt .", ""), ("salt",)))
-    long = system.encode(few("presence").documents[0])
-    torch.testing.assert_close(step_vectors(system, short), step_vectors(system, short + long))
+    network = kind(model=models[model]).build("presence")
+    short = network.encode(Document("1", ("add salt .", ""), ("salt",)))
+    long = network.encode(few("presence").documents[0])
+    torch.testing.assert_close(step_vectors(network, short), step_vectors(network, short + long))
 
 
 def test_the_language_model_loss_is_the_librarys_and_weighs_lambda(models):
-    system = EtSystem(EtGpt(model=models["gpt2"], lm_weight=0.25), "presence")
-    network, examples = system.network.eval(), system.examples(few("presence"))[:1]
+    network = EtGpt(model=models["gpt2"], lm_weight=0.25).build("presence").eval()
+    examples = network.examples(few("presence"))[:1]
     (tokens,) = examples[0].inputs
     ids = torch.tensor([[token.id for token in tokens]])
     labels = torch.tensor([[-100 if token.role else token.id for token in tokens]])
@@ -112,24 +110,24 @@ def test_the_language_model_loss_is_the_librarys_and_weighs_lambda(models):
 
 @pytest.mark.parametrize("task", ["location", "presence"])
 def test_steps_with_no_words_get_a_track(models, task):
-    system = EtSystem(EtGpt(model=models["gpt2"], mentions=True), task)
-    (track,) = system.decode(system.encode(Document("1", ("", "..."), ("salt",))))
+    network = EtGpt(model=models["gpt2"], mentions=True).build(task)
+    (track,) = network.decode(network.encode(Document("1", ("", "..."), ("salt",))))
     assert len(track) == 2
 
 
 def test_a_document_longer_than_the_context_is_refused(models):
-    system = EtSystem(EtGpt(model=models["gpt2"]), "presence")
+    network = EtGpt(model=models["gpt2"]).build("presence")
     long = replace(few("presence").documents[0], id="epic", sentences=("stir well .",) * 200)
     with pytest.raises(InputError, match=r"'epic' makes an input of .* reads at most 512"):
-        system.encode(long)
+        network.encode(long)
 
 
 @pytest.mark.parametrize("is_native", [False, True])
 def test_mixed_precision_barely_changes_the_loss(models, monkeypatch, is_native):
-    monkeypatch.setattr(backbone, "has_bfloat16", lambda: is_native)
+    monkeypatch.setattr(layers, "has_bfloat16", lambda: is_native)
     losses = []
     for bfloat16 in (False, True):
-        system = EtSystem(EtGpt(model=models["openai-gpt"], bfloat16=bfloat16), "location")
-        losses.append(system.network.eval()(system.examples(few("location"))).item())
+        network = EtGpt(model=models["openai-gpt"], bfloat16=bfloat16).build("location")
+        losses.append(network.eval()(network.examples(few("location"))).item())
     assert losses[1] == pytest.approx(losses[0], rel=0.01)
     assert (losses[1] == losses[0]) != is_native

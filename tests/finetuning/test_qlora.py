@@ -21,11 +21,9 @@ from propara_eval.predictors.prompting.backends import decoding
 from propara_eval.predictors.prompting.backends.causal import load_causal
 from propara_eval.predictors.prompting.tasks.location.reasoning import location_reasoning
 from propara_eval.predictors.prompting.tasks.presence import presence_reasoning
-from propara_eval.predictors.qlora import trainer
-from propara_eval.predictors.qlora.dialogues import Dialogue, ReplyLoss
-from propara_eval.predictors.qlora.memory import needed_bytes, without_weights
-from propara_eval.predictors.qlora.predictor import Qlora
-from propara_eval.predictors.qlora.trainer import Trainer
+from propara_eval.predictors.qlora import Qlora, adapter, workload
+from propara_eval.predictors.qlora.adapter import Dialogue, ReplyLoss
+from propara_eval.predictors.qlora.workload import needed_bytes, without_weights
 from safetensors.torch import load_file
 from tiny import few, save_llama
 
@@ -278,7 +276,7 @@ def test_what_cannot_work_is_refused_before_the_weights_are_needed(llama, corpus
     assert "'ice0' makes an example of" in refusal(max_length=50)
     assert "has no default model" in refusal(model="")
     assert "takes no samples" in refusal(scaffold="grid", samples=2)
-    monkeypatch.setattr(trainer, "free_bytes", lambda device: 1000)
+    monkeypatch.setattr(workload, "free_bytes", lambda device: 1000)
     assert "Too little memory" in refusal()
     assert "Cannot load the model" in refusal(check_memory=False)
     assert "24 examples" in Qlora(model="bare").estimate(train.documents, train)
@@ -286,7 +284,7 @@ def test_what_cannot_work_is_refused_before_the_weights_are_needed(llama, corpus
     config["quantization_config"] = {"quant_method": "gptq"}
     Path("bare/config.json").write_text(json.dumps(config))
     with pytest.raises(InputError, match="quantised with gptq"):
-        Trainer(Qlora(model="bare"), train)
+        Qlora(model="bare").estimate(train.documents, train)
 
 
 def test_a_long_job_on_a_cpu_is_refused_unless_the_user_insists(llama, corpus, cli, monkeypatch):
@@ -310,8 +308,8 @@ def test_a_long_job_on_a_cpu_is_refused_unless_the_user_insists(llama, corpus, c
     assert "Cannot load the model" in run("large", "epochs=1").err
     assert "refused" not in run(llama, "epochs=100", "--dry-run").out
     on_a_gpu = SimpleNamespace(device=torch.device("mps"), num_processes=1)
-    monkeypatch.setattr(trainer, "new_accelerator", lambda: on_a_gpu)
-    monkeypatch.setattr(Trainer, "adapted_model", Mock(side_effect=InputError("It began.")))
+    monkeypatch.setattr(workload, "new_accelerator", lambda: on_a_gpu)
+    monkeypatch.setattr(adapter, "train_adapter", Mock(side_effect=InputError("It began.")))
     assert "device: mps\n" in run("large", "epochs=100", "--dry-run").out
     assert "It began" in run("large", "epochs=100").err
 

@@ -7,8 +7,7 @@ from unittest.mock import Mock
 
 import pytest
 import tiny
-from propara_eval.predictors.tracker import system
-from propara_eval.predictors.tracker.predictor import Tracker
+from propara_eval.predictors.tracker import Tracker
 from propara_eval.predictors.tracker.silver import silver_for
 from tiny import GOLD, GRID, HARD, STEPS
 
@@ -55,7 +54,8 @@ def test_other_data_is_refused_before_anything_is_written(models, tmp_path):
 @pytest.mark.parametrize("gold_wins", [False, True])
 def test_silver_is_learnt_first_and_gold_last(models, tmp_path, monkeypatch, gold_wins):
     stays = replace(GRID, tracks=(track_from_states(["pond"] * 3),) * 2)
-    monkeypatch.setattr(system, "silver_for", Mock(return_value=replace(GOLD, grids=(stays,))))
+    silver = Mock(return_value=replace(GOLD, grids=(stays,)))
+    monkeypatch.setattr("propara_eval.predictors.tracker.silver_for", silver)
     epochs = {"silver_epochs": 30, "epochs": 60 if gold_wins else 1}
     tracker = Tracker(model=models["bert"], companions="", **HARD | epochs)
     tracker.train(GOLD, None, tmp_path)

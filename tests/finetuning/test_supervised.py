@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 import tiny
 import torch
-from propara_eval.predictors.cgli.predictor import Cgli
-from propara_eval.predictors.meet.predictor import Meet
-from propara_eval.predictors.meet.questions import lessons
-from propara_eval.predictors.tracker.predictor import Tracker
+from propara_eval.predictors.cgli import Cgli
+from propara_eval.predictors.meet import Meet
+from propara_eval.predictors.meet.network import lessons
+from propara_eval.predictors.tracker import Tracker
 from tiny import GOLD, GRID, HARD, STATES, STEPS
 
 from propara_eval import Document, InputError, load_tracker
@@ -47,7 +47,7 @@ def test_a_checkpoint_alone_gives_back_what_it_learned(name, trained):
         (own,) = track(paragraph, ["salt; [CLS]"]).tracks
         assert len(own) == len(paragraph)
         assert all(map(is_consistent, own))
-    track.args[1].system.context = 20
+    track.args[1].network.context = 20
     with pytest.raises(InputError, match="makes an input of"):
         track(STEPS, ["water"])
 
@@ -104,14 +104,14 @@ def test_cgli_marks_past_current_and_future(models):
 
 
 def test_meet_weighs_steps_by_their_mentions(models):
-    system = Meet(model=models["t5"]).build("location")
-    encoded = system.encode(GRID.document)
+    network = Meet(model=models["t5"]).build("location")
+    encoded = network.encode(GRID.document)
     assert encoded.mentions == [[True, False], [True, True]]
     scores = torch.full((2, 2, len(Tag)), -9.0)
     scores[:, 0, DESTROY] = scores[:, 1, MOVE] = 0  # Only one of the two can be right.
     for weights, path in [([0.1, 1], [DESTROY, WAS_DESTROYED]), ([1, 0.1], [MOVE])]:
-        system.network.mention_weights.data = torch.tensor(weights)
-        assert system._paths(encoded, scores)[0][-len(path) :] == path
+        network.mention_weights.data = torch.tensor(weights)
+        assert network._paths(encoded, scores)[0][-len(path) :] == path
     assert [answer for _, answer in lessons(GRID, all_places=False)] == [
         "destroyed", "gone", "pond", "created", "moves", "pond", "sky",
     ]  # fmt: skip

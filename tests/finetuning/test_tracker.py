@@ -18,11 +18,15 @@ from hypothesis import strategies as st
 from propara_eval.predictors.finetuning import questions
 from propara_eval.predictors.finetuning.loop import Loop
 from propara_eval.predictors.finetuning.passages import Passage
-from propara_eval.predictors.tracker.changes import likeliest_changes
-from propara_eval.predictors.tracker.choosing import best_in_expectation, choose_tracks
-from propara_eval.predictors.tracker.decoding import Beliefs, Decoder
+from propara_eval.predictors.tracker import Tracker
+from propara_eval.predictors.tracker.decoding import (
+    Beliefs,
+    Decoder,
+    best_in_expectation,
+    choose_tracks,
+    likeliest_changes,
+)
 from propara_eval.predictors.tracker.places import AFTER, BEFORE, Places, commonest_locations
-from propara_eval.predictors.tracker.predictor import Tracker
 from tiny import GOLD, GRID, HARD, STEPS
 
 from propara_eval import (
@@ -277,9 +281,9 @@ def test_many_participants_keep_the_first_guess():
 def test_mixed_precision_is_used_only_where_it_is_native(models, monkeypatch, is_native):
     monkeypatch.setattr(questions, "has_bfloat16", lambda: is_native)
     teams = [Tracker(model=models["bert"], bfloat16=b) for b in (False, True)]
-    systems = [team.build("location") for team in teams]
-    for system in systems:
-        system.network.eval()
-    full, mixed = (s.beliefs(s.encode(GRID.document)).tags for s in systems)
+    networks = [team.build("location") for team in teams]
+    for network in networks:
+        network.eval()
+    full, mixed = (n.beliefs(n.encode(GRID.document)).tags for n in networks)
     assert np.allclose(full, mixed, atol=0.01)
     assert np.array_equal(full, mixed) != is_native

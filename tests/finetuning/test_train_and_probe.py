@@ -80,6 +80,25 @@ def test_a_missing_damaged_or_newer_checkpoint_is_named(train, use, workdir):
     assert "Upgrade propara-eval" in use("run").err
 
 
+@pytest.mark.parametrize(
+    ("damage", "key"),
+    [
+        ({"outcome": None}, "recipe"),
+        ({"recipe": [], "outcome": None}, "recipe"),
+        ({"recipe": {}}, "outcome"),
+        ({"recipe": {}, "outcome": {"update": 1, "seconds": 1, "losses": []}}, "outcome.checks"),
+        ({"recipe": {}, "outcome": None, "vocabulary": "pond"}, "vocabulary"),
+    ],
+)
+def test_a_damaged_record_is_named_with_its_fault(use, workdir, damage, key):
+    (workdir / "model").mkdir()
+    (workdir / "model" / RECORD).write_text(json.dumps({"format_version": 1, **damage}))
+    refused = use("run")
+    assert refused.code == 2
+    assert f"model/checkpoint.json has no valid '{key}'" in refused.err
+    assert "train again" in refused.err
+
+
 @pytest.mark.parametrize(("predictor", "model"), [("et-gpt", "gpt2"), ("et-bert", "bert")])
 def test_unlabelled_text_is_learned_first(train, workdir, predictor, model):
     (workdir / "text.txt").write_text("stir the soup . " * 200)  # longer than the context

@@ -9,11 +9,11 @@ from itertools import count
 import pytest
 import tiny
 import torch
-from propara_eval.predictors.et.network import Network
-from propara_eval.predictors.et.predictor import EtGpt
+from propara_eval.predictors.et import EtGpt
+from propara_eval.predictors.et.network import EtNetwork
+from propara_eval.predictors.finetuning.base import Schedule
 from propara_eval.predictors.finetuning.checkpoint import RESUME, WEIGHTS, Checkpoint
 from propara_eval.predictors.finetuning.loop import Loop
-from propara_eval.predictors.finetuning.settings import Schedule
 from safetensors.torch import load_file
 from tiny import few
 
@@ -36,7 +36,7 @@ class Line(torch.nn.Module):
 
 
 def fit_line(folder, dev_score=None, model=None, averaging=0, **settings):
-    model, checkpoint = model or Line(), Checkpoint(folder, {})
+    model, checkpoint = model or Line(), Checkpoint.open(folder, {})
     schedule = Schedule(**{"learning_rate": 0.1, "gradient_norm": 100} | settings)
     optimizer = torch.optim.SGD(model.parameters(), schedule.learning_rate)
     examples = ["x" * size for size in range(1, 8)]
@@ -80,7 +80,7 @@ def test_a_diverging_loss_is_named(tmp_path):
 
 
 def test_an_interrupted_and_resumed_run_equals_an_unbroken_one(models, tmp_path, monkeypatch):
-    gold, forward, calls = few("location"), Network.forward, count(1)
+    gold, forward, calls = few("location"), EtNetwork.forward, count(1)
 
     def train(folder, seed=0):
         predictor = EtGpt(
@@ -96,7 +96,7 @@ def test_an_interrupted_and_resumed_run_equals_an_unbroken_one(models, tmp_path,
 
     unbroken = train("unbroken")
     assert train("other", seed=1)[0] != unbroken[0]
-    monkeypatch.setattr(Network, "forward", dies_once)
+    monkeypatch.setattr(EtNetwork, "forward", dies_once)
     with pytest.raises(KeyboardInterrupt):
         train("broken")
     assert train("broken") == unbroken

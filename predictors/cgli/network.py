@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,13 +12,12 @@ from propara_eval import Document, Gold
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track, states_of
 from propara_eval.tasks.location.tags import Tag, track_of
 
+from ..finetuning.base import FineTuned
 from ..finetuning.checkpoint import Checkpoint
-from ..finetuning.crf import Crf, gold_path
+from ..finetuning.heads import Crf, best_places, columns_of, gold_path
+from ..finetuning.network import Network, location_grids, location_tracks
 from ..finetuning.passages import Passage
 from ..finetuning.questions import Question, Questioner, Reading
-from ..finetuning.spans import best_places, columns_of
-from ..finetuning.system import System, location_grids
-from .settings import CgliSettings
 
 
 class Time(IntEnum):
@@ -54,9 +54,10 @@ class Example:
         ]
 
 
-class Network(nn.Module):
-    def __init__(self, questioner: Questioner) -> None:
-        super().__init__()
+class CgliNetwork(Network[list[Example]]):
+    def __init__(self, settings: FineTuned, bfloat16: bool) -> None:
+        questioner = Questioner(settings, max(Time) + 1, bfloat16)
+        super().__init__(settings.model, questioner.context)
         self.questioner, self.crf, size = questioner, Crf(), questioner.size
         self.classify = nn.Sequential(
             nn.Linear(2 * size, size), nn.Tanh(), nn.Linear(size, len(Tag))
@@ -87,20 +88,12 @@ class Network(nn.Module):
         potentials = self.classify(torch.cat([states[:-1], states[1:]], 1))
         return potentials, (starts[:, first] + ends[:, last]).log_softmax(1)
 
-
-class CgliSystem(System[list[Example]]):
-    def __init__(self, settings: CgliSettings) -> None:
-        marks = max(Time) + 1
-        questioner = Questioner(
-            settings.model, settings.resolved_revision, marks, settings.seed, settings.bfloat16
-        )
-        self.network = Network(questioner)
-        super().__init__(settings, self.network, questioner.model, questioner.context)
+    def pretrained_model(self) -> Any:
+        return self.questioner.model
 
     def encode(self, document: Document) -> list[Example]:
-        questioner = self.network.questioner
-        passage = Passage.read(document, questioner.tokenizer)
-        questions = [questioner.question(entity, passage) for entity in document.entities]
+        passage = Passage.read(document, self.questioner.tokenizer)
+        questions = [self.questioner.question(entity, passage) for entity in document.entities]
         self.refuse_if_long(document, max(len(question.ids) for question in questions))
         return [Example(passage, question) for question in questions]
 
@@ -113,17 +106,17 @@ class CgliSystem(System[list[Example]]):
 
     def slow_parameters(self) -> list[nn.Parameter]:
         # At the higher learning rate of new weights, this wide layer could saturate its tanh.
-        return [*super().slow_parameters(), *self.network.classify[0].parameters()]
+        return [*super().slow_parameters(), *self.classify[0].parameters()]
 
-    def before_training(self, train: Gold, checkpoint: Checkpoint) -> None:
-        self.network.crf.count(track for grid in location_grids(train) for track in grid.tracks)
+    def start_from(self, train: Gold, checkpoint: Checkpoint) -> None:
+        self.crf.count(location_tracks(train))
 
     @torch.no_grad()
     def decode(self, encoded: list[Example]) -> list[Track]:
         tracks = []
         for example in encoded:
-            potentials, location_scores = self.network.read(example)
-            tags = self.network.crf.best_path(potentials)
+            potentials, location_scores = self.read(example)
+            tags = self.crf.best_path(potentials)
             locations = best_places(location_scores, example.passage.spans, tags)
             tracks.append(track_of(tags, locations))
         return tracks
