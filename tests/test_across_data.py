@@ -261,4 +261,4 @@ def test_what_could_be_mistaken_is_refused_or_explained(run, cli):
     assert "also differ in their training data" in cli("compare", "runs").out
     assert "Several systems are called rules" in cli("compare", "runs", "--against", "rules").err
     names = [row["System"] for row in cells_of(cli("table", "Ours=runs").out)]
-    assert len(set(names)) == len(names) == 2
+    assert names == ["Ours, logreg", "Ours, rules"]

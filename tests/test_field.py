@@ -10,8 +10,8 @@ from conftest import ROOT
 from helpers import DATA, SAMPLE, cells_of, write
 
 from propara_eval import score
+from propara_eval.boards.reported import reported_on
 from propara_eval.systems.published import published_systems
-from propara_eval.systems.reported import read_reported
 
 SUMMARY = (ROOT / "leaderboard.md").read_text().replace("\\", "")
 
@@ -56,7 +56,7 @@ def test_the_committed_summary_is_short_and_about_the_field():
 
 
 def test_the_quoted_rows_of_ye_et_al_are_those_of_their_tables():
-    tables = [table for table in read_reported(ROOT) if table.source.startswith("Ye")]
+    tables = [table for table in reported_on(["crts"], ROOT) if table.source.startswith("Ye")]
     printed = [(row[1], table.figures_in(row).items()) for table in tables for row in table.rows]
     systems = [system for system in published_systems("location") if system.year == 2025]
     assert len(systems) == 8

@@ -7,8 +7,8 @@ import pytest
 from conftest import ROOT
 from helpers import DATA, SAMPLE, write
 
-from propara_eval import leaderboard, score
-from propara_eval.systems.reported import read_reported
+from propara_eval import InputError, leaderboard, score
+from propara_eval.boards.reported import reported_on
 
 GOLD = DATA / "location/sample/test.jsonl"
 
@@ -179,7 +179,7 @@ def test_cross_dataset_tables(board, cli):
 def test_reported_figures_are_flagged_by_arithmetic():
     flagged = {
         (table.title.partition(":")[0], *row[: table.labels]): round(value, 1)
-        for table in read_reported(ROOT / "results")
+        for table in reported_on(["propara", "recipes"], ROOT / "results")
         for row in table.rows
         for column, value in table.inconsistencies(row)
         if column in ("f1", "composition_accuracy")
@@ -194,6 +194,24 @@ def test_reported_figures_are_flagged_by_arithmetic():
         ("Table A2", "GPT-4o-mini", "ProPara-CRTS"): 51.9,
         ("Table A2", "GPT-4o-mini", "ProPara"): 54.2,
     }
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"rows": [["A", "high"]]}, "'high'"),
+        ({"rows": [["A", 50.0]]}, "valid string"),
+        ({"rows": [["A"]]}, "one cell for each column"),
+        ({"notes": "misspelt"}, "tables.0.notes"),
+    ],
+)
+def test_a_misshapen_paper_is_refused(change, fault, tmp_path):
+    table = {"title": "T", "datasets": [], "labels": 1, "columns": ["system", "f1"], "rows": []}
+    paper = {"format_version": 1, "source": "S", "tables": [table | change]}
+    (tmp_path / "reported").mkdir()
+    (tmp_path / "reported/paper.json").write_text(json.dumps(paper))
+    with pytest.raises(InputError, match=fault):
+        reported_on([], tmp_path)
 
 
 def test_a_choice_of_rows_is_printed_and_leaves_the_file_alone(board, cli):

@@ -9,6 +9,7 @@ from ..boards.board import Resampling
 from ..boards.comparison import comparison_board, notes_on, notices_on, pair_records
 from ..boards.explanation import explain_system
 from ..boards.leaderboard import Leaderboard
+from ..boards.reported import reported_on
 from ..core.console import notify
 from ..core.files import PathLike
 from ..core.gold import Gold
@@ -17,7 +18,6 @@ from ..render.records import records
 from ..scoring.explanation import worst_first
 from ..scoring.scores import JSON_DIGITS, RESAMPLES, Scores, mean_of, signature_of
 from ..systems.entries import load_results
-from ..systems.reported import reported_on
 from ..systems.requests import Given
 from ..systems.resolving import Resolver
 from ..systems.system import notices_about
@@ -34,10 +34,21 @@ def compare(
     against: str | None = None,
     resample_by: str | None = None,
 ) -> pd.DataFrame:
-    """Paired tests between files, published systems or named predictions, by pair and metric.
+    """Test whether systems differ significantly, as `propara-eval compare` does.
 
-    A named system may be a list of files or predictions, one for each seed. `against` names one of
-    the systems, and then each other one is tested against that alone.
+    Args:
+        systems: Two or more systems that `score` takes, as a list or by name. A system may itself
+            be a list, with one file or set of predictions for each seed.
+        gold: A data set's name, a path or a loaded `Gold`; by default a run's own, or ProPara.
+        split: The split of `gold`; by default a run's own, or test.
+        metrics: The metrics to test; by default the headline of each family.
+        resamples: The number of random draws.
+        seed: The seed of those draws.
+        against: A baseline's name or path. Each other system is then tested against it alone.
+        resample_by: "prompt" or "document"; by default prompts are drawn where they are known.
+
+    Returns:
+        A row for each pair and metric, with the keys of `compare --json`. Notes are in `attrs`.
 
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample")
@@ -60,10 +71,18 @@ def compare(
 def document_scores(
     predictions: Given, gold: PathLike | Gold | None = None, split: str | None = None
 ) -> pd.DataFrame:
-    """Each document's scores, as if it were the only one: a row for each id, a column per metric.
+    """Score each document as if it were the only one.
 
-    A score is NaN where it has no denominator. The rows do not average to the overall score.
-    Several seeds get their mean. The last two columns count the document's `steps` and `entities`.
+    The rows do not average to the overall score. Several seeds get their mean.
+
+    Args:
+        predictions: Any one system that `score` takes.
+        gold: A data set's name, a path or a loaded `Gold`; by default a run's own, or ProPara.
+        split: The split of `gold`; by default a run's own, or test.
+
+    Returns:
+        A row for each document id and a column for each metric, which is NaN where it has no
+        denominator. The last two columns count the document's `steps` and `entities`.
 
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample")
@@ -94,9 +113,16 @@ def _by_document(scores: Scores) -> pd.DataFrame:
 def document_errors(
     predictions: Given, gold: PathLike | Gold | None = None, split: str | None = None
 ) -> pd.DataFrame:
-    """The errors that `explain` counts, one to a row, each with the text of its step.
+    """List the errors that `explain` counts.
 
-    A system with several seeds gets a further column, `seed`.
+    Args:
+        predictions: Any one system that `score` takes.
+        gold: A data set's name, a path or a loaded `Gold`; by default a run's own, or ProPara.
+        split: The split of `gold`; by default a run's own, or test.
+
+    Returns:
+        A row for each error, with the text of its step, starting with the worst document. A system
+        with several seeds gets a further column, `seed`.
 
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample")
@@ -118,7 +144,13 @@ def document_errors(
 
 
 def leaderboard(results: PathLike = "results") -> dict[str, pd.DataFrame]:
-    """Recompute the leaderboard, and return its tables by title. Their notes are in `attrs`.
+    """Recompute the leaderboard.
+
+    Args:
+        results: The folder of runs to rank among the published systems.
+
+    Returns:
+        Its tables by title. Each has its section and notes in `attrs`.
 
     >>> tables = leaderboard("results")
     >>> tables["propara test: document level"].loc[0, "system"]

@@ -13,10 +13,10 @@ from ..render.table import FLAG, Figure
 from ..scoring.comparison import Comparison, compare_scores, estimate_of
 from ..scoring.resampling import Pair, Resampler
 from ..scoring.scores import RESAMPLES, resampler_for, signature_of_all
-from ..systems.reported import decimals, doubts_about
 from ..systems.rows import Row
 from ..systems.system import System
 from .columns import Column
+from .reported import decimals, doubts_about
 
 # From the tests in a column, a row's index and the metric, to that figure's mark.
 Marking = Callable[[Comparison, int, str], str]

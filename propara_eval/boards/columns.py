@@ -42,7 +42,7 @@ def standard_columns(gold: Gold, metrics: Iterable[str]) -> list[Column]:
     ]
 
 
-def every_column(gold: Gold, metrics: Sequence[str]) -> list[Column]:
+def _every_column(gold: Gold, metrics: Sequence[str]) -> list[Column]:
     """The standard columns, then one for each of the other metrics."""
     columns = {column.metric: column for column in standard_columns(gold, metrics)}
     for family in find_task(gold.task).families_of(gold):
@@ -60,33 +60,38 @@ def metrics_of(systems: Iterable[System]) -> list[str]:
     return list(dict.fromkeys(metric for system in systems for metric in system.metrics))
 
 
-def columns_called(name: str, columns: Sequence[Column]) -> list[Column]:
+def _called(name: str, columns: Sequence[Column]) -> list[Column]:
     """By JSON path, with or without the family; or else by a heading, such as Cat-1 or BLEU F1."""
     folded = name.casefold()
     by_path = [c for c in columns if folded in (c.metric, c.metric.partition(".")[2])]
     return by_path or [c for c in columns if folded in map(str.casefold, c.headings)]
 
 
+def _called_in_one_family(name: str, columns: Sequence[Column]) -> list[Column]:
+    """Where families share a name, it means the first, which is the one that papers print."""
+    called = _called(name, columns)
+    return [column for column in called if column.family is called[0].family]
+
+
 def chosen_metrics(gold: Gold, known: Sequence[str], names: Sequence[str]) -> list[str]:
     """All of the known metrics that any of the names means."""
-    columns = every_column(gold, known)
-    chosen = (column.metric for name in names for column in columns_called(name, columns))
+    columns = _every_column(gold, known)
+    chosen = (column.metric for name in names for column in _called(name, columns))
     return [metric for metric in dict.fromkeys(chosen) if metric in known]
 
 
 def chosen_columns(gold: Gold, known: Sequence[str], names: Sequence[str]) -> list[Column]:
-    """One for each name. Where families share a name, it means the one that papers print."""
-    columns, chosen = every_column(gold, known), {}
+    """One for each name. A name that means none, or several, is refused."""
+    columns, chosen = _every_column(gold, known), {}
     for name in names:
-        if not (called := columns_called(name, columns)):
+        if not (called := _called_in_one_family(name, columns)):
             fix = "Put the systems before --metrics." if "." in name or "=" in name else ""
             short = dict.fromkeys(each.metric.partition(".")[2] for each in columns)
             raise unknown_name("metric", name, short, fix if has_flag("--metrics") else "")
-        first, *rivals = (column for column in called if column.family is called[0].family)
-        if rivals:
-            paths = listing(column.metric.partition(".")[2] for column in (first, *rivals))
+        if len(called) > 1:
+            paths = listing(column.metric.partition(".")[2] for column in called)
             raise InputError(f"Several metrics are called {quote(name)}. Choose from {paths}.")
-        chosen[first.metric] = first
+        chosen[called[0].metric] = called[0]
     return list(chosen.values())
 
 
@@ -107,13 +112,9 @@ def columns_across(
         known = known or by_gold[place]
         own = standard_columns(gold, known)
         if names:
-            every = every_column(gold, known)
-            called = (columns_called(name, every) for name in names)
-            own = list(
-                {
-                    c.metric: c for each in called for c in each if c.family is each[0].family
-                }.values()
-            )
+            every = _every_column(gold, known)
+            called = (column for name in names for column in _called_in_one_family(name, every))
+            own = list({column.metric: column for column in called}.values())
         elif is_brief:
             own = [column for column in own if column.metric == column.family.headline]
         columns += [column._replace(place=place) for column in own]

@@ -1,18 +1,20 @@
-"""Comparing systems, and the comparison as figures, tables and records."""
+"""Comparing systems: pairing their documents, and the tests as tables and records."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, combinations, groupby
 from typing import Any
 
-from ..core.errors import InputError, unknown_name
+from ..core.documents import Document
+from ..core.errors import InputError, counted, listing, unknown_name
+from ..core.gold import Gold
 from ..data.task import find_task
 from ..render.table import Cell, Figure, Table
 from ..scoring.comparison import SIGNIFICANCE, Comparison, PairedTest, pairs_against
 from ..scoring.resampling import Pair
 from ..scoring.scores import JSON_DIGITS, mean_score, rounded
-from ..systems.pairing import paired
 from ..systems.resolving import require_predictions
-from ..systems.system import System, golds_of, notices_about
+from ..systems.system import System, benchmark_of, golds_of, notices_about
 from .board import Board, Resampling
 from .columns import chosen_columns
 
@@ -53,6 +55,61 @@ def comparison_board(
     indexes = range(len(systems))
     pairs = _telling_pairs(resolved) if baseline is None else pairs_against(baseline, indexes)
     return Board.of(systems, columns, resampling, digits, pairs)
+
+
+def paired(systems: Sequence[System]) -> list[System]:
+    """Each on its own gold, but only on the documents that all of those golds have."""
+    golds = golds_of(systems)
+    if len(golds) == 1:
+        return list(systems)
+    if not (ids := shared_ids(golds)):
+        raise InputError(
+            f"These systems are for different documents or metrics: "
+            f"{listing(gold.label for gold in golds)}. "
+            "Compare those of one data set, or name it with --gold and --split."
+        )
+    notice = " ".join(
+        [f"Each system is scored on its own gold, and {counted(len(ids), 'document')} are paired.",
+         *unpaired(golds)]
+    )  # fmt: skip
+    parts = {id(g): g if len(g.grids) == len(ids) else g.select(ids, "paired") for g in golds}
+    # All are resampled alike, by the largest groups that any of them knows.
+    coarsest = min(parts.values(), key=lambda gold: (len(set(gold.groups.values())), gold.label))
+    for key, part in parts.items():
+        if part.prompts != coarsest.prompts:
+            parts[key] = replace(part, prompts=coarsest.prompts)
+    return [
+        replace(
+            system.on(parts[id(system.gold)]),
+            label=f"{system.label}, on {system.gold.label}",
+            notices=[*system.notices, notice],
+        )
+        for system in systems
+    ]
+
+
+def shared_ids(golds: Sequence[Gold]) -> set[str]:
+    """Of the documents that all have. There are none if the golds are of different benchmarks."""
+    first, *others = golds
+    shared = {document.id: document for document in first.documents}
+    for gold in others:
+        documents = gold.documents if benchmark_of(gold) == benchmark_of(first) else ()
+        shared = {d.id: d for d in documents if d.id in shared and _is_edition(d, shared[d.id])}
+    return set(shared)
+
+
+def unpaired(golds: Sequence[Gold]) -> Iterator[str]:
+    """For each gold, a sentence on its documents that another lacks."""
+    ids = shared_ids(golds)
+    for gold in golds:
+        if own := [document.id for document in gold.documents if document.id not in ids]:
+            yield f"Left unpaired in {gold.label}: {listing(own, len(own))}."
+
+
+def _is_edition(first: Document, second: Document) -> bool:
+    """Unrelated corpora may number their documents alike. An edited text keeps most words."""
+    ours, theirs = (set(" ".join(each.sentences).casefold().split()) for each in (first, second))
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
 def _telling_pairs(systems: Sequence[System]) -> list[Pair]:
@@ -116,7 +173,7 @@ def comparison_tables(board: Board) -> list[Table]:
         for test in comparison.tests
     ]
     first_metric = [test for test in comparison.tests if test.metric == comparison.metrics[0]]
-    verdicts = [verdict(test, names, comparison.evidence, digits) for test in first_metric]
+    verdicts = [_verdict(test, names, comparison.evidence, digits) for test in first_metric]
     return [
         Table("", ["", "system", *comparison.metrics], systems, digits=digits),
         Table(
@@ -135,7 +192,7 @@ def _p_figure(p: float, is_best: bool = False) -> Figure:
     return Figure(max(p, _SMALLEST_P), digits=4, is_best=is_best, is_bound=round(p, 4) == 0)
 
 
-def verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int) -> str:
+def _verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int) -> str:
     first, second = names[test.first], names[test.second]
     if test.p_holm < SIGNIFICANCE:
         better, worse = (first, second) if test.difference > 0 else (second, first)
@@ -171,5 +228,5 @@ def pair_records(board: Board) -> list[dict[str, Any]]:
         record |= {"p": test.p, "p_holm": test.p_holm}
         record["difference_ci"] = rounded(test.interval)
         record["detectable"] = test.detectable and round(test.detectable, JSON_DIGITS)
-        records.append(record | {"verdict": verdict(test, names, comparison.evidence, 2)})
+        records.append(record | {"verdict": _verdict(test, names, comparison.evidence, 2)})
     return records

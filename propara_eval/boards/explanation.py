@@ -2,15 +2,91 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ..core.errors import unknown_name
 from ..core.mistakes import Explanation
 from ..render.table import Cell, Figure, Table, count
-from ..scoring.explanation import explain_predictions
+from ..scoring.breakdown import Breakdown, break_down
+from ..scoring.explanation import explain_predictions, explainer_of, worst_first
+from ..scoring.scores import RESAMPLES, resampler_for, signature_of
 from ..systems.system import System, notices_about
+from .breakdown import breakdown_records, system_table
 
 _Column = tuple[str, Sequence[str]]
 _GAP = 2
+
+
+@dataclass(frozen=True)
+class ErrorReport:
+    """What `explain` shows of a system: all its documents with their breakdown, or just one."""
+
+    system: System
+    by_seed: Sequence[Sequence[Explanation]]
+    breakdown: Breakdown | None
+    signature: str
+
+    @property
+    def explanations(self) -> list[Explanation]:
+        return worst_first(each for seed in self.by_seed for each in seed)
+
+    def summary(self, worst: int) -> list[Table]:
+        """The errors by kind and by case, and this many of the worst documents."""
+        if self.breakdown is None:
+            return []
+        kinds, explanations = explainer_of(self.system.gold).kinds, self.explanations
+        totals = _count_kinds(explanations, kinds)
+        by_kind: list[list[Cell]] = [[k, count(n), kinds[k]] for k, n in totals.most_common()]
+        by_document: list[list[Cell]] = [
+            [each.heading, Figure(each.f1), *map(count, _count_kinds([each], kinds).values())]
+            for each in explanations[:worst]
+        ]
+        return [
+            Table("Kinds of error", ["kind", "count", "meaning"], by_kind),
+            *system_table(self.breakdown),
+            Table("Worst documents first", ["document", "F1", *totals], by_document, digits=1),
+        ]
+
+    def tables(self, worst: int, width: int) -> list[Table]:
+        """The summary with the worst document's grids; or else the one document's, by seed."""
+        shown = self.explanations[:1] if self.breakdown else self.explanations
+        grids = [table for each in shown for table in document_tables(each, width)]
+        *tables, last = self.summary(worst) + grids
+        return [*tables, replace(last, notes=[*last.notes, *self.system.warnings, self.signature])]
+
+    def to_dict(self) -> dict[str, Any]:
+        system, explanations = self.system, self.explanations
+        record: dict[str, Any] = {
+            "kinds": _count_kinds(explanations, explainer_of(system.gold).kinds),
+            "documents": list(map(_document_record, explanations)),
+        }
+        if system.warnings:
+            record["warnings"] = system.warnings
+        if self.breakdown:
+            record["breakdown"] = breakdown_records(self.breakdown, [system.name])
+        return record | {"signature": self.signature}
+
+
+def error_report(
+    system: System,
+    by_seed: Sequence[Sequence[Explanation]],
+    doc: str | None,
+    by: Sequence[str],
+    resample_by: str | None,
+) -> ErrorReport:
+    """On the document `doc`; or if that is None, on all, broken down by the dimensions in `by`."""
+    gold = system.gold
+    options = ["allow-missing"] if system.seeds[0].allow_missing else []
+    if doc is None:
+        resampler = resampler_for(gold, RESAMPLES, 0, resample_by)
+        breakdown = break_down([by_seed], [], resampler).by(by)
+        signature = signature_of(gold, *options, *resampler.signature)
+        return ErrorReport(system, by_seed, breakdown, signature)
+    by_seed = [[each for each in seed if each.document.id == doc] for seed in by_seed]
+    if not by_seed[0]:
+        raise unknown_name(f"document in {gold.label} called", doc, (d.id for d in gold.documents))
+    return ErrorReport(system, by_seed, None, signature_of(gold, *options))
 
 
 def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
@@ -27,22 +103,6 @@ def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
     if has_seeds:
         notices.append(f"Errors are added up over {len(by_seed)} seeds, and rates are their means.")
     return by_seed, list(dict.fromkeys(filter(None, [*notices, system.gold.caveat])))
-
-
-def summary_tables(
-    explanations: Sequence[Explanation], kinds: Mapping[str, str], worst: int | None
-) -> list[Table]:
-    """Count the mistakes by kind and by document. `kinds` maps each kind to its meaning."""
-    totals = _count_kinds(explanations, kinds)
-    by_kind: list[list[Cell]] = [[kind, count(n), kinds[kind]] for kind, n in totals.most_common()]
-    by_document: list[list[Cell]] = []
-    for explanation in explanations[:worst]:
-        counts = _count_kinds([explanation], kinds).values()
-        by_document.append([explanation.heading, Figure(explanation.f1), *map(count, counts)])
-    return [
-        Table("Kinds of error", ["kind", "count", "meaning"], by_kind),
-        Table("Worst documents first", ["document", "F1", *totals], by_document, digits=1),
-    ]
 
 
 def document_tables(explanation: Explanation, width: int | None = None) -> list[Table]:
@@ -79,22 +139,15 @@ def _side_by_side(explanation: Explanation, width: int | None) -> list[Sequence[
     return list(tables)
 
 
-def explanation_record(
-    explanations: Sequence[Explanation], kinds: Mapping[str, str]
-) -> dict[str, Any]:
-    documents = [
-        {
-            "id": explanation.document.id,
-            **({"seed": explanation.seed} if explanation.seed else {}),
-            "f1": round(explanation.f1, 4),
-            "errors": [mistake._asdict() for mistake in explanation.mistakes],
-            "tuples": [
-                lost._asdict() | {"credit": round(lost.credit, 4)} for lost in explanation.tuples
-            ],
-        }
-        for explanation in explanations
-    ]
-    return {"kinds": _count_kinds(explanations, kinds), "documents": documents}
+def _document_record(explanation: Explanation) -> dict[str, Any]:
+    tuples = [lost._asdict() | {"credit": round(lost.credit, 4)} for lost in explanation.tuples]
+    return {
+        "id": explanation.document.id,
+        **({"seed": explanation.seed} if explanation.seed else {}),
+        "f1": round(explanation.f1, 4),
+        "errors": [mistake._asdict() for mistake in explanation.mistakes],
+        "tuples": tuples,
+    }
 
 
 def _count_kinds(explanations: Sequence[Explanation], kinds: Mapping[str, str]) -> Counter[str]:

@@ -1,31 +1,39 @@
-"""The whole leaderboard as tables: a summary, the details behind it, and both as data."""
+"""The whole leaderboard: a summary and the details behind it, as tables and as files."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
+from pathlib import Path
+from urllib.parse import quote
 
 from ..core.errors import listing, unknown_name
 from ..core.gold import Gold
 from ..data.catalog import description_of, title_of
-from ..render.sharing import without_paths
-from ..render.table import Table
+from ..render import latex, plot, records
+from ..render.markdown import bullets, escape, to_markdown
+from ..render.table import Table, without_paths
 from ..systems.entries import Results
 from ..systems.published import published_systems
-from ..systems.reported import ReportedTable, quotes_as_table
 from ..systems.system import System, by_gold, golds_of
 from . import ranking, reported, summary
 from .board import Resampling
 from .columns import chosen_metrics, metrics_of, standard_columns
 from .cross import cross_tables
-from .kinds import meanings_of
 from .ranking import Ranking
+from .reported import ReportedTable
 from .summary import Benchmark
 
 _RANKINGS = (
     f"Brackets hold 95% confidence intervals. {ranking.TIED_NOTE} The best score is bold, several "
     "seeds show as mean ± standard deviation, and a dash is a score that the system did not "
     "attempt."
+)
+_TITLE = "Leaderboard"
+_WRITTEN_BY = "`propara-eval leaderboard` writes this page from the predictions."
+_IN_DETAILS = (
+    "every run with its settings, other splits and protocols, the effect of each corpus, and the "
+    "papers' own tables"
 )
 
 
@@ -70,12 +78,12 @@ class Leaderboard:
         rows = [row for benchmark in self._benchmarks for row in benchmark.rows]
         has_quotes = any(row.quote for row in rows) or any(t.in_summary for t in self.reported)
         flag = [reported.FLAG_NOTE] if has_quotes else []
-        return " ".join([summary.HOW_TO_READ, *flag, meanings_of(rows)])
+        return " ".join([summary.HOW_TO_READ, *flag, ranking.meanings_of(rows)])
 
     def introductions(self) -> dict[str, str]:
         """For each heading of the summary and the details, the paragraph under it."""
         paragraphs = {
-            ranking.SECTION: f"{_RANKINGS} {meanings_of(self.results.entries)}",
+            ranking.SECTION: f"{_RANKINGS} {ranking.meanings_of(self.results.entries)}",
             reported.SECTION: reported.INTRODUCTION,
         }
         defined: set[str] = set()
@@ -131,7 +139,68 @@ class Leaderboard:
             yield Table("Runs that are not ranked", ["run", "why"], unranked, section="Left out")
         yield from map(reported.reported_table, self.reported)
         for benchmark in self._benchmarks:
-            if not self.metrics and (
-                quoted := [s.published for s in benchmark.quoted if s.published]
-            ):
-                yield reported.reported_table(quotes_as_table(quoted, benchmark.gold))
+            quoted = [system.published for system in benchmark.quoted if system.published]
+            if quoted and not self.metrics:
+                yield reported.reported_table(reported.quotes_as_table(quoted, benchmark.gold))
+
+
+def files_of(board: Leaderboard, format: str, target: Path) -> dict[Path, str]:
+    """The text of each file to write: as html, latex, csv, json or md."""
+    if format == "html":
+        return {target: _html_page(board)}
+    if format == "latex":
+        return {target: latex.to_latex(board.details(), board.introductions())}
+    if format == "csv":
+        return {target: records.to_csv(board.as_data())}
+    if format == "json":
+        return {target: records.tables_to_json(board.as_data())}
+    return _markdown_files(board, target)
+
+
+def _html_page(board: Leaderboard) -> str:
+    from .page import Page, pack_entries, to_html, with_panels  # It loads Jinja.
+
+    entries = board.results.entries
+    page = Page(
+        _TITLE,
+        [summary.OPENING, board.findings(), board.how_to_read()],
+        board.summary,
+        list(pack_entries(entries)),
+        with_panels(board.details(), entries),
+        board.introductions(),
+    )
+    return to_html(page)
+
+
+def _markdown_files(board: Leaderboard, target: Path) -> dict[Path, str]:
+    """The summary goes to `target`, with the details and their plot beside it."""
+    body = to_markdown(board.details(), board.introductions())
+    # No other file can go beside standard output, a pipe or a device.
+    if str(target) == "-" or (target.exists() and not target.is_file()):
+        return {target: _joined(_summary_page(board), "# Details", body)}
+    second_page, picture = target.with_stem(f"{target.stem}-details"), target.with_suffix(".svg")
+    pointer = f"[The details]({quote(second_page.name)}) hold {_IN_DETAILS}."
+    if unranked := len(board.results.unranked):
+        pointer += f" They also list the runs that are not ranked ({unranked})."
+    opening = f"{_WRITTEN_BY} [The summary]({quote(target.name)}) is shorter."
+    files, figure = {second_page: _joined(f"# {_TITLE}: details", opening, body)}, ""
+    if plotted := [table for table in board.summary if table.plot]:
+        files[picture] = plot.to_svg(plotted)
+        figure = f"![Scores with their 95% intervals]({quote(picture.name)})"
+    return files | {target: _joined(_summary_page(board, pointer, figure))}
+
+
+def _summary_page(board: Leaderboard, pointer: str = "", figure: str = "") -> str:
+    return _joined(
+        f"# {_TITLE}",
+        escape(summary.OPENING),
+        figure,
+        bullets(board.findings()),
+        escape(board.how_to_read()),
+        f"{_WRITTEN_BY} {pointer}",
+        to_markdown(board.summary, board.introductions()),
+    )
+
+
+def _joined(*blocks: str) -> str:
+    return "\n\n".join(block.strip() for block in blocks if block.strip()) + "\n"

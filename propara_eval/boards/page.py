@@ -1,24 +1,36 @@
-"""Tables, plots and grid comparisons as one HTML page that needs no network."""
+"""One HTML page that needs no network: tables, plots, and each system's grids beside the gold."""
 
-from collections.abc import Mapping, Sequence
+import base64
+import gzip
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..core.errors import InputError
-from ..core.mistakes import Explanation
+from ..core.gold import Gold
+from ..core.mistakes import Explanation, Mismatch
+from ..data.task import find_task
 from ..render.plot import to_svg
-from ..render.sharing import for_sharing, without_paths
-from ..render.table import Cell, Figure, Link, Table
-from ..scoring.scores import mean_of
+from ..render.table import Cell, Figure, Link, Table, for_sharing, without_paths
+from ..scoring.explanation import explain_grids, explainer_of
+from ..scoring.scores import mean_of, signature_of
+from ..systems.names import distinct_labels
 from ..systems.system import System, by_gold
-from .explorer import Packed, first_seed_labels, pack
+from .explanation import ErrorReport
 from .scores import panel_tables, score_tables
+
+
+class Packed(NamedTuple):
+    label: str
+    # JSON, compressed and in base64. That keeps the page small, and no text can become markup.
+    data: str
 
 
 class Page(NamedTuple):
@@ -54,13 +66,9 @@ def to_html(page: Page) -> str:
     )
 
 
-def report_page(
-    system: System,
-    by_seed: Sequence[Sequence[Explanation]],
-    summary: Sequence[Table],
-    notices: Sequence[str],
-) -> str:
+def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
     """One system's scores, its errors in sum, and every document."""
+    system, by_seed = report.system, report.by_seed
     labels = [system.label]
     if len(by_seed) > 1:
         labels = [f"{system.label}, seed {each}" for each in system.seed_labels]
@@ -74,11 +82,12 @@ def report_page(
         # A kind of error leads to the worst document that has one.
         for key in (each.heading, *(mistake.kind for mistake in each.mistakes)):
             addresses.setdefault(key, address)
-    for table in summary:
+    for table in report.summary(worst):
         rows = [[_linked(first, addresses), *others] for first, *others in table.rows]
         tables.append(replace(table, rows=rows, section="Errors"))
-    explored = [pack(system.gold, zip(labels, by_seed, strict=True))]
-    return to_html(Page(f"{system.gold.label}: {system.label}", notices, tables, explored))
+    explored = [_pack(system.gold, zip(labels, by_seed, strict=True))]
+    title = f"{system.gold.label}: {system.label}"
+    return to_html(Page(title, [*notices, report.signature], tables, explored))
 
 
 def _linked(cell: Cell, addresses: Mapping[str, str]) -> Cell:
@@ -89,7 +98,7 @@ def with_panels(details: Sequence[Table], entries: Sequence[System]) -> list[Tab
     """The details, with each entry's panels after the rankings that show what they explain."""
     panels = []
     for on_one_gold in by_gold(entries):
-        for label, entry in zip(first_seed_labels(on_one_gold), on_one_gold, strict=True):
+        for label, entry in zip(_first_seed_labels(on_one_gold), on_one_gold, strict=True):
             for panel, table in panel_tables(entry.scores[0]):
                 if panel.section:
                     title = f"{entry.gold.label}: {label}"
@@ -101,3 +110,68 @@ def with_panels(details: Sequence[Table], entries: Sequence[System]) -> list[Tab
 def _sections(tables: Sequence[Table]) -> list[tuple[str, list[Table]]]:
     shared = map(for_sharing, tables)
     return [(name, list(group)) for name, group in groupby(shared, key=lambda t: t.section)]
+
+
+def _pack(gold: Gold, systems: Iterable[tuple[str, Sequence[Explanation]]]) -> Packed:
+    """Each system is a name, and the explanations of its documents."""
+    documents, stored = {}, []
+    for name, explanations in systems:
+        documents = {each.document.id: _gold_side(each) for each in explanations}
+        stored.append(
+            {"name": without_paths(name), "documents": list(map(_predicted_side, explanations))}
+        )
+    explainer = explainer_of(gold)
+    whole = {
+        "legend": explainer.legend,
+        "kinds": explainer.kinds,
+        "notes": [*filter(None, [gold.caveat]), without_paths(signature_of(gold))],
+        "documents": list(documents.values()),
+        "systems": stored,
+    }
+    text = json.dumps(whole, separators=(",", ":"))
+    return Packed(
+        without_paths(gold.label), base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
+    )
+
+
+def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
+    """Show each entry's first seed. Skip entries whose entities differ from the gold's."""
+    for group in by_gold(entries):
+        shown = [entry for entry in group if entry.scores[0].predictions.has_gold_entities]
+        if shown and find_task(shown[0].gold.task).explainer_of(shown[0].gold):
+            gold, headline = shown[0].gold, shown[0].scores[0].families[0].headline
+            shown.sort(key=lambda entry: entry.scores[0].get(headline) or 0, reverse=True)
+            grids = (entry.scores[0].predictions.grids for entry in shown)
+            explained = (explain_grids(gold, each) for each in grids)
+            yield _pack(gold, zip(_first_seed_labels(shown), explained, strict=True))
+
+
+def _first_seed_labels(entries: Sequence[System]) -> list[str]:
+    return [
+        f"{label}, seed {entry.records[0].seed}" if len(entry.seeds) > 1 else label
+        for label, entry in zip(distinct_labels(entries), entries, strict=True)
+    ]
+
+
+def _gold_side(explanation: Explanation) -> dict[str, Any]:
+    return {
+        "id": explanation.document.id,
+        "opening": next(iter(explanation.document.sentences), ""),
+        "steps": list(filter(None, explanation.rows)),
+        "entities": [track.name for track in explanation.tracks],
+        "cells": [list(map(_lines, track.gold)) for track in explanation.tracks],
+    }
+
+
+def _predicted_side(explanation: Explanation) -> dict[str, Any]:
+    return {
+        "id": explanation.document.id,
+        "f1": f"{explanation.f1:.1f}",
+        "cells": [list(map(_lines, track.predicted)) for track in explanation.tracks],
+        "mistakes": explanation.mistakes,
+        "lost": [(*words, f"{credit:.2f}") for *words, credit in explanation.tuples],
+    }
+
+
+def _lines(cell: Sequence[str]) -> list[tuple[str, bool]]:
+    return [(line, isinstance(line, Mismatch)) for line in cell]

@@ -6,15 +6,17 @@ from functools import cached_property, partial
 
 from ..core.errors import listing
 from ..data.catalog import title_of, title_of_source
-from ..render.records import Record, records
+from ..render.latex import to_latex
+from ..render.markdown import to_markdown
+from ..render.records import Record, records, records_to_csv
 from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Link, Table, count
 from ..scoring.comparison import SIGNIFICANCE, Comparison
-from ..systems.reported import doubts_about
 from ..systems.rows import Row
 from ..systems.system import caveats
 from .board import Board, figure_of
 from .columns import Column
-from .effects import Effects, Line
+from .cross import Effects, Line
+from .reported import doubts_about
 
 QUOTED, DOUBTED, SIGNIFICANT = "†", "‡", "*"
 
@@ -30,7 +32,19 @@ class PaperTable:
     def effects(self) -> Effects:
         return Effects(self.board)
 
-    def for_reading(self, caption: str | None) -> Table:
+    @property
+    def is_resampled(self) -> bool:
+        return bool(self.has_intervals or self.baseline or self.effects)
+
+    def written_as(self, format: str, caption: str | None, label: str) -> str:
+        """As csv, latex or md. Only LaTeX takes the label."""
+        if format == "csv":
+            return records_to_csv(self._as_records(caption))
+        if format == "latex":
+            return to_latex([self._for_reading(caption)], {}, label)
+        return to_markdown([self._for_reading(caption)], {}, is_aligned=True)
+
+    def _for_reading(self, caption: str | None) -> Table:
         board, titles = self.board, self._titles
         labels = (
             ["System", "Trained on"] if any(r.needs_training for r in board.rows) else ["System"]
@@ -53,15 +67,15 @@ class PaperTable:
             self._notes,
             board.digits,
             groups=groups,
-            signatures=self._signatures,
+            signatures=board.signatures(is_resampled=self.is_resampled),
         )
 
-    def as_records(self, caption: str | None) -> list[Record]:
+    def _as_records(self, caption: str | None) -> list[Record]:
         """One for each row. They have no caption, so each says where its figures come from."""
         board, lines = self.board, self._lines("yes", "no")
         about = {
             "notes": " ".join(filter(None, [*self._notes, caption])),
-            "signature": " and ".join(self._signatures),
+            "signature": " and ".join(board.signatures(is_resampled=self.is_resampled)),
         }
         keys = list(map(self._key, board.columns))
         shifts = [
@@ -100,17 +114,12 @@ class PaperTable:
     def _with_quotes_marked(self, line: Line) -> list[Figure]:
         """If only part of a row is quoted, the mark goes on those figures and not on its name."""
         figures = [replace(f, mark=DOUBTED) if f.mark == FLAG else f for f in line.figures]
-        if not (line.base or _is_quoted(line.row)):
+        if not (line.base or line.row.is_quoted):
             for index, column in enumerate(self.board.columns):
                 system, figure = line.row.cells[column.place], figures[index]
                 if system and system.quote and figure.value is not None and not figure.mark:
                     figures[index] = replace(figure, mark=QUOTED)
         return figures
-
-    @property
-    def _signatures(self) -> list[str]:
-        is_resampled = bool(self.has_intervals or self.baseline or self.effects)
-        return self.board.signatures(is_resampled=is_resampled)
 
     @cached_property
     def _notes(self) -> list[str]:
@@ -200,24 +209,18 @@ def _labels(line: Line) -> list[str]:
     train = title_of_source(row.train)
     if base:
         return ["", f"Δ: {train} less {title_of_source(base.train)}"]
-    published = next((system.published for system in row.systems if system.published), None)
-    if published is None:
+    if (published := row.published) is None:
         return [row.name, train]
-    text = f"{row.name}{QUOTED if _is_quoted(row) else ''} ({published.citation})"
+    text = f"{row.name}{QUOTED if row.is_quoted else ''} ({published.citation})"
     return [Link(text, published.link) if published.link else text, train]
 
 
 def _origin(row: Row) -> list[Cell]:
     """Its seeds, source, citation and link."""
     sources = (f"quoted from {s.quote.source}" if s.quote else "recomputed" for s in row.systems)
-    published = next((system.published for system in row.systems if system.published), None)
-    paper = [published.citation, published.link] if published else ["", ""]
+    paper = [row.published.citation, row.published.link] if row.published else ["", ""]
     seeds = max(len(system.seeds) for system in row.systems)
     return [count(seeds or None), "; ".join(dict.fromkeys(sources)), *paper]
-
-
-def _is_quoted(row: Row) -> bool:
-    return all(system.quote for system in row.systems)
 
 
 def _joined(texts: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
-"""The rankings: one for each data set, split and protocol."""
+"""The rankings, one for each data set, split and protocol; and the kinds of row in them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import combinations
@@ -12,12 +12,11 @@ from ..render.table import NO_GROUP, Cell, Figure, Table, count
 from ..scoring.comparison import SIGNIFICANCE, Comparison, can_be_significant, pairs_against
 from ..scoring.scores import mean_score, signature_of
 from ..systems.entries import footnote
-from ..systems.names import distinct_labels
+from ..systems.names import REPLICA, distinct_labels
 from ..systems.system import Seed, System, caveats
 from .board import Board, Resampling
 from .columns import Column, chosen_metrics
 from .comparison import beaten_letters, letter
-from .kinds import REFERENCE, kind_of, leak_notes, marked
 from .scores import label_of
 
 SECTION = "Recomputed from predictions"
@@ -30,6 +29,17 @@ _TOO_MANY_PAIRS = (
     "No row is said to beat another: {:,} pairs need --resamples of at least {:,} for any to be "
     "significant."
 )
+REFERENCE = "reference"
+LEAKED = "§"
+_OF_ORIGIN = {"run": "our run", "added": "added", "published": "recomputed"}
+_MEANINGS = {
+    "recomputed": "Recomputed: our scoring of published predictions; the paper's may differ.",
+    "quoted": "Quoted: published figures, which we can neither recompute nor test.",
+    "our run": "Our run: made by a predictor of this package.",
+    REPLICA: "Replica: our run of a reimplementation, which says little about the original.",
+    "added": "Added: predictions that were made elsewhere, and entered here.",
+    REFERENCE: "Reference: a floor or a ceiling, which is neither ranked nor tested.",
+}
 
 
 @dataclass(frozen=True)
@@ -64,11 +74,9 @@ class Ranking:
         """Only the first score has an interval, and is tested."""
         rows = zip(self.headlines, self.board.figures(), strict=True)
         figures = [[headline, *others] for headline, (_, *others) in rows]
-        table = self._table(figures, [*leak_notes(self.entries), *self.against_best.warnings])
+        warnings = [*leak_notes(self.entries), *self.against_best.warnings]
         # The first cell alone must tell the rows apart, since the others may be out of view.
-        names = map(marked, distinct_labels(self.entries), self.entries)
-        named = [[name, *row[1:]] for name, row in zip(names, table.rows, strict=False)]
-        return replace(table, rows=[*named, *table.rows[len(named) :]])
+        return self._table(marked_labels(self.entries), figures, warnings)
 
     def as_data(self) -> Table:
         """Each row has a letter, and each score its interval and the letters of those it beats."""
@@ -78,7 +86,7 @@ class Ranking:
             warnings = [_TOO_MANY_PAIRS.format(len(pairs), round(len(pairs) / SIGNIFICANCE))]
             pairs = []
         figures = replace(self.board, pairs=pairs).figures(intervals=True, marking=beaten_letters)
-        table = self._table(figures, warnings)
+        table = self._table([entry.name for entry in self.entries], figures, warnings)
         rows: list[list[Cell]] = [["", *row, "", ""] for row in table.rows]
         for index, (entry, headline) in enumerate(zip(self.entries, self.headlines, strict=True)):
             is_tied = index == 0 or headline.mark
@@ -97,7 +105,9 @@ class Ranking:
         pairs = pairs_against(0, range(len(self.entries)))
         return replace(self.board, columns=self.board.columns[:1], pairs=pairs)
 
-    def _table(self, figures: Sequence[Sequence[Figure]], warnings: Sequence[str]) -> Table:
+    def _table(
+        self, names: Sequence[str], figures: Sequence[Sequence[Figure]], warnings: Sequence[str]
+    ) -> Table:
         entries = self.entries
         extras: dict[str, list[Cell]] = {}
         if any(len(entry.seeds) > 1 for entry in entries):
@@ -107,7 +117,7 @@ class Ranking:
         rows: list[list[Cell]] = []
         for index, entry in enumerate(entries):
             others = (cells[index] for cells in extras.values())
-            rows.append([entry.name, *figures[index], entry.train, kind_of(entry), *others])
+            rows.append([names[index], *figures[index], entry.train, kind_of(entry), *others])
         for reference in self.references:
             plain = [Figure(mean_score(reference.scores, metric)) for metric in self.metrics]
             rows.append([reference.name, *plain, "", REFERENCE, *(Figure(None) for _ in extras)])
@@ -170,3 +180,29 @@ def _scores_for_ranking(entry: System, metrics: Sequence[str]) -> list[float]:
     """A score that the system did not attempt ranks below one of 0."""
     values = (mean_score(entry.scores, metric) for metric in metrics)
     return [-1 if value is None else value for value in values]
+
+
+def kind_of(system: System) -> str:
+    if system.is_reference:
+        return REFERENCE
+    return _OF_ORIGIN[system.records[0].origin] if system.seeds else "quoted"
+
+
+def meanings_of(systems: Iterable[System]) -> str:
+    kinds = {REFERENCE}
+    for system in systems:
+        kinds |= {kind_of(system), *([REPLICA] if system.label.startswith(REPLICA) else [])}
+    return " ".join(meaning for kind, meaning in _MEANINGS.items() if kind in kinds)
+
+
+def marked(name: str, system: System) -> str:
+    return name + LEAKED if system.leak else name
+
+
+def marked_labels(systems: Sequence[System]) -> list[str]:
+    return list(map(marked, distinct_labels(systems), systems))
+
+
+def leak_notes(systems: Iterable[System]) -> list[str]:
+    leaks = dict.fromkeys(filter(None, (system.leak for system in systems)))
+    return [f"{LEAKED} {leak[0].upper()}{leak[1:]}." for leak in leaks]

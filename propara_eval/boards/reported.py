@@ -1,11 +1,23 @@
-"""A paper's own table, with its figures as printed."""
+"""Papers' own tables as printed, and the arithmetic that shows which figures do not add up."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
 
+from ..core.files import read_versioned
+from ..core.gold import Gold
+from ..core.metrics import Derivation
 from ..data.catalog import title_of_source
+from ..data.task import all_tasks
 from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Table
-from ..systems.reported import ReportedTable, decimals
+from ..systems.published import STORE, PublishedSystem, Quote
 from .scores import label_of
+
+FORMAT_VERSION = 1
+
+# A printed figure is flagged only if it is at least this far from the derived value.
+_LEAST_GAP = 0.05
 
 SECTION = "Reported in papers, not recomputed"
 FLAG_NOTE = f"{FLAG} marks a quoted figure that does not follow from its paper's other figures."
@@ -13,6 +25,144 @@ INTRODUCTION = (
     "These figures are quoted as printed. Their data and protocols may differ from ours, so they "
     f"are not ranked. {FLAG_NOTE}"
 )
+
+
+@dataclass(frozen=True)
+class ReportedTable:
+    # A misspelt key in a paper's file is refused, and not ignored.
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    title: str
+    datasets: Sequence[str]
+    # The first `labels` columns hold text. The rest hold figures as printed, or "-".
+    labels: int
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    # The paper, which its file names once for all its tables.
+    source: str = ""
+    note: str = ""
+    # The data set under which the leaderboard's summary shows it, if any.
+    in_summary: str = ""
+    # The system, if its rows are only variants of one.
+    system: str = ""
+    # For the rows that repeat another table's: by row and column, what follows from that table.
+    inherited: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """Parse every figure, so that a bad one is refused on reading and not in rendering."""
+        for row in self.rows:
+            if len(row) != len(self.columns):
+                raise ValueError(f"the row {list(row)} does not have one cell for each column")
+            for text in self.figures_in(row).values():
+                _rounding_range(text)
+            try:
+                list(self.inconsistencies(row))
+            except ZeroDivisionError:
+                raise ValueError(f"the counts of the row {list(row)} are 0") from None
+
+    def inconsistencies(self, row: Sequence[str]) -> Iterator[tuple[str, float]]:
+        own = dict(_inconsistencies(self.figures_in(row)))
+        yield from {**self.inherited.get(self.rows.index(row), {}), **own}.items()
+
+    def figures_in(self, row: Sequence[str]) -> dict[str, str]:
+        cells = zip(self.columns[self.labels :], row[self.labels :], strict=True)
+        return {column: text for column, text in cells if text != "-"}
+
+
+def _inconsistencies(printed: Mapping[str, str]) -> Iterator[tuple[str, float]]:
+    """Yield (column, derived value) for each figure of a row that rounding cannot explain.
+
+    An example is an F1 that is not the harmonic mean of the printed precision and recall.
+    """
+    for column, (parts, formula, parts_are_counts) in _derivations().items():
+        if not printed.keys() >= {column, *parts}:
+            continue
+        derived = formula(*(float(printed[part]) for part in parts))
+        derived_low = derived_high = derived
+        if not parts_are_counts:
+            ranges = [_rounding_range(printed[part]) for part in parts]
+            derived_low = formula(*(low for low, _ in ranges))
+            derived_high = formula(*(high for _, high in ranges))
+        printed_low, printed_high = _rounding_range(printed[column])
+        is_apart = printed_high < derived_low or printed_low > derived_high
+        if is_apart and abs(derived - float(printed[column])) >= _LEAST_GAP:
+            yield column, derived
+
+
+def doubts_about(quote: Quote) -> dict[str, float]:
+    """By metric, the value that its other figures imply, where that is not the printed one."""
+    names = {metric.partition(".")[2]: metric for metric in quote.figures}
+    printed = {name: quote.figures[metric] for name, metric in names.items()}
+    return {names[name]: derived for name, derived in _inconsistencies(printed)}
+
+
+def quotes_as_table(systems: Sequence[PublishedSystem], gold: Gold) -> ReportedTable:
+    quotes = {system.name: system.quotes[gold.label] for system in systems}
+    metrics = list(dict.fromkeys(metric for quote in quotes.values() for metric in quote.figures))
+    rows = [
+        [name, quote.source, *(quote.figures.get(metric, "-") for metric in metrics)]
+        for name, quote in quotes.items()
+    ]
+    columns = ["system", "quoted from", *(metric.partition(".")[2] for metric in metrics)]
+    return ReportedTable(gold.label, [gold.name], 2, columns, rows, "Quoted systems")
+
+
+def decimals(printed: str) -> int:
+    return len(printed.partition(".")[2])
+
+
+@dataclass
+class _Paper:
+    source: str
+    tables: list[ReportedTable]
+
+
+def reported_on(data_sets: Collection[str], results: Path) -> list[ReportedTable]:
+    """The package's tables on any of these data sets, and all that the results folder adds.
+
+    Of a paper that both have, the folder's file is used.
+    """
+    packaged = _papers_in(STORE)
+    return [
+        _with_inherited(replace(table, source=source), tables)
+        for source, tables in (packaged | _papers_in(results / "reported")).items()
+        for table in tables
+        if source not in packaged or set(table.datasets) & set(data_sets)
+    ]
+
+
+def _papers_in(folder: Path) -> dict[str, list[ReportedTable]]:
+    paths = sorted(folder.glob("*.json"))
+    papers = (read_versioned(p, FORMAT_VERSION, _Paper, "See docs/leaderboard.md") for p in paths)
+    return {paper.source: paper.tables for paper in papers if paper.tables}
+
+
+def _with_inherited(table: ReportedTable, paper: Sequence[ReportedTable]) -> ReportedTable:
+    """A row repeats a fuller one if that has all its figures, and they are two or more."""
+    doubted = [
+        (other.figures_in(row), doubts)
+        for other in paper
+        for row in other.rows
+        if (doubts := dict(other.inconsistencies(row)))
+    ]
+    inherited = {
+        index: {column: value for column, value in doubts.items() if column in figures}
+        for index, figures in enumerate(map(table.figures_in, table.rows))
+        for fuller, doubts in doubted
+        if len(figures) > 1 and figures.items() <= fuller.items()
+    }
+    return replace(table, inherited=inherited)
+
+
+def _derivations() -> dict[str, Derivation]:
+    families = (family for task in all_tasks() for family in task.families)
+    return {column: rule for family in families for column, rule in family.derivations.items()}
+
+
+def _rounding_range(printed: str) -> tuple[float, float]:
+    """The lowest and the highest value that round to the printed one."""
+    half_a_unit = 0.5 / 10.0 ** decimals(printed)
+    return float(printed) - half_a_unit, float(printed) + half_a_unit
 
 
 def reported_table(table: ReportedTable) -> Table:

@@ -12,8 +12,7 @@ from ..systems.names import distinct_labels
 from ..systems.system import System, caveats
 from .board import Board, figure_of
 from .columns import Column, columns_across
-from .kinds import REFERENCE, kind_of, leak_notes, marked
-from .ranking import TIED_NOTE, Ranking
+from .ranking import REFERENCE, TIED_NOTE, Ranking, kind_of, leak_notes, marked, marked_labels
 from .scores import label_of
 
 OPENING = (
@@ -78,9 +77,7 @@ class Benchmark:
             return f"{title}: we have no published result, so there is no leader to name."
         digits, best, leader = ranking.board.digits, ranking.headlines[0], ranking.entries[0]
         score = f"{best.parts(digits)[0]} {self.headline}"
-        name = (
-            self._names[leader] if self._names[leader] == leader.name else f"{self._names[leader]},"
-        )
+        name = self._names[leader] + ("" if self._names[leader] == leader.name else ",")
         quoted = self.headline_of(published)
         if published.quote and (quoted.value or 0) > (best.value or 0):
             return (
@@ -98,60 +95,44 @@ class Benchmark:
 
     @cached_property
     def table(self) -> Table:
-        ranked = self.rankings[0].board
-        leading = [column for column in self._columns if column.metric in self._rankings_by_metric]
-        others = [column for column in self._columns if column not in leading]
-        by_row = self._figures([*leading, *others])
+        """The columns that rank come first, then each row's source and year, then the others."""
+        ranking = self.rankings[0]
+        columns = columns_across([self.gold], self.rows, self.metrics, is_brief=False)
+        leading = [column for column in columns if column.metric in self._rankings_by_metric]
+        others = [column for column in columns if column not in leading]
+        columns, digits = leading + others, ranking.board.digits
+        by_row = self._figures(columns)
 
         def scores_for_ranking(row: System) -> list[float]:
             return [-1 if each.value is None else each.value for each in by_row[row]]
 
-        systems = sorted(
-            (r for r in self.rows if not r.is_reference), key=scores_for_ranking, reverse=True
-        )
-        bounds = [row for row in self.rows if row.is_reference]
-        cells: list[list[Cell]] = []
-        for row in [*systems, *bounds]:
+        def line(name: str, figures: Sequence[Figure], source: str, year: str) -> list[Cell]:
+            return [name, *figures[: len(leading)], source, year, *figures[len(leading) :]]
+
+        ranked = [row for row in self.rows if not row.is_reference]
+        ranked.sort(key=scores_for_ranking, reverse=True)
+        lines = []
+        for row in ranked + [row for row in self.rows if row.is_reference]:
             year = str(row.published.year) if row.published else ""
-            figures = by_row[row]
-            cells.append(
-                [
-                    self._name_cell(row),
-                    *figures[: len(leading)],
-                    _source(row),
-                    year,
-                    *figures[len(leading) :],
-                ]
-            )
-        for floor in self.rankings[0].references[:1]:
-            plain = [figure_of(floor, c.metric, ranked.digits) for c in (*leading, *others)]
-            cells.append(
-                [floor.name, *plain[: len(leading)], REFERENCE, "", *plain[len(leading) :]]
-            )
-        plot = [(self._names[row], by_row[row][0]) for row in systems if by_row[row][0].interval]
+            lines.append(line(self._name_cell(row), by_row[row], _source(row), year))
+        for floor in ranking.references[:1]:
+            figures = [figure_of(floor, column.metric, digits) for column in columns]
+            lines.append(line(floor.name, figures, REFERENCE, ""))
+        headings = ["system", *(column.full_heading for column in leading), "source", "year"]
+        plot = [(self._names[row], by_row[row][0]) for row in ranked if by_row[row][0].interval]
         return Table(
             "",
-            [
-                "system",
-                *(c.full_heading for c in leading),
-                "source",
-                "year",
-                *(c.heading for c in others),
-            ],
-            cells,
+            headings + [column.heading for column in others],
+            lines,
             list(self._notes()),
-            ranked.digits,
+            digits,
             title_of(self.gold),
             plot=plot if len(plot) > 1 else (),
             axis=self.headline,
-            groups=[NO_GROUP] * (3 + len(leading)) + [column.group for column in others],
-            references=len(cells) - len(systems),
-            signatures=[self.rankings[0].footer],
+            groups=[NO_GROUP] * len(headings) + [column.group for column in others],
+            references=len(lines) - len(ranked),
+            signatures=[ranking.footer],
         )
-
-    @cached_property
-    def _columns(self) -> list[Column]:
-        return columns_across([self.gold], self.rows, self.metrics, is_brief=False)
 
     @property
     def _rankings_by_metric(self) -> dict[str, Ranking]:
@@ -159,7 +140,7 @@ class Benchmark:
 
     @cached_property
     def _names(self) -> dict[System, str]:
-        return dict(zip(self.rows, map(marked, distinct_labels(self.rows), self.rows), strict=True))
+        return dict(zip(self.rows, marked_labels(self.rows), strict=True))
 
     def _figures(self, columns: Sequence[Column]) -> dict[System, list[Figure]]:
         """The columns that rank get their marks, and the first one its intervals too."""
@@ -202,17 +183,12 @@ def overview(benchmarks: Sequence[Benchmark]) -> Table:
     ]
     if any(figure.value is not None for figure in best):
         rows.insert(0, ["the best published system", *best])
-    return Table(
-        "",
-        [
-            "system (its model may vary)",
-            *(f"{title_of(each.gold)}: {each.headline}" for each in benchmarks),
-        ],
-        rows,
-        (),
+    titles = (f"{title_of(each.gold)}: {each.headline}" for each in benchmarks)
+    columns, digits = (
+        ["system (its model may vary)", *titles],
         benchmarks[0].rankings[0].board.digits,
-        "Systems by benchmarks",
     )
+    return Table("", columns, rows, digits=digits, section="Systems by benchmarks")
 
 
 def _by_family_name(entries: Sequence[System]) -> dict[str, System]:

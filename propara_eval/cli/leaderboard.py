@@ -11,7 +11,6 @@ from ..core.errors import InputError
 from . import options
 
 if TYPE_CHECKING:
-    from ..boards.leaderboard import Leaderboard
     from ..systems.entries import Results
 
 RESULTS = Path("results")
@@ -60,9 +59,9 @@ def leaderboard(
 ) -> None:
     """Recompute every row from its predictions, and write the tables."""
     from ..boards.board import Resampling
-    from ..boards.leaderboard import Leaderboard
+    from ..boards.leaderboard import Leaderboard, files_of
+    from ..boards.reported import reported_on
     from ..systems.entries import load_results
-    from ..systems.reported import reported_on
 
     with options.no_garbage_collection():
         loaded = load_results(folder, gold or (), systems or (), shared_with, identical)
@@ -78,7 +77,7 @@ def leaderboard(
     board = Leaderboard(shown, reported, columns, systems or (), digits, resampling)
     is_whole = not (gold or systems or metrics or shared_with)
     target = out or _usual_target(format, is_whole)
-    files = _render(board, format, target)
+    files = files_of(board, format, target)
     if check:
         should_compare_files = out or (is_whole and folder == RESULTS and target.exists())
         _check(loaded, files if should_compare_files else {})
@@ -99,21 +98,6 @@ def _usual_target(format: Output, is_whole: bool) -> Path:
     if format is Output.HTML:
         return Path("leaderboard.html" if is_whole else "leaderboard-selection.html")
     return Path("leaderboard.md" if format is Output.MD and is_whole else "-")
-
-
-def _render(board: "Leaderboard", format: Output, target: Path) -> dict[Path, str]:
-    from ..boards import publishing
-    from ..render import latex, records
-
-    if format is Output.HTML:
-        return {target: publishing.html_page(board)}
-    if format is Output.LATEX:
-        return {target: latex.to_latex(board.details(), board.introductions())}
-    if format is Output.CSV:
-        return {target: records.to_csv(board.as_data())}
-    if format is Output.JSON:
-        return {target: records.tables_to_json(board.as_data())}
-    return publishing.markdown_files(board, target)
 
 
 def _check(loaded: "Results", files: dict[Path, str]) -> None:

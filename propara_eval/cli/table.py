@@ -1,18 +1,13 @@
 """`table`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from ..core.console import notify
-from ..core.errors import InputError, listing, quote
+from ..core.errors import InputError
 from ..data.task import DEFAULT_GOLD
 from . import options
-
-if TYPE_CHECKING:
-    from ..systems.resolving import Resolver
-    from ..systems.rows import Row
 
 
 def table(
@@ -58,71 +53,29 @@ def table(
     seed: options.Seed = 0,
 ) -> None:
     """Print a paper's table: your systems beside published ones, on one data set or several."""
-    from ..boards import columns
     from ..boards.board import Board, Resampling
+    from ..boards.columns import paper_columns
     from ..boards.paper import PaperTable
-    from ..render import latex, markdown, records
     from ..scoring.comparison import pairs_against
-    from ..systems.across import ResolverAcross
+    from ..systems.resolving import Resolver
+    from ..systems.rows import rows_and_baseline
     from ..systems.system import notices_about
 
-    written_as = format or options.format_of(out, ("latex", "csv"))
+    written_as = format or options.format_of(out, ("latex", "csv")) or "md"
     if label and written_as != "latex":
         raise InputError("Only LaTeX has labels. Add --format latex, or leave out --label.")
     only, several = (gold[0], ()) if gold and len(gold) == 1 else (None, gold or ())
-    resolver = ResolverAcross(only, split, shared_with, identical, allow_missing, columns=several)
-    chosen, baseline = _rows_and_baseline(resolver, systems, rows or (), against)
+    resolver = Resolver(only, split, shared_with, identical, allow_missing, columns=several)
+    chosen, baseline = rows_and_baseline(resolver, systems, rows or (), against)
     shown = [system for row in chosen for system in row.systems]
     options.refuse_overwriting([out], *options.files_of(shown), *(gold or ()), shared_with)
+    columns = paper_columns(resolver.golds, shown, options.separated(metrics))
     pairs = pairs_against(chosen.index(baseline), range(len(chosen))) if baseline else []
-    board = Board(
-        chosen,
-        resolver.golds,
-        columns.paper_columns(resolver.golds, shown, options.separated(metrics)),
-        Resampling(resamples, seed, resample_by),
-        digits,
-        pairs,
-    )
+    resampling = Resampling(resamples, seed, resample_by)
+    board = Board(chosen, resolver.golds, columns, resampling, digits, pairs)
     paper = PaperTable(board, ci, baseline)
-    if resample_by == "prompt" and not (ci or against or paper.effects):
+    if resample_by == "prompt" and not paper.is_resampled:
         raise InputError("--resample-by changes only intervals and tests. Add --ci or --against.")
-    if written_as == "csv":
-        text = records.records_to_csv(paper.as_records(caption))
-    elif written_as == "latex":
-        text = latex.to_latex([paper.for_reading(caption)], {}, label)
-    else:
-        text = markdown.to_markdown([paper.for_reading(caption)], {}, is_aligned=True)
+    text = paper.written_as(written_as, caption, label)
     notify(*notices_about(shown), *paper.effects.notices())
     options.emit(text, out)
-
-
-def _rows_and_baseline(
-    resolver: "Resolver", systems: Sequence[str], choices: Sequence[str], against: str | None
-) -> tuple[list["Row"], "Row | None"]:
-    from ..systems.rows import chosen_rows, rows_of
-
-    every = rows_of(resolver.resolve(systems), resolver.golds)
-    rows = chosen_rows(every, choices) if choices else every
-    if against is None:
-        return rows, None
-    called = [row for row in rows if against in (row.name, row.label)]
-    if not called:  # It may be a path, a name in other letters, or a further system.
-        resolved, index = resolver.with_baseline(systems, against)
-        every = rows_of(resolved, resolver.golds)
-        rows = chosen_rows(every, choices) if choices else every
-        baseline = resolved[index or 0]
-        rows += [
-            row
-            for row in every
-            if baseline in row.cells and all(baseline not in r.cells for r in rows)
-        ]
-        called = [row for row in rows if baseline in row.cells]
-    if len(called) > 1:
-        labels = listing(quote(row.label) for row in called)
-        raise InputError(f"Several rows are called {against}. Give --against one of {labels}.")
-    if all(system.quote for system in called[0].systems):
-        raise InputError(
-            f"We have only quoted figures for {called[0].label}, so nothing can be tested against "
-            "it. Give --against a system that has predictions."
-        )
-    return rows, called[0]

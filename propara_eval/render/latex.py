@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from ..core.errors import InputError, quote
-from .sharing import for_sharing
-from .table import Cell, Figure, Table, one_line
+from .table import Cell, Figure, Table, for_sharing, one_line
 from .typesetting import (
     GREEK,
     Part,

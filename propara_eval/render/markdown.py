@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import groupby
 
-from .sharing import for_sharing
-from .table import Cell, Link, Table, one_line
+from .table import Cell, Link, Table, for_sharing, one_line
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # The characters that are markup anywhere in a line, and those that make GitHub add a link.

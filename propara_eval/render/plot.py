@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from math import ceil, floor
 
-from .sharing import for_sharing
-from .table import Table, one_line
+from .table import Table, for_sharing, one_line
 
 # Narrow enough to read on a phone, so each label stands above its bar.
 _WIDTH, _MARGIN, _TOP, _ROW, _BOTTOM = 400, 16, 44, 30, 30

@@ -5,8 +5,7 @@ import io
 from collections.abc import Sequence
 
 from ..core.files import to_json
-from .sharing import for_sharing, without_paths
-from .table import Figure, Table
+from .table import Figure, Table, for_sharing, without_paths
 
 FORMAT_VERSION = 1
 

@@ -10,6 +10,30 @@ from ..core.console import printable
 from ..core.mistakes import Mismatch
 from .table import Cell, Table, one_line
 
+if TYPE_CHECKING:
+    from rich.table import Table as RichTable
+    from rich.text import Text
+
+
+def print_tables(tables: Iterable[Table], *, obeys_columns: bool = False) -> None:
+    """With `obeys_columns`, output to a pipe is wrapped too if the user has set COLUMNS."""
+    if not (sys.stdout.isatty() or (obeys_columns and "COLUMNS" in os.environ)):
+        print(to_text(tables), end="")
+        return
+    from rich.console import Console
+
+    console = Console(highlight=False, emoji=False, markup=False)
+    for index, table in enumerate(tables):
+        if index:
+            console.print()
+        if table.title:
+            console.print(_rich_text(table.title, "bold"))
+        if table.rows:
+            console.print(_rich_grid(table))
+        for note in table.footer:
+            # A signature has no spaces, and must stay on one line to be copied.
+            console.print(_rich_text(note, "dim"), soft_wrap=" " not in note)
+
 
 def to_text(tables: Iterable[Table]) -> str:
     blocks = ([*filter(None, [table.title]), *_grid(table), *table.footer] for table in tables)
@@ -43,31 +67,6 @@ def _width(text: str) -> int:
     return sum(2 if east_asian_width(c) in "WF" else 1 for c in text if not combining(c))
 
 
-if TYPE_CHECKING:
-    from rich.table import Table as RichTable
-    from rich.text import Text
-
-
-def print_tables(tables: Iterable[Table], *, obeys_columns: bool = False) -> None:
-    """With `obeys_columns`, output to a pipe is wrapped too if the user has set COLUMNS."""
-    if not (sys.stdout.isatty() or (obeys_columns and "COLUMNS" in os.environ)):
-        print(to_text(tables), end="")
-        return
-    from rich.console import Console
-
-    console = Console(highlight=False, emoji=False, markup=False)
-    for index, table in enumerate(tables):
-        if index:
-            console.print()
-        if table.title:
-            console.print(_text(table.title, "bold"))
-        if table.rows:
-            console.print(_rich_grid(table))
-        for note in table.footer:
-            # A signature has no spaces, and must stay on one line to be copied.
-            console.print(_text(note, "dim"), soft_wrap=" " not in note)
-
-
 def _rich_grid(table: Table) -> "RichTable":
     from rich import box
     from rich.table import Table as RichTable
@@ -76,7 +75,9 @@ def _rich_grid(table: Table) -> "RichTable":
     for index, column in enumerate(table.full_headings):
         is_right = table.is_right_aligned(index)
         # Folding, unlike the default ellipsis, never hides a digit.
-        grid.add_column(_text(column), justify="right" if is_right else "left", overflow="fold")
+        grid.add_column(
+            _rich_text(column), justify="right" if is_right else "left", overflow="fold"
+        )
     for row in table.rows:
         grid.add_row(*(_rich_cell(cell, table.digits) for cell in row))
     return grid
@@ -84,13 +85,15 @@ def _rich_grid(table: Table) -> "RichTable":
 
 def _rich_cell(cell: Cell, digits: int) -> "Text":
     if isinstance(cell, str):
-        return _text(cell, "red" if isinstance(cell, Mismatch) else "")
+        return _rich_text(cell, "red" if isinstance(cell, Mismatch) else "")
     number, spread = cell.parts(digits)
     mark = f" {cell.mark}" if cell.mark else ""
-    return _text("").append(number, "bold" if cell.is_best else "").append(spread + mark, "dim")
+    return (
+        _rich_text("").append(number, "bold" if cell.is_best else "").append(spread + mark, "dim")
+    )
 
 
-def _text(text: str, style: str = "") -> "Text":
+def _rich_text(text: str, style: str = "") -> "Text":
     from rich.text import Text
 
     return Text(printable(text), style)

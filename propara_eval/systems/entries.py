@@ -1,25 +1,28 @@
-"""From runs to leaderboard entries: one per system and data set, with its seeds, recomputed."""
+"""The leaderboard's entries: a folder's runs and the published systems, all scored again.
+
+An entry is one system on one data set, with its seeds.
+"""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..core.console import notify
+from ..core.download import DownloadError, fetch, is_cached
 from ..core.errors import InputError, unknown_name
 from ..core.gold import CROSS_VALIDATION, Gold
-from ..data.catalog import canonical, dataset_names, is_named, load_gold, open_dataset
-from ..runs.overlap import overlap_with
-from ..runs.record import folder_name
+from ..data.catalog import canonical, dataset_names, is_at_hand, is_named, load_gold, open_dataset
+from ..data.task import all_tasks
+from ..runs.identity import system_id
+from ..runs.record import RunRecord, folder_name
 from ..runs.secrets import HIDDEN
 from ..scoring.scores import resolve_gold
-from .field import Field, data_sets_of, every_published
-from .folders import as_seeds
-from .names import facts_of, listed_name, short_name, told_apart
-from .published import published_as
-from .store import Run, differences, find_runs
-from .system import Seed, System, benchmark_of, by_gold
+from .names import listed_name, named_for_leaderboard, short_name
+from .published import PublishedSystem, published_as, published_systems
+from .store import Run, as_seeds, fill_in_overlap, find_runs
+from .system import Seed, System, by_gold
 
 RESULTS = Path("results")
 _REPLY_COUNTS = ("replies", "refused", "truncated", "unparsed")
@@ -40,6 +43,40 @@ class Results:
     def with_short_names(self) -> "Results":
         entries = [replace(entry, name=entry.label, row_name=entry.label) for entry in self.entries]
         return replace(self, entries=entries)
+
+
+def load_results(
+    folder: Path,
+    golds: Sequence[str] = (),
+    systems: Sequence[str] = (),
+    shared_with: str | None = None,
+    identical: bool = False,
+) -> Results:
+    """Recompute the folder's finished runs, and the published systems on the same data sets."""
+    runs, unreadable = find_runs(folder) if folder.exists() or folder != RESULTS else ([], {})
+    runs, published = _chosen(runs, golds, systems)
+    # Without a choice or a run to go by, it shows every benchmark.
+    data_sets = {canonical(gold).casefold() for gold in golds} or {run.record.gold for run in runs}
+    results = Results(data_sets=data_sets or set(_data_sets_of(published)))
+    loader = _Loader(folder, results)
+    for damaged, why in unreadable.items():
+        loader.leave_out(damaged, why, is_fault=True)
+    own = loader.entries_of_runs(runs)
+    entries = list(named_for_leaderboard([*own, *loader.published_entries(published, own)]))
+    results.notices += _split_by_training(entries)
+    if shared_with is not None or identical:
+        entries = _on_slice(entries, shared_with, identical)
+    order = {name: index for index, name in enumerate(dataset_names())}
+    # Sort by table (test splits first), then by row within a table.
+    results.entries = sorted(
+        entries,
+        key=lambda e: (
+            (e.gold.split != "test", e.gold.task, order.get(e.gold.name, len(order)), e.gold.label),
+            (e.name, order.get(e.train, -1), e.train),
+        ),
+    )
+    results.unranked.sort()
+    return results
 
 
 def footnote(entry: System) -> str:
@@ -64,140 +101,155 @@ def footnote(entry: System) -> str:
     return "; ".join(parts)
 
 
-def load_results(
-    folder: Path,
-    golds: Sequence[str] = (),
-    systems: Sequence[str] = (),
-    shared_with: str | None = None,
-    identical: bool = False,
-) -> Results:
-    """Recompute the folder's finished runs, and the published systems on the same data sets."""
-    runs, unreadable = find_runs(folder) if folder.exists() or folder != RESULTS else ([], {})
-    _require_known(
-        "data set",
-        map(canonical, golds),
-        [*dataset_names(), *data_sets_of(every_published()), *(run.record.gold for run in runs)],
-    )
-    published = [s for s in every_published() if not systems or any(map(s.is_called, systems))]
+def _chosen(
+    runs: list[Run], golds: Sequence[str], systems: Sequence[str]
+) -> tuple[list[Run], list[PublishedSystem]]:
+    """The runs and the published systems that these names choose. No names choose all."""
+    published = [system for task in all_tasks() for system in published_systems(task.name)]
+    known = [*dataset_names(), *_data_sets_of(published), *(run.record.gold for run in runs)]
+    wanted_golds = _folded("data set", map(canonical, golds), known)
     known = [name for run in runs for name in _names_of(run)]
-    known += [name for s in every_published() for name in (s.name, s.short_name) if name]
-    _require_known("system", systems, known)
-    wanted = {canonical(gold).casefold() for gold in golds}
-    runs = [run for run in runs if not golds or run.record.gold.casefold() in wanted]
-    chosen = {name.casefold() for name in systems}
-    runs = [
-        r for r in runs if not systems or not chosen.isdisjoint(map(str.casefold, _names_of(r)))
-    ]
-    ranking = _Ranking(folder)
-    for damaged, why in unreadable.items():
-        ranking.leave_out(damaged, why, is_fault=True)
-    for run in runs:
-        ranking.add(run)
-    results, own, others = ranking.results, ranking.entries(), Field(ranking.golds)
-    # Without a choice or a run to go by, it shows every benchmark.
-    results.data_sets = wanted or {run.record.gold for run in runs} or {*data_sets_of(published)}
-    results.entries = list(_named([*own, *others.entries(published, results.data_sets, own)]))
-    results.not_recomputed = [row for row, _ in others.missing]
-    results.unranked += others.missing
-    results.faults += others.notices
-    results.notices += _split_by_training(results.entries)
-    if shared_with is not None or identical:
-        results.entries = _on_slice(results.entries, shared_with, identical)
-    order = {name: index for index, name in enumerate(dataset_names())}
-    # Sort by table (test splits first), then by row within a table.
-    results.entries.sort(
-        key=lambda e: (
-            (e.gold.split != "test", e.gold.task, order.get(e.gold.name, len(order)), e.gold.label),
-            (e.name, order.get(e.train, -1), e.train),
-        )
-    )
-    results.unranked.sort()
-    return results
+    known += [name for each in published for name in (each.name, each.short_name) if name]
+    wanted = _folded("system", systems, known)
+    if golds:
+        runs = [run for run in runs if run.record.gold.casefold() in wanted_golds]
+    if systems:
+        runs = [run for run in runs if not wanted.isdisjoint(map(str.casefold, _names_of(run)))]
+        published = [each for each in published if any(map(each.is_called, systems))]
+    return runs, published
 
 
-class _Ranking:
-    """Scores runs again and groups them by system, or says why they are left out."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder, self.results = folder, Results()
-        self._runs: list[Run] = []
-        self._seeds: dict[Path, Seed] = {}
-        # Labels to show in place of folder names that may contain a secret, such as an API key.
-        self._safe_labels: dict[Path, str] = {}
-        self.golds: dict[tuple[str, str], Gold] = {}
-        self._overlaps: dict[object, int | None] = {}
-
-    def leave_out(self, run: Path, why: str, *, is_fault: bool = False) -> None:
-        # Drop the folder from the message, so that tables do not depend on where results are kept.
-        why = why.replace(f"{run}{os.sep}", "").rstrip(".")
-        self.results.unranked.append((self._label(run), why))
-        if is_fault:
-            self.results.faults.append(f"{self._label(run)}: {why}")
-
-    def add(self, run: Run) -> None:
-        record = run.record
-        if HIDDEN.search(record.name):
-            self._safe_labels[run.folder] = folder_name(record)
-        if why := _why_never_ranked(run):
-            self.leave_out(run.folder, why)
-            return
-        if why := _load_gold_or_say_why_not(run, self.golds):
-            self.leave_out(run.folder, why, is_fault=True)
-            return
-        gold = self.golds[record.gold, record.split]
-        if record.train:
-            self._complete_training_details(run, record.train, gold)
-        if why := "; ".join(record.warnings):
-            self.leave_out(run.folder, why)
-            return
-        try:
-            seed = Seed(record.predictions_in(run.folder), gold, record, run.folder)
-            scores = seed.scores
-        except InputError as error:
-            if record.address:
-                raise  # A failed download must not silently drop a row.
-            self.leave_out(run.folder, error.summary, is_fault=True)
-            return
-        label = self._label(run.folder)
-        self.results.faults += [
-            f"{label}: {d}" for d in differences(record.scores, scores.to_dict())
-        ]
-        if not record.address:  # The user cannot fix a published file, so skip its notices.
-            self.results.notices += [n for n in scores.notices if n not in gold.notices]
-        self._runs.append(run)
-        self._seeds[run.folder] = seed
-
-    def _complete_training_details(self, run: Run, source: str, gold: Gold) -> None:
-        """Compute the train/test overlap if the record lacks it, and normalise a relative path."""
-        record = run.record
-        if record.overlap is None:
-            key = (source, record.train_hash, id(gold))
-            if key not in self._overlaps:
-                self._overlaps[key] = overlap_with(source, gold, record.train_hash)
-            record.overlap = self._overlaps[key]
-        if not (is_named(source) or Path(source).is_absolute()) and os.path.lexists(source):
-            record.train = os.path.relpath(source, self._folder.resolve().parent)
-
-    def entries(self) -> list[System]:
-        systems = as_seeds(self._runs, self.leave_out, self._label)
-        return [_entry([self._seeds[run.folder] for run in runs]) for runs in systems]
-
-    def _label(self, run: Path) -> str:
-        return self._safe_labels.get(run) or run.relative_to(self._folder).as_posix()
+def _folded(kind: str, names: Iterable[str], known: Sequence[str]) -> set[str]:
+    """The names in lower case. Each must be a known one."""
+    folded = set()
+    for name in names:
+        if name.casefold() not in map(str.casefold, known):
+            raise unknown_name(kind, name, dict.fromkeys(known))
+        folded.add(name.casefold())
+    return folded
 
 
 def _names_of(run: Run) -> list[str]:
     return [run.record.name, listed_name(run.record), short_name(run.record)]
 
 
-def _require_known(kind: str, names: Iterable[str], known: Sequence[str]) -> None:
-    for name in names:
-        if name.casefold() not in map(str.casefold, known):
-            raise unknown_name(kind, name, dict.fromkeys(known))
+def _data_sets_of(systems: Sequence[PublishedSystem]) -> list[str]:
+    labels = (label for system in systems for label in (*system.predictions, *system.quotes))
+    return list(dict.fromkeys(label.split()[0] for label in labels))
 
 
-def _why_never_ranked(run: Run) -> str | None:
-    record = run.record
+class _Loader:
+    """Makes the entries, and notes in `results` what it leaves out and why."""
+
+    def __init__(self, folder: Path, results: Results) -> None:
+        self._folder, self._results = folder, results
+        self._golds: dict[tuple[str, str], Gold] = {}
+        self._overlaps: dict[object, int | None] = {}
+        # Labels to show in place of folder names that may contain a secret, such as an API key.
+        self._safe_labels: dict[Path, str] = {}
+
+    def leave_out(self, run: Path, why: str, *, is_fault: bool = False) -> None:
+        # Drop the folder from the message, so that tables do not depend on where results are kept.
+        why = why.replace(f"{run}{os.sep}", "").rstrip(".")
+        self._results.unranked.append((self._label(run), why))
+        if is_fault:
+            self._results.faults.append(f"{self._label(run)}: {why}")
+
+    def entries_of_runs(self, runs: Sequence[Run]) -> list[System]:
+        for folder, record in runs:
+            if HIDDEN.search(record.name):
+                self._safe_labels[folder] = folder_name(record)
+        seeds = {run.folder: seed for run in runs if (seed := self._scored(run))}
+        entries = []
+        for own in as_seeds((r for r in runs if r.folder in seeds), self.leave_out, self._label):
+            record, gold = own[0].record, seeds[own[0].folder].gold
+            published = published_as(record.address and record.sha256, gold.task)
+            names = listed_name(record), short_name(record)
+            entries.append(System(*names, gold, [seeds[run.folder] for run in own], published))
+        return entries
+
+    def published_entries(
+        self, systems: Sequence[PublishedSystem], own: Sequence[System]
+    ) -> list[System]:
+        """Unless `own` has the same predictions. What cannot be downloaded is listed as missing."""
+        present = {(entry.gold.label, record.sha256) for entry in own for record in entry.records}
+        results, entries, failure = self._results, [], ""
+        for system in systems:
+            for label, file in system.predictions.items():
+                name, split = label.split()
+                if name not in results.data_sets or (label, file.sha256) in present:
+                    continue
+                try:
+                    if failure and not (is_cached(file) and self._is_at_hand(name, split)):
+                        raise DownloadError(failure)  # Each further try would wait again.
+                    gold, path = self._gold(name, split), fetch(file)
+                except DownloadError as error:
+                    failure = failure or error.cause
+                    row = f"{system.name} on {label}"
+                    results.not_recomputed.append(row)
+                    why = "it could not be recomputed, since a download failed"
+                    results.unranked.append((row, why))
+                else:
+                    # A data set that the user added may have the name of a built-in one.
+                    if open_dataset(name).downloads:
+                        entries.append(_published_entry(system, gold, path))
+        if failure:
+            results.faults.append(f"{failure}. Connect, or see docs/data.md for working offline.")
+        return entries
+
+    def _scored(self, run: Run) -> Seed | None:
+        """None if it is left out."""
+        folder, record = run
+        if why := _why_never_ranked(record):
+            self.leave_out(folder, why)
+            return None
+        if why := self._fault_of_gold(record):
+            self.leave_out(folder, why, is_fault=True)
+            return None
+        gold = self._gold(record.gold, record.split)
+        fill_in_overlap(record, gold, self._overlaps)
+        if record.train and _is_relative_path(record.train):
+            record.train = os.path.relpath(record.train, self._folder.resolve().parent)
+        if why := "; ".join(record.warnings):
+            self.leave_out(folder, why)
+            return None
+        try:
+            seed = Seed(record.predictions_in(folder), gold, record, folder)
+            scores = seed.scores
+        except InputError as error:
+            if record.address:
+                raise  # A failed download must not silently drop a row.
+            self.leave_out(folder, error.summary, is_fault=True)
+            return None
+        for difference in _differences(record.scores, scores.to_dict()):
+            self._results.faults.append(f"{self._label(folder)}: {difference}")
+        if not record.address:  # The user cannot fix a published file, so skip its notices.
+            self._results.notices += [n for n in scores.notices if n not in gold.notices]
+        return seed
+
+    def _fault_of_gold(self, record: RunRecord) -> str | None:
+        try:
+            gold = self._gold(record.gold, record.split)
+        except InputError:
+            if is_named(record.gold) and open_dataset(record.gold).downloads:
+                raise  # A failed download must not silently drop a row.
+            return f"the data set {record.gold} is not available here"
+        is_same = gold.data_hash == record.gold_hash
+        return None if is_same else f"the data set {record.gold} has changed since the run"
+
+    def _gold(self, source: str, split: str) -> Gold:
+        if (source, split) not in self._golds:
+            self._golds[source, split] = load_gold(source, split)
+        return self._golds[source, split]
+
+    def _is_at_hand(self, name: str, split: str) -> bool:
+        return (name, split) in self._golds or is_at_hand(open_dataset(name))
+
+    def _label(self, run: Path) -> str:
+        return self._safe_labels.get(run) or run.relative_to(self._folder).as_posix()
+
+
+def _why_never_ranked(record: RunRecord) -> str | None:
     if record.status != "finished":
         return f"its status is {record.status}"
     if record.predictor and record.scores is None:
@@ -207,18 +259,39 @@ def _why_never_ranked(run: Run) -> str | None:
     return None
 
 
-def _load_gold_or_say_why_not(run: Run, loaded: dict[tuple[str, str], Gold]) -> str | None:
-    """Add the run's gold to `loaded`. Return a reason if the gold is missing or has changed."""
-    record = run.record
-    if (record.gold, record.split) not in loaded:
-        try:
-            loaded[record.gold, record.split] = load_gold(record.gold, record.split)
-        except InputError:
-            if is_named(record.gold) and open_dataset(record.gold).downloads:
-                raise  # A failed download must not silently drop a row.
-            return f"the data set {record.gold} is not available here"
-    is_same = loaded[record.gold, record.split].data_hash == record.gold_hash
-    return None if is_same else f"the data set {record.gold} has changed since the run"
+def _is_relative_path(source: str) -> bool:
+    return not (is_named(source) or Path(source).is_absolute()) and os.path.lexists(source)
+
+
+def _differences(recorded: Any, recomputed: Any, name: str = "") -> Iterator[str]:
+    """Where recorded scores differ. A later release may add scores, and has another signature."""
+    if isinstance(recorded, Mapping) and isinstance(recomputed, Mapping) and recorded:
+        for key in sorted(recorded.keys() - {"signature", "caveat"}):
+            yield from _differences(recorded[key], recomputed.get(key), f"{name}.{key}".lstrip("."))
+    elif recorded != recomputed:
+        yield (
+            f"{name} is recorded as {recorded}, and is {recomputed}"
+            if name
+            else "no score is recorded"
+        )
+
+
+def _published_entry(system: PublishedSystem, gold: Gold, predictions: Path) -> System:
+    file = system.predictions[gold.label]
+    record = RunRecord(
+        system.name,
+        "finished",
+        gold.name,
+        str(gold.split),
+        gold.data_hash,
+        origin="published",
+        provenance={"note": system.note} if system.note else {},
+        train=gold.name,
+        sha256=file.sha256,
+        address=file.address,
+    )
+    record.system_id = system_id(record)
+    return System(system.name, system.name, gold, [Seed(predictions, gold, record)], system)
 
 
 def _split_by_training(entries: Sequence[System]) -> list[str]:
@@ -230,33 +303,6 @@ def _split_by_training(entries: Sequence[System]) -> list[str]:
         for entry in entries
         if not entry.train and (entry.name, entry.gold.label) in trained
     ]
-
-
-def _entry(seeds: Sequence[Seed]) -> System:
-    record, gold = seeds[0].record, seeds[0].gold
-    assert record is not None
-    published = published_as(record.address and record.sha256, gold.task)
-    return System(listed_name(record), short_name(record), gold, seeds, published)
-
-
-def _named(entries: Sequence[System]) -> Iterator[System]:
-    """A system has one name in all the tables that it may share with another."""
-    benchmarks = defaultdict(list)
-    for entry in entries:
-        benchmarks[benchmark_of(entry.gold)].append(entry)
-    for group in benchmarks.values():
-        records = [entry.records[0] for entry in group]
-        # One system has two rows in a table if its training data changed between its runs.
-        versions = Counter((e.records[0].system_id, id(e.gold), e.train) for e in group)
-        facts = [dict(each) for each in facts_of(records)]
-        for entry, record, each in zip(group, records, facts, strict=True):
-            if versions[record.system_id, id(entry.gold), entry.train] > 1:
-                each["train_hash"] = f"train_hash={record.train_hash}"
-        namesakes = Counter(listed for listed, _ in {(e.name, e.records[0].name) for e in group})
-        spelt_out = [e.records[0].name if namesakes[e.name] > 1 else e.name for e in group]
-        names, labels = told_apart(spelt_out, facts), told_apart([e.label for e in group], facts)
-        for entry, name, label in zip(group, names, labels, strict=True):
-            yield replace(entry, name=name, label=label, row_name=name)
 
 
 def _on_slice(entries: Sequence[System], shared_with: str | None, identical: bool) -> list[System]:

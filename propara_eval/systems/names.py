@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -42,7 +42,7 @@ def short_name(record: "RunRecord") -> str:
     return _cut(name)
 
 
-def told_apart(names: Sequence[str], facts: Sequence[Facts]) -> list[str]:
+def _told_apart(names: Sequence[str], facts: Sequence[Facts]) -> list[str]:
     """Add one fact after another to the names that are shared, as long as it splits them."""
     distinct = list(names)
     for shared in _namesakes(names, range(len(names))):
@@ -71,7 +71,7 @@ def labelled(systems: Sequence[System]) -> list[System]:
     for name, system in zip(names, systems, strict=True):
         has_rivals = bool(system.records) and len(trainings[name, id(system.gold)]) > 1
         needs_training = has_rivals or (system.is_trained_elsewhere and not system.is_named)
-        label = f"{name}, {training_of(system)}" if needs_training else name
+        label = f"{name}, {_training_of(system)}" if needs_training else name
         labelled.append(replace(system, row_name=name, label=label))
     return labelled
 
@@ -79,7 +79,7 @@ def labelled(systems: Sequence[System]) -> list[System]:
 def _row_names(systems: Sequence[System]) -> list[str]:
     """Two systems keep one name only if they are one system on other data, or the user says so."""
     records = [system.records[0] if system.records else None for system in systems]
-    identities = facts_of(records) if any(records) else [{} for _ in systems]
+    identities = _facts_of(records) if any(records) else [{} for _ in systems]
     names = [system.label for system in systems]
     unnamed = [index for index, system in enumerate(systems) if not system.is_named]
     for benchmark in {benchmark_of(system.gold) for system in systems}:
@@ -102,7 +102,7 @@ def _row_names(systems: Sequence[System]) -> list[str]:
 
 
 def _some_told_apart(names: list[str], facts: Sequence[Facts], indexes: Sequence[int]) -> list[str]:
-    distinct = told_apart([names[index] for index in indexes], [facts[index] for index in indexes])
+    distinct = _told_apart([names[index] for index in indexes], [facts[index] for index in indexes])
     changed = dict(zip(indexes, distinct, strict=True))
     return [changed.get(index, name) for index, name in enumerate(names)]
 
@@ -122,12 +122,32 @@ def _is_retrained(first: System, second: System) -> bool:
     return first.train != second.train and ids[0] == ids[1]
 
 
+def named_for_leaderboard(entries: Sequence[System]) -> Iterator[System]:
+    """A system has one name in all the tables that it may share with another."""
+    benchmarks = defaultdict(list)
+    for entry in entries:
+        benchmarks[benchmark_of(entry.gold)].append(entry)
+    for group in benchmarks.values():
+        records = [entry.records[0] for entry in group]
+        # One system has two rows in a table if its training data changed between its runs.
+        versions = Counter((e.records[0].system_id, id(e.gold), e.train) for e in group)
+        facts = [dict(each) for each in _facts_of(records)]
+        for entry, record, each in zip(group, records, facts, strict=True):
+            if versions[record.system_id, id(entry.gold), entry.train] > 1:
+                each["train_hash"] = f"train_hash={record.train_hash}"
+        namesakes = Counter(listed for listed, _ in {(e.name, e.records[0].name) for e in group})
+        spelt_out = [e.records[0].name if namesakes[e.name] > 1 else e.name for e in group]
+        names, labels = _told_apart(spelt_out, facts), _told_apart([e.label for e in group], facts)
+        for entry, name, label in zip(group, names, labels, strict=True):
+            yield replace(entry, name=name, label=label, row_name=name)
+
+
 def distinct_labels(systems: Sequence[System]) -> list[str]:
     """For a view of the leaderboard that has no column for the training data."""
-    return told_apart([system.name for system in systems], list(map(_training_fact, systems)))
+    return _told_apart([system.name for system in systems], list(map(_training_fact, systems)))
 
 
-def facts_of(records: Sequence["RunRecord | None"]) -> list[Facts]:
+def _facts_of(records: Sequence["RunRecord | None"]) -> list[Facts]:
     """What makes each record's system another one. Runs of one system get the same facts."""
     from ..runs.identity import identity_of
 
@@ -136,12 +156,12 @@ def facts_of(records: Sequence["RunRecord | None"]) -> list[Facts]:
     return [identity_of(first[r.system_id], named) if r else {} for r in records]
 
 
-def training_of(system: System) -> str:
+def _training_of(system: System) -> str:
     return f"trained on {system.train}" if system.train else "with no training data given"
 
 
 def _training_fact(system: System) -> Facts:
-    return {"train": training_of(system)} if system.records else {}
+    return {"train": _training_of(system)} if system.records else {}
 
 
 def _cut(name: str) -> str:

@@ -1,4 +1,7 @@
-"""What a user typed for a system, taken apart: its name, its sources and their records."""
+"""What a user typed for a system: its name, its sources and their records.
+
+Once `resolving.py` has chosen its gold, a request becomes a `System`.
+"""
 
 import os
 import re
@@ -7,14 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..core.documents import Grid
-from ..core.errors import InputError, quote
+from ..core.errors import InputError, listing, quote
 from ..core.files import PathLike
 from ..core.gold import Gold, InMemory
 from ..data.catalog import is_named
 from ..data.inspect_log import is_inspect_log
-from ..data.predictions import run_folder_of, stored_predictions
+from ..data.predictions import predictions_at, run_folder_of, stored_predictions
+from ..data.source import STANDARD_INPUT
 from ..data.task import all_tasks
-from .published import PublishedSystem, find_published
+from .names import short_name
+from .published import PublishedSystem, find_published, published_as, published_systems
+from .system import Seed, System
 
 if TYPE_CHECKING:
     from ..runs.record import RunRecord
@@ -42,6 +48,34 @@ class Request(NamedTuple):
         sources, records = [self.sources[i] for i in indexes], [self.records[i] for i in indexes]
         return self._replace(sources=sources, records=records)
 
+    def system_on(self, gold: Gold, notices: Sequence[str], allow_missing: bool) -> System:
+        seeds, published, notices = [], None, [*self.notices, *notices]
+        for source, record in zip(self.sources, self.records, strict=True):
+            predictions, folder = source, None
+            if published := published_by_name(source, gold):
+                if published.quote_for(gold) and len(self.sources) == 1:
+                    break
+                made_for, predictions = published.predictions_for(gold)
+                if made_for != gold.label:
+                    notices.append(f"The predictions of {published.name} were made for {made_for}.")
+            elif isinstance(source, str | os.PathLike):
+                notices += _check_path(source, gold)
+                predictions, folder = predictions_at(source), run_folder_of(source)
+            seeds.append(Seed(predictions, gold, record, folder, allow_missing))
+        name = published.name if published and not self.is_named else self.name
+        has_a_name = self.is_named or published is not None
+        label = name if has_a_name else self._default_label()
+        if len(seeds) > 1:
+            published = None
+        elif record := self.records[0]:
+            published = published_as(record.address and record.sha256, gold.task)
+        return System(name, label, gold, seeds, published, notices, has_a_name)
+
+    def _default_label(self) -> str:
+        if record := self.records[0]:
+            return short_name(record)
+        return Path(self.name.removesuffix(".gz")).stem or self.name
+
 
 class Scope(NamedTuple):
     """Which of a folder's runs are meant."""
@@ -62,11 +96,7 @@ def requests_of(given: Any, name: str | None, number: int, scope: Scope) -> list
         own_name, sources = _name_and_sources(given)
         name = name or (None if sources == [given] else own_name)
     if all(_is_folder_of_runs(source, scope) for source in sources):
-        from .folders import systems_in
-
-        systems, notices = systems_in(list(map(os.fspath, sources)), scope.golds, scope.split)
-        seeds = ([str(run.folder) for run in runs] for runs in systems)
-        return [_request(name or ",".join(own), bool(name), own, notices) for own in seeds]
+        return _requests_in(list(map(os.fspath, sources)), name, scope)
     if isinstance(given, Runs):
         return [_request(",".join(given), False, sources)]
     is_path = isinstance(given, str | os.PathLike)
@@ -102,6 +132,20 @@ def _request(
     return Request(name, is_named, sources, list(map(_record_of, sources)), notices)
 
 
+def _requests_in(folders: Sequence[str], name: str | None, scope: Scope) -> list[Request]:
+    """If the folders hold several predictors or models, the name goes before each one's own."""
+    from .store import systems_in
+
+    systems, notices = systems_in(folders, scope.golds, scope.split)
+    own_names = [short_name(runs[0].record) for runs in systems]
+    requests = []
+    for runs, own_name in zip(systems, own_names, strict=True):
+        seeds = [str(run.folder) for run in runs]
+        shown = f"{name}, {own_name}" if name and len(set(own_names)) > 1 else name
+        requests.append(_request(shown or ",".join(seeds), bool(name), seeds, notices))
+    return requests
+
+
 def _is_folder_of_runs(source: Source, scope: Scope) -> bool:
     if not (isinstance(source, str | os.PathLike) and os.path.isdir(source)):  # noqa: PTH112
         return False
@@ -130,3 +174,23 @@ def _record_of(source: Source) -> "RunRecord | None":
     from .store import record_of
 
     return record_of(Path(source))
+
+
+def _check_path(source: PathLike, gold: Gold) -> list[str]:
+    """Refuse a missing path that looks like a system's name. The reader reports any other."""
+    if not isinstance(source, str) or source == STANDARD_INPUT or Path(source).stem != source:
+        return []
+    if system := find_published(source, gold.task):
+        return [f"{source} is a path here, so it does not stand for the published {system.name}."]
+    if os.path.lexists(source):
+        return []
+    for task in all_tasks():
+        if system := find_published(source, task.name):
+            splits = listing([*system.predictions, *system.quotes])
+            raise InputError(f"{system.name} is known only on {splits}. Use that gold.")
+    if known := [system.name for system in published_systems(gold.task)]:
+        raise InputError(
+            f"There is no file or published system {quote(source)}. Check the path, or choose "
+            f"from {listing(known, 30)}."
+        )
+    return []

@@ -1,11 +1,12 @@
 """From what a user calls a system to a `System`, for every command and for Python.
 
 A system is a file, a run's folder, an Inspect log, a published name, or NAME=A,B,C for seeds.
-A folder of runs stands for all the systems in it.
+A folder of runs stands for all the systems in it. This module chooses the gold for each.
 """
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,14 +15,11 @@ from ..core.errors import InputError, counted, listing, quote, unknown_name
 from ..core.files import PathLike
 from ..core.gold import Gold
 from ..data.catalog import canonical, is_named, load_corpus, load_gold
-from ..data.predictions import predictions_at, run_folder_of
-from ..data.source import STANDARD_INPUT
-from ..data.task import DEFAULT_GOLD, all_tasks
+from ..data.task import DEFAULT_GOLD
 from ..scoring.scores import resolve_gold
-from .names import labelled, short_name
-from .published import find_published, published_as, published_systems
+from .names import labelled
 from .requests import Given, Request, Scope, published_by_name, requests_of
-from .system import Seed, System
+from .system import System, benchmark_of, notices_about
 
 if TYPE_CHECKING:
     from ..runs.record import RunRecord
@@ -29,7 +27,11 @@ if TYPE_CHECKING:
 
 @dataclass
 class Resolver:
-    """Holds a command's options. Without `gold` and `split`, a run is scored on its own."""
+    """Holds a command's options. Without `gold` and `split`, a run is scored on its own.
+
+    Below, a `whole` is a split as it was loaded, and its `part` is what remains to be scored after
+    the runs' limits and `shared_with`.
+    """
 
     gold: PathLike | Gold | None = None
     split: str | None = None
@@ -38,6 +40,9 @@ class Resolver:
     allow_missing: bool = False
     default_gold: str = DEFAULT_GOLD
     needs_labels: bool = True
+    # For a table with a column for each data set: their names, or () for the runs' own. One
+    # request may then give a system on each of them.
+    columns: Sequence[str] | None = None
     # The golds of the systems last resolved, in order.
     golds: list[Gold] = field(default_factory=list, init=False)
     _sources: set[str] = field(default_factory=set, init=False)
@@ -48,7 +53,7 @@ class Resolver:
     ) -> list[System]:
         """Nothing is printed yet."""
         named = systems.items() if isinstance(systems, Mapping) else ((None, s) for s in systems)
-        chosen = self._named_sources()
+        chosen = self.columns or ([str(self.gold)] if isinstance(self.gold, str | Path) else [])
         requests = [
             request
             for number, (name, given) in enumerate(named, 1)
@@ -56,7 +61,9 @@ class Resolver:
         ]
         records = [record for each in requests for record in each.records if record]
         self._sources = {*map(canonical, chosen), *(self._choice(each)[0] for each in records)}
-        return labelled(self._placed(requests, records))
+        if self.columns is not None and len(wholes := self._wholes_of_columns(records)) > 1:
+            return labelled(self._across(requests, records, wholes))
+        return labelled(self._each_on_one_gold(requests, records))
 
     def one(self, given: Given) -> System:
         """For all that needs predictions, and cannot do with quoted figures."""
@@ -84,7 +91,8 @@ class Resolver:
             matches = matches or [
                 i for i, own in enumerate(names) if folded in map(str.casefold, own)
             ]
-        rivals = {self._baseline_called(systems[index]) for index in matches}
+        # In a table, a system's runs on several golds are one row, with one label.
+        rivals = {systems[i].name if self.columns is None else systems[i].label for i in matches}
         if len(rivals) > 1:
             choices = listing(map(quote, sorted(rivals)))
             raise InputError(
@@ -102,27 +110,107 @@ class Resolver:
         matches = [index for index, other in enumerate(others) if _is_same(other, baseline)]
         return (self.resolve(given), matches[0]) if matches else (more, len(others))
 
-    def _named_sources(self) -> Sequence[str]:
-        return [str(self.gold)] if isinstance(self.gold, str | Path) else []
-
-    def _placed(self, requests: Sequence[Request], records: Sequence["RunRecord"]) -> list[System]:
+    def _each_on_one_gold(
+        self, requests: Sequence[Request], records: Sequence["RunRecord"]
+    ) -> list[System]:
         """What has no record of its own is taken to be for the same data as the runs beside it."""
         of_runs = self._golds_of(records)
-        shared = of_runs[0] if len(of_runs) == 1 else None
-        wholes = [self._gold_of_all(each, shared) for each in requests]
-        distinct = {id(whole): whole for whole in wholes}
-        parts = {key: self._part_of(whole, records) for key, whole in distinct.items()}
-        self.golds = list(parts.values())
+        wholes = []
+        for request in requests:
+            own = self._golds_of(filter(None, request.records))
+            if len(own) > 1:
+                raise InputError(
+                    f"The seeds of {request.name} were run on different data: "
+                    f"{listing(gold.label for gold in own)}. Give them as separate systems."
+                )
+            wholes += own or (of_runs if len(of_runs) == 1 else [self._gold_of(None)])
+        parts = self._parts_of(wholes, records)
         return [
-            self._system(request, parts[id(whole)], list(self._notices_on_gold(request, whole)))
+            request.system_on(
+                parts[id(whole)], list(self._notices_on_gold(request, whole)), self.allow_missing
+            )
             for request, whole in zip(requests, wholes, strict=True)
         ]
 
-    def _baseline_called(self, system: System) -> str:
-        return system.name
+    def _across(
+        self, requests: Sequence[Request], records: Sequence["RunRecord"], wholes: Sequence[Gold]
+    ) -> list[System]:
+        parts = self._parts_of(wholes, records)
+        systems = [system for request in requests for system in self._spread(request, parts)]
+        if empty := [g.label for g in self.golds if all(s.gold is not g for s in systems)]:
+            raise InputError(
+                f"None of these systems has predictions for {listing(empty)}. Run one there, or "
+                "leave it out of --gold.",
+                details=notices_about(systems, of_files=False),
+            )
+        return systems
 
-    def _shared_with(self, whole: Gold) -> PathLike | None:
-        return self.shared_with
+    def _wholes_of_columns(self, records: Sequence["RunRecord"]) -> list[Gold]:
+        """Each named data set, on the splits that its runs have. By default, the runs' own."""
+        of_runs, golds = self._golds_of(records), []
+        for source in dict.fromkeys(map(canonical, self.columns or ())):
+            own = [g for (name, _), g in self._loaded.items() if name == source]
+            golds += own or [self._load(source, self.split or "test")]
+        if golds and (other := [g.label for g in of_runs if all(g is not each for each in golds)]):
+            raise InputError(
+                f"A run is on {listing(other)}, which --gold does not name. Add that data set, or "
+                "leave the run out."
+            )
+        return golds or of_runs
+
+    def _spread(self, request: Request, parts: Mapping[int, Gold]) -> Iterator[System]:
+        """Each run goes to its own gold, and each file or published name to those that it fits."""
+        seeds: dict[int, list[int]] = {key: [] for key in parts}
+        notices: list[str] = []
+        for index, record in enumerate(request.records):
+            seed = request.with_seeds([index])
+            if record:
+                whole = self._gold_of(record)
+                notices += self._notices_on_gold(seed, whole)
+                seeds[id(whole)].append(index)
+                continue
+            fitting = []
+            if len(request.sources) > 1 and self.shared_with is not None:
+                # A file for each corpus would fit both slices, and pass for two seeds.
+                with suppress(InputError):
+                    fitting = self._answered_by(seed, {id(g): g for g in self._loaded.values()})
+            fitting = fitting or self._answered_by(seed, parts)
+            for key in fitting:
+                seeds[key].append(index)
+            if others := [gold.label for key, gold in parts.items() if key not in fitting]:
+                notices.append(
+                    f"{seed.sources[0]} has no score on {listing(others)}, since it does not cover "
+                    "all the documents and entities there."
+                )
+        for key, indexes in seeds.items():
+            if indexes:
+                yield request.with_seeds(indexes).system_on(parts[key], notices, self.allow_missing)
+
+    def _answered_by(self, seed: Request, golds: Mapping[int, Gold]) -> list[int]:
+        """The keys of those that its predictions answer most fully, or that it has a quote for."""
+        gaps, errors = {}, []
+        for key, gold in golds.items():
+            published = published_by_name(seed.sources[0], gold)
+            try:
+                scored = seed.system_on(gold, (), self.allow_missing).scores
+            except InputError as error:
+                if published and gold.label in published.predictions:
+                    raise  # A failed download must not pass for a missing score.
+                errors.append(error)
+            else:
+                answers = (each.predictions for each in scored)
+                gaps[key] = [(not each.has_gold_entities, each.filled) for each in answers]
+        if not gaps:
+            raise errors[0]
+        fullest = min(filter(None, gaps.values()), default=[])
+        return [key for key, gap in gaps.items() if gap in ([], fullest)]
+
+    def _choice(self, record: "RunRecord | None") -> tuple[str, str]:
+        """The data set and the split: each as the user names it, or else as the record does."""
+        source, split = (record.gold, record.split) if record else (self.default_gold, "test")
+        if self.gold and not isinstance(self.gold, Gold):
+            source = canonical(self.gold)
+        return source, self.split or split
 
     def _gold_of(self, record: "RunRecord | None") -> Gold:
         if isinstance(self.gold, Gold):
@@ -135,6 +223,9 @@ class Resolver:
             )
         return self._load(source, split)
 
+    def _golds_of(self, records: Iterable["RunRecord"]) -> list[Gold]:
+        return list({id(gold): gold for gold in map(self._gold_of, records)}.values())
+
     def _load(self, source: str, split: str) -> Gold:
         if (source, split) not in self._loaded:
             load = load_gold if self.needs_labels else load_corpus
@@ -144,24 +235,33 @@ class Resolver:
             self._loaded[source, split] = replace(gold, name=source) if is_ambiguous else gold
         return self._loaded[source, split]
 
-    def _golds_of(self, records: Iterable["RunRecord"]) -> list[Gold]:
-        return list({id(gold): gold for gold in map(self._gold_of, records)}.values())
+    def _parts_of(self, wholes: Sequence[Gold], records: Sequence["RunRecord"]) -> dict[int, Gold]:
+        """By the id of the whole. They become `self.golds`."""
+        parts = {}
+        for key, whole in {id(each): each for each in wholes}.items():
+            own = [record for record in records if self._gold_of(record) is whole]
+            gold = whole.first(min((r.limit for r in own if r.limit), default=None))
+            if gold is not whole:
+                first = counted(len(gold.grids), "document")
+                notice = f"Only the first {first} count, since a run was limited to them."
+                gold = replace(gold, notices=(*gold.notices, notice))
+            _, split = self._choice(own[0] if own else None)
+            parts[key] = resolve_gold(gold, split, self._shared_with(whole), self.identical)
+        self.golds = list(parts.values())
+        return parts
 
-    def _choice(self, record: "RunRecord | None") -> tuple[str, str]:
-        """The data set and the split: each as the user names it, or else as the record does."""
-        source, split = (record.gold, record.split) if record else (self.default_gold, "test")
-        if self.gold and not isinstance(self.gold, Gold):
-            source = canonical(self.gold)
-        return source, self.split or split
-
-    def _gold_of_all(self, request: Request, shared: Gold | None) -> Gold:
-        own = self._golds_of(filter(None, request.records))
-        if len(own) > 1:
-            raise InputError(
-                f"The seeds of {request.name} were run on different data: "
-                f"{listing(gold.label for gold in own)}. Give them as separate systems."
-            )
-        return own[0] if own else shared or self._gold_of(None)
+    def _shared_with(self, whole: Gold) -> PathLike | None:
+        """A data set shares all with itself, so its own column is cut down by the next one's."""
+        if self.shared_with is None or self.columns is None:
+            return self.shared_with
+        alike = {
+            source: gold
+            for (source, _), gold in self._loaded.items()
+            if (benchmark_of(gold), gold.split) == (benchmark_of(whole), whole.split)
+        }
+        if alike.get(canonical(self.shared_with)) is not whole:
+            return self.shared_with
+        return next((source for source in alike if alike[source] is not whole), self.shared_with)
 
     def _notices_on_gold(self, request: Request, gold: Gold) -> Iterator[str]:
         for record in filter(None, request.records):
@@ -176,39 +276,6 @@ class Resolver:
         if not (any(request.records) or is_default):
             yield f"{request.name} is scored on {gold.label}, as the runs beside it are."
 
-    def _part_of(self, whole: Gold, records: Sequence["RunRecord"]) -> Gold:
-        records = [record for record in records if self._gold_of(record) is whole]
-        gold = whole.first(min((r.limit for r in records if r.limit), default=None))
-        if gold is not whole:
-            first = counted(len(gold.grids), "document")
-            notice = f"Only the first {first} count, since a run was limited to them."
-            gold = replace(gold, notices=(*gold.notices, notice))
-        _, split = self._choice(records[0] if records else None)
-        return resolve_gold(gold, split, self._shared_with(whole), self.identical)
-
-    def _system(self, request: Request, gold: Gold, notices: list[str]) -> System:
-        seeds, published, notices = [], None, [*request.notices, *notices]
-        for source, record in zip(request.sources, request.records, strict=True):
-            predictions, folder = source, None
-            if published := published_by_name(source, gold):
-                if published.quote_for(gold) and len(request.sources) == 1:
-                    break
-                made_for, predictions = published.predictions_for(gold)
-                if made_for != gold.label:
-                    notices.append(f"The predictions of {published.name} were made for {made_for}.")
-            elif isinstance(source, str | os.PathLike):
-                notices += _check_path(source, gold)
-                predictions, folder = predictions_at(source), run_folder_of(source)
-            seeds.append(Seed(predictions, gold, record, folder, self.allow_missing))
-        name = published.name if published and not request.is_named else request.name
-        has_a_name = request.is_named or published is not None
-        label = name if has_a_name else _label_of(request)
-        if len(seeds) > 1:
-            published = None
-        elif record := request.records[0]:
-            published = published_as(record.address and record.sha256, gold.task)
-        return System(name, label, gold, seeds, published, notices, has_a_name)
-
 
 def require_predictions(system: System) -> None:
     if system.quote:
@@ -216,32 +283,6 @@ def require_predictions(system: System) -> None:
             f"We have only quoted figures for {system.name}, and no predictions. Leave it out "
             "here; `propara-eval table` can show its figures."
         )
-
-
-def _label_of(request: Request) -> str:
-    if record := request.records[0]:
-        return short_name(record)
-    return Path(request.name.removesuffix(".gz")).stem or request.name
-
-
-def _check_path(source: PathLike, gold: Gold) -> list[str]:
-    """Refuse a missing path that looks like a system's name. The reader reports any other."""
-    if not isinstance(source, str) or source == STANDARD_INPUT or Path(source).stem != source:
-        return []
-    if system := find_published(source, gold.task):
-        return [f"{source} is a path here, so it does not stand for the published {system.name}."]
-    if os.path.lexists(source):
-        return []
-    for task in all_tasks():
-        if system := find_published(source, task.name):
-            splits = listing([*system.predictions, *system.quotes])
-            raise InputError(f"{system.name} is known only on {splits}. Use that gold.")
-    if known := [system.name for system in published_systems(gold.task)]:
-        raise InputError(
-            f"There is no file or published system {quote(source)}. Check the path, or choose "
-            f"from {listing(known, 30)}."
-        )
-    return []
 
 
 def _is_same(first: System, second: System) -> bool:

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ..core.errors import InputError, unknown_name
+from ..core.errors import InputError, listing, quote, unknown_name
 from ..core.gold import Gold
+from .published import PublishedSystem
+from .resolving import Resolver
 from .system import System, benchmark_of
 
 THE_TESTED = "the one tested on"
@@ -29,6 +31,14 @@ class Row:
         return [system for system in self.cells if system]
 
     @property
+    def is_quoted(self) -> bool:
+        return all(system.quote for system in self.systems)
+
+    @property
+    def published(self) -> PublishedSystem | None:
+        return next((system.published for system in self.systems if system.published), None)
+
+    @property
     def label(self) -> str:
         is_shown = self.needs_training and self.train
         return f"{self.name}, trained on {self.train}" if is_shown else self.name
@@ -39,10 +49,10 @@ def rows_of(systems: Iterable[System], golds: Sequence[Gold]) -> list[Row]:
     by_name: dict[str, list[System]] = {}
     for system in systems:
         by_name.setdefault(system.row_name, []).append(system)
-    return [row for name, own in by_name.items() for row in _rows_called(name, own, golds)]
+    return [row for name, own in by_name.items() for row in _rows_of_one(name, own, golds)]
 
 
-def _rows_called(name: str, systems: Sequence[System], golds: Sequence[Gold]) -> Iterator[Row]:
+def _rows_of_one(name: str, systems: Sequence[System], golds: Sequence[Gold]) -> Iterator[Row]:
     # A few-shot model takes its examples from each data set in turn. That is one row, and not a
     # half-empty row for each data set.
     tested = Counter(id(system.gold) for system in systems)
@@ -65,15 +75,44 @@ def _rows_called(name: str, systems: Sequence[System], golds: Sequence[Gold]) ->
         yield Row(name, train, cells, len(by_training) > 1 or is_unexpected)
 
 
-def chosen_rows(rows: Sequence[Row], choices: Sequence[str]) -> list[Row]:
-    """Each choice is a row's name, or a predictor for all its rows. NEW=CHOICE renames them."""
+def rows_and_baseline(
+    resolver: Resolver, given: Sequence[str], choices: Sequence[str], against: str | None
+) -> tuple[list[Row], Row | None]:
+    """The rows that the user chose, and the one among them that the others are tested against."""
+    rows = _chosen_rows(rows_of(resolver.resolve(given), resolver.golds), choices)
+    if against is None:
+        return rows, None
+    called = [row for row in rows if against in (row.name, row.label)]
+    if not called:  # It may be a path, a name in other letters, or a further system.
+        systems, index = resolver.with_baseline(given, against)
+        every, baseline = rows_of(systems, resolver.golds), systems[index or 0]
+        rows = _chosen_rows(every, choices)
+        if not any(baseline in row.cells for row in rows):
+            rows += [row for row in every if baseline in row.cells]
+        called = [row for row in rows if baseline in row.cells]
+    if len(called) > 1:
+        labels = listing(quote(row.label) for row in called)
+        raise InputError(f"Several rows are called {against}. Give --against one of {labels}.")
+    if called[0].is_quoted:
+        raise InputError(
+            f"We have only quoted figures for {called[0].label}, so nothing can be tested against "
+            "it. Give --against a system that has predictions."
+        )
+    return rows, called[0]
+
+
+def _chosen_rows(rows: Sequence[Row], choices: Sequence[str]) -> list[Row]:
+    """Each choice is a row's name, or a predictor for all its rows. NEW=CHOICE renames them.
+
+    With no choices, all are kept.
+    """
     chosen: dict[int, Row] = {}
     earlier_names: dict[str, str] = {}
     for choice in choices:
         new, _, old = choice.partition("=")
-        if rows_called(choice, rows) or not old:
+        if _called(choice, rows) or not old:
             new, old = "", choice
-        if not (called := rows_called(old, rows)):
+        if not (called := _called(old, rows)):
             raise unknown_name("row", old, [row.label for row in rows])
         for row in called:
             # What the choice does not spell out, such as the model, still tells its rows apart.
@@ -81,10 +120,10 @@ def chosen_rows(rows: Sequence[Row], choices: Sequence[str]) -> list[Row]:
             if earlier_names.setdefault(name, row.name) != row.name:
                 raise _repeated(name)
             chosen.setdefault(id(row), replace(row, name=name))
-    return list(chosen.values())
+    return list(chosen.values()) if choices else list(rows)
 
 
-def rows_called(name: str, rows: Sequence[Row]) -> list[Row]:
+def _called(name: str, rows: Sequence[Row]) -> list[Row]:
     if exact := [row for row in rows if name in (row.name, row.label)]:
         return exact
     folded = name.casefold()

@@ -1,18 +1,24 @@
-"""The records of runs, as they are found on disk, and the check of their recorded scores."""
+"""Runs as they are found on disk, and a folder of them as systems with their seeds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..core.errors import InputError, listing
-from ..data.catalog import canonical, load_gold
+from ..core.errors import InputError, counted, listing
+from ..core.gold import Gold
+from ..data.catalog import canonical, dataset_names, load_gold
 from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
 from ..runs.identity import stored_system_id, system_id
 from ..runs.overlap import overlap_with
 from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record
+from .names import listed_name
+
+# It is told a run's folder, and why the run is left out.
+LeaveOut = Callable[[Path, str], None]
 
 
 class Run(NamedTuple):
@@ -46,9 +52,20 @@ def record_of(source: Path) -> RunRecord:
         record = _from_inspect(source)
     if record.train and record.overlap is None:
         with suppress(InputError):  # The caller says what is wrong with the gold.
-            tested = load_gold(record.gold, record.split).first(record.limit)
-            record.overlap = overlap_with(record.train, tested, record.train_hash)
+            fill_in_overlap(record, load_gold(record.gold, record.split).first(record.limit), {})
     return record
+
+
+def fill_in_overlap(record: RunRecord, tested: Gold, known: dict[object, int | None]) -> None:
+    """Old records and Inspect logs do not say how many tested documents they were trained on.
+
+    Counting them loads the training data, so `known` keeps each count for the next record.
+    """
+    if record.train and record.overlap is None:
+        key = record.train, record.train_hash, id(tested)
+        if key not in known:
+            known[key] = overlap_with(record.train, tested, record.train_hash)
+        record.overlap = known[key]
 
 
 def _read(folder: Path) -> RunRecord:
@@ -77,14 +94,89 @@ def _from_inspect(path: Path) -> RunRecord:
     return replace(record, system_id=system_id(record))
 
 
-def differences(recorded: Any, recomputed: Any, name: str = "") -> Iterator[str]:
-    """Where recorded scores differ. A later release may add scores, and has another signature."""
-    if isinstance(recorded, Mapping) and isinstance(recomputed, Mapping) and recorded:
-        for key in sorted(recorded.keys() - {"signature", "caveat"}):
-            yield from differences(recorded[key], recomputed.get(key), f"{name}.{key}".lstrip("."))
-    elif recorded != recomputed:
-        yield (
-            f"{name} is recorded as {recorded}, and is {recomputed}"
-            if name
-            else "no score is recorded"
-        )
+def as_seeds(
+    runs: Iterable[Run], leave_out: LeaveOut, label: Callable[[Path], str] = str
+) -> list[list[Run]]:
+    """For each system on each data set, the latest run of each seed."""
+    systems: dict[object, dict[object, Run]] = {}
+    ordered = sorted(runs, key=lambda run: str(run.record.started))
+    # Predictions from elsewhere name their training data, but do not have its hash.
+    hashes = {(r.system_id, r.train): r.train_hash for _, r in ordered if r.train_hash}
+    for run in ordered:
+        record = run.record
+        train_hash = record.train_hash or hashes.get((record.system_id, record.train))
+        data = (record.gold, record.split, record.train, train_hash)
+        seeds = systems.setdefault((record.system_id, *data), {})
+        if record.seed in seeds:
+            why = f"{label(run.folder)} is a later run of the same system and seed"
+            leave_out(seeds.pop(record.seed).folder, why)
+        # Two seeds of a predictor may give equal predictions, but a file added twice is one seed.
+        copies = [other for other in seeds.values() if other.record.sha256 == record.sha256]
+        if copies and not record.is_a_real_seed:
+            why = f"it holds the same predictions as {label(copies[0].folder)}"
+            leave_out(run.folder, f"{why}, and so is no further seed")
+        else:
+            seeds[record.seed] = run
+    return [[seeds[number] for number in sorted(seeds, key=str)] for seeds in systems.values()]
+
+
+def systems_in(
+    folders: Sequence[str], golds: Sequence[str], split: str | None
+) -> tuple[list[list[Run]], list[str]]:
+    """Those on these golds and this split, if any is named; and notices of what is left out."""
+    notices: list[str] = []
+
+    def leave_out(run: Path, why: str) -> None:
+        notices.append(f"{run} is left out: {why.rstrip('.')}.")
+
+    runs = []
+    for folder in folders:
+        found, unreadable = find_runs(Path(folder))
+        runs += found
+        for damaged, why in unreadable.items():
+            leave_out(damaged, why)
+    named = set(map(canonical, golds))
+    elsewhere, wanted = [], []
+    for run in runs:
+        record = run.record
+        if (named and record.gold not in named) or (split and record.split != split):
+            elsewhere.append(f"{record.gold} {record.split}")
+        elif not record.has_ended:
+            leave_out(run.folder, f"its status is {record.status}")
+        elif record.predictor and record.scores is None:
+            leave_out(run.folder, "its text has no labels")
+        else:
+            wanted.append(run)
+    if elsewhere:
+        others = listing(sorted(set(elsewhere)))
+        notices.append(f"Left out: {counted(len(elsewhere), 'run')} on {others}.")
+    systems = as_seeds(_without_trials(wanted, leave_out), leave_out)
+    if not systems:
+        fix = "Finish one with `propara-eval run`, or choose another --gold or --split."
+        raise InputError(f"{listing(folders)} holds no run to score. {fix}", details=notices)
+    return sorted(systems, key=_order), notices
+
+
+def _without_trials(runs: Sequence[Run], leave_out: LeaveOut) -> list[Run]:
+    """All systems are scored on the same documents, so a trial would cut the others short."""
+    most: dict[tuple[str, str], float] = {}
+    for _, record in runs:
+        data = record.gold, record.split
+        most[data] = max(most.get(data, 0), record.limit or inf)
+    kept = []
+    for run in runs:
+        record = run.record
+        if record.limit and record.limit < most[record.gold, record.split]:
+            leave_out(run.folder, f"it is limited to {counted(record.limit, 'document')}")
+        else:
+            kept.append(run)
+    return kept
+
+
+def _order(seeds: Sequence[Run]) -> tuple[object, ...]:
+    """By model and predictor; then by data set, in the order of `data list`."""
+    record, names = seeds[0].record, dataset_names()
+    sources = (record.train or "", record.gold)
+    data = [(names.index(each) if each in names else len(names), each) for each in sources]
+    model = str(record.provenance.get("model") or "")
+    return model, listed_name(record).casefold(), record.name, data, record.split
