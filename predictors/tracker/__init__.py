@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Tracker(Supervised["TrackerNetwork"]):
-    """Our own system: a few question-answering encoders, with all participants read together."""
+    """Our own system: a question-answering encoder, with all participants read together."""
 
     tasks: ClassVar = ("location",)
     decoding: ClassVar = (
@@ -59,9 +59,7 @@ class Tracker(Supervised["TrackerNetwork"]):
     unknown_weight: Annotated[float, "Scales the chance that a location is unknown.", SHARE] = 0.1
     doubt_stays: Annotated[bool, "Discount a move whose two locations seem the same."] = True
 
-    companions: Annotated[str, "Further models: NAME or NAME@COMMIT, with commas between."] = (
-        "deepset/tinyroberta-squad2,sentence-transformers/all-MiniLM-L12-v2"
-    )
+    companions: Annotated[str, "Further models: NAME or NAME@COMMIT, with commas between."] = ""
     companion_rate: Annotated[float, "The companions' learning rate.", Gt(0)] = 1e-4
     draws: Annotated[
         int, "Random grids to improve the first guess against; 0 keeps it.", Ge(0), Le(100_000)

@@ -30,8 +30,7 @@ GOLD = Gold("toy", "train", "location", (RECIPE,), families=("changes", "changes
     ],
 )
 def test_a_predictor_learns_with_only_the_changes_to_go_by(name, model, models, tmp_path):
-    alone = {"companions": ""} if name == "tracker" else {}
-    predictor = find_predictor(name).factory(model=models[model], epochs=2, **alone)
+    predictor = find_predictor(name).factory(model=models[model], epochs=2)
     predictor.train(GOLD, GOLD, tmp_path)
     assert len(predictor.usage()["dev_scores"]) == 2
     (tracks,) = predictor.predict(GOLD.documents)
@@ -40,7 +39,7 @@ def test_a_predictor_learns_with_only_the_changes_to_go_by(name, model, models, 
 
 @pytest.mark.parametrize(("threshold", "changes"), [(0, 4), (0.99, 0)])
 def test_an_unsure_tracker_predicts_changes_by_its_threshold(models, tmp_path, threshold, changes):
-    settings = {"epochs": 1, "companions": "", "change_threshold": threshold}
+    settings = {"epochs": 1, "change_threshold": threshold}
     tracker = find_predictor("tracker").factory(model=models["bert"], **settings)
     tracker.set_families(GOLD.families)
     tracker.train(GOLD, None, tmp_path)

@@ -57,7 +57,7 @@ def test_silver_is_learnt_first_and_gold_last(models, tmp_path, monkeypatch, gol
     silver = Mock(return_value=replace(GOLD, grids=(stays,)))
     monkeypatch.setattr("propara_eval.predictors.tracker.silver_for", silver)
     epochs = {"silver_epochs": 30, "epochs": 60 if gold_wins else 1}
-    tracker = Tracker(model=models["bert"], companions="", **HARD | epochs)
+    tracker = Tracker(model=models["bert"], **HARD | epochs)
     tracker.train(GOLD, None, tmp_path)
     assert "silver paragraphs" in tracker.provenance()["note"]
     assert load_tracker(tmp_path)(STEPS, ["water", "vapor"]) == (GRID if gold_wins else stays)

@@ -1,6 +1,5 @@
 """meet, cgli and tracker: each learns, decodes as documented, and tracks new text."""
 
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,7 @@ pytestmark = pytest.mark.slow
 models = tiny.models
 NOT_CREATED, CREATE, EXIST, MOVE, DESTROY, WAS_DESTROYED = Tag
 KINDS = {
-    "tracker": (partial(Tracker, companions=""), "bert"),
+    "tracker": (Tracker, "bert"),
     "cgli": (Cgli, "bert"),
     "meet": (Meet, "t5"),
 }

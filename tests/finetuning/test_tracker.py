@@ -166,7 +166,7 @@ def test_companions_are_trained_apart_and_outvote_the_model(models, tmp_path):
 
 
 def test_a_checkpoint_and_a_run_that_lack_newer_settings_still_open(models, corpora, cli, workdir):
-    corpus, alone = corpora["location"], ["--set", "epochs=1", "companions=", "draws=0"]
+    corpus, alone = corpora["location"], ["--set", "epochs=1", "draws=0"]
     alone.append("bfloat16=false")
     common = ["--predictor", "tracker", "--model", models["bert"], "--train", corpus, *alone]
     trained = cli("train", *common, "--out", "model")
@@ -184,11 +184,25 @@ def test_a_checkpoint_and_a_run_that_lack_newer_settings_still_open(models, corp
     assert load_tracker("model")(STEPS, ["water"]).document.steps == 2
 
 
+def test_one_network_is_the_default_and_a_recorded_ensemble_is_repeated(
+    models, corpora, cli, home, workdir
+):
+    bert = models["bert"]
+    run = ["run", "--predictor", "tracker", "--model", bert, "--gold", corpora["location"]]
+    assert cli(*run, "--out", "one", "--set", "epochs=1", "draws=0").code == 0
+    assert not list(home.rglob("companion-*"))
+    assert cli(*run, "--out", "two", "--set", "epochs=1", "draws=0", f"companions={bert}").code == 0
+    assert cli("run", "--from", "two", "--out", "again").code == 0
+    two, again = (json.loads(Path(name, "run.json").read_text()) for name in ("two", "again"))
+    assert again["provenance"]["model"] == f"{bert} + {bert}"
+    assert again["sha256"] == two["sha256"]
+
+
 def test_a_known_location_is_predicted_though_the_text_lacks_it(models, tmp_path):
     states = [("pond", "-", "-"), ("-", "pond", "Cloud nine")]
     grid = LocationGrid(GRID.document, tuple(map(track_from_states, states)))
     gold = replace(GOLD, grids=(grid,))
-    settings = HARD | {"epochs": 40, "companions": "", "known_locations": 5}
+    settings = HARD | {"epochs": 40, "known_locations": 5}
     Tracker(model=models["bert"], **settings).train(gold, None, tmp_path)
     assert load_tracker(tmp_path)(STEPS, ["water", "vapor"]).tracks == grid.tracks
 
@@ -208,7 +222,7 @@ def test_known_locations_are_spelt_as_in_train():
 
 
 def test_the_example_of_load_tracker_runs_without_progress_bars(models, workdir, capfd):
-    Tracker(model=models["bert"], companions="", epochs=1).train(GOLD, None, Path("runs/tracker"))
+    Tracker(model=models["bert"], epochs=1).train(GOLD, None, Path("runs/tracker"))
     capfd.readouterr()
     assert doctest.testmod(tracking) == (0, 3)
     assert capfd.readouterr().err == ""
@@ -257,7 +271,7 @@ def test_a_team_resumes_from_its_folder_and_notices_changes(
 
 def test_averaged_weights_are_the_same_after_an_interruption(models, tmp_path):
     def train(folder, averaging):
-        settings = HARD | {"epochs": 6, "companions": "", "save_seconds": 0}
+        settings = HARD | {"epochs": 6, "save_seconds": 0}
         Tracker(model=models["bert"], averaging=averaging, **settings).train(GOLD, GOLD, folder)
         return (folder / "model.safetensors").read_bytes()
 
