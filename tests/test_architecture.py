@@ -142,11 +142,11 @@ main()
 def test_scoring_loads_no_large_library_and_no_other_task():
     loaded = modules_loaded_by("score", SAMPLE, "--gold", "sample")
     assert "propara_eval.scoring.scores" in loaded
-    large = {"numpy", "pandas", "pooch", "nltk", "jinja2", "openpyxl", "pydantic"}
+    large = {"numpy", "pandas", "httpx2", "nltk", "jinja2", "openpyxl", "pydantic"}
     assert not loaded & (HEAVY | large | {"propara_eval.tasks.presence"})
 
 
 def test_listing_the_predictors_loads_no_torch():
     loaded = modules_loaded_by("predictors")
-    assert "propara_eval.predictors.tracker.settings" in loaded
+    assert "propara_eval.predictors.tracker" in loaded
     assert not loaded & HEAVY

@@ -121,12 +121,12 @@ def test_an_installed_copy_runs_scores_and_finds_a_plug_in(source, clone, workdi
     assert page.index("| [MeeT]") < page.index("| rules | 58.5") < page.index("| [ProStruct]")
 
 
-def test_the_readme_shows_real_input_and_output(workdir, cli):
+def test_the_readme_shows_real_input_and_output(real_data, workdir, cli):
     blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    _, rows, commands, output = blocks[:4]
-    _, scored = (cli(*command.split()[1:]) for command in commands.splitlines())
+    first_commands, scoring, output, rows = blocks[:4]
+    assert cli(*first_commands.splitlines()[1].split()[1:]).code == 0
     assert Path("runs/first/predictions.tsv").read_text().startswith(rows)
-    assert scored.out == output
+    assert cli(*scoring.split()[1:]).out == output
 
 
 def test_the_python_examples_run_and_print_what_the_docs_say(workdir, capsys):

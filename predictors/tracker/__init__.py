@@ -16,7 +16,7 @@ from propara_eval.tasks.location.grids import Track
 from ..finetuning.base import Bfloat16
 from ..finetuning.checkpoint import Checkpoint
 from ..finetuning.supervised import Supervised
-from .settings import CHANGE_THRESHOLD
+from .places import CHANGE_THRESHOLD
 from .silver import silver_for
 
 if TYPE_CHECKING:

@@ -28,8 +28,7 @@ from ..finetuning.network import (
 from ..finetuning.passages import LONGEST_SPAN, Passage
 from ..finetuning.questions import Question, Questioner, Reading
 from .decoding import Beliefs, Decoder, likeliest_changes
-from .places import Places, commonest_locations
-from .settings import CHANGE_THRESHOLD
+from .places import CHANGE_THRESHOLD, Places, commonest_locations
 
 _WIDTH = 256
 _KEY_SIZE = 128

@@ -15,6 +15,8 @@ from ..sentences import STOP_WORDS
 BEFORE, AFTER = 0, 1
 # Locations are numbered by their index in `Places.texts`, and the unknown location comes first.
 UNKNOWN_INDEX = 0
+# Predicting a change raises F1 if its chance of being right is over half of F1, or about 1/3.
+CHANGE_THRESHOLD = 0.33
 
 _PHRASE = re.compile(r"[\w' -]+")
 
