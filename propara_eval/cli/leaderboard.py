@@ -63,21 +63,21 @@ def leaderboard(
     from ..boards.reported import reported_on
     from ..systems.entries import load_results
 
-    with options.no_garbage_collection():
-        loaded = load_results(folder, gold or (), systems or (), shared_with, identical)
-    reported = [] if systems or metrics or shared_with else reported_on(loaded.data_sets, folder)
-    reported = [table for table in reported if not gold or set(gold) & set(table.datasets)]
-    if not (loaded.entries or loaded.unranked or reported):
-        quoted = " For a quoted system alone, use `propara-eval table`." if systems else ""
-        raise InputError(
-            f"{folder} holds no such run. Make one with `run` or `results add`.{quoted}"
-        )
-    shown = loaded if format in (Output.CSV, Output.JSON) else loaded.with_short_names()
-    columns, resampling = options.separated(metrics), Resampling(resamples, seed)
-    board = Leaderboard(shown, reported, columns, systems or (), digits, resampling)
     is_whole = not (gold or systems or metrics or shared_with)
     target = out or _usual_target(format, is_whole)
-    files = files_of(board, format, target)
+    with options.no_garbage_collection():
+        loaded = load_results(folder, gold or (), systems or (), shared_with, identical)
+        tables = [] if systems or metrics or shared_with else reported_on(loaded.data_sets, folder)
+        reported = [table for table in tables if not gold or set(gold) & set(table.datasets)]
+        if not (loaded.entries or loaded.unranked or reported):
+            quoted = " For a quoted system alone, use `propara-eval table`." if systems else ""
+            raise InputError(
+                f"{folder} holds no such run. Make one with `run` or `results add`.{quoted}"
+            )
+        shown = loaded if format in (Output.CSV, Output.JSON) else loaded.with_short_names()
+        columns, resampling = options.separated(metrics), Resampling(resamples, seed)
+        board = Leaderboard(shown, reported, columns, systems or (), digits, resampling)
+        files = files_of(board, format, target)
     if check:
         should_compare_files = out or (is_whole and folder == RESULTS and target.exists())
         _check(loaded, files if should_compare_files else {})

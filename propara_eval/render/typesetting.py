@@ -172,8 +172,7 @@ def _narrowest_text(table: Table, columns: Sequence[int]) -> float:
 def _split(table: Table) -> Iterator[Part]:
     """Parts that stand one below the other. Each repeats the leading columns of text."""
     every = range(len(table.columns))
-    first_figure = next((column for column in every if not is_text(table, column)), 1)
-    labels, rest = list(every[:first_figure]), list(every[first_figure:])
+    labels, rest = list(every[: table.label_columns]), list(every[table.label_columns :])
     while rest:
         # Try first the sizes that keep each group of columns together.
         group_ends = accumulate(len(list(group)) for _, group in groupby(rest, key=table.group_of))

@@ -69,7 +69,7 @@ def fill_in_overlap(record: RunRecord, tested: Gold, known: dict[object, int | N
 
 
 def _read(folder: Path) -> RunRecord:
-    """With its id, and with paths to its data that work from here."""
+    """With paths to its data that work from here, and with an id even if it is an old record."""
     record = read_record(folder).without_secrets()
     gold = canonical(record.find(record.gold, folder))
     train = record.train and record.find(record.train, folder)

@@ -1,6 +1,5 @@
 """What papers have published: a TOML file of systems for each task, and papers' tables as JSON."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -84,6 +83,8 @@ def published_as(sha256: str | None, task: str) -> PublishedSystem | None:
 
 @cache
 def _read_systems(path: Path) -> Sequence[PublishedSystem]:
+    import tomllib  # Scoring a file starts faster without it.
+
     if not path.exists():
         return ()
     return list(map(_system, tomllib.loads(path.read_text(encoding="utf-8"))["system"]))
