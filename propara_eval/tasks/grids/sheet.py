@@ -3,9 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from operator import itemgetter
-from typing import Any, ClassVar, Final
+from typing import Any, ClassVar
 
 from propara_eval.core.documents import Document, Matcher, fold, fold_id
 from propara_eval.core.errors import has_flag, listing, nearest, quote
@@ -19,12 +18,9 @@ Key = tuple[str, int | None]
 # A step, its label and its line. The label is None if it was invalid and has been reported.
 # This is a plain tuple, since a file may have a million of them.
 Row = tuple[int, Any, int | None]
-STEP: Final = 0
-LABEL: Final = 1
-LINE: Final = 2
+step_of, label_of, _line_of = map(itemgetter, range(3))
 
 _ALL_STEPS = tuple(range(1, MAX_STEPS + 1))
-step_of, label_of = itemgetter(STEP), itemgetter(LABEL)
 
 
 @dataclass(eq=False, repr=False)
@@ -64,11 +60,11 @@ class GridSheet(Sheet, ABC):
 
 
 def in_file_order(first: list[Row], second: list[Row]) -> list[Row]:
-    return sorted(first + second, key=lambda row: row[LINE] or 0)
+    return sorted(first + second, key=lambda row: _line_of(row) or 0)
 
 
 def first_line_of(rows: list[Row]) -> int | None:
-    return rows[0][LINE] if rows else None
+    return next((line for _, _, line in rows), None)
 
 
 class Aligner:
@@ -167,7 +163,9 @@ class Aligner:
         if copies > 1 and not gaps and tuple(map(step_of, rows)) != _ALL_STEPS[:steps] * copies:
             by_step = self.sheet.pair_namesakes(by_step)
         return [
-            self.sheet.fill([cell[copy][LABEL] if copy < len(cell) else None for cell in by_step])
+            self.sheet.fill(
+                [label_of(cell[copy]) if copy < len(cell) else None for cell in by_step]
+            )
             for copy in range(copies)
         ]
 
@@ -230,14 +228,16 @@ def _plain_tracks(document: Document, rows: Mapping[Key, list[Row]]) -> tuple[An
     has_namesakes = len(set(document.entities)) < len(document.entities)
     if has_namesakes or len(rows) != len(document.entities):
         return None
-    wanted, tracks = _ALL_STEPS[: document.steps], []
+    steps, tracks = document.steps, []
     for name in document.entities:
-        if not rows.get((name, None)):
+        labels: list[Any] = []
+        for step, label, _ in rows.get((name, None), ()):
+            labels.append(label)
+            if step != len(labels):
+                return None
+        if len(labels) != steps:
             return None
-        steps, values, _ = zip(*rows[name, None], strict=True)
-        if steps != wanted:
-            return None
-        tracks.append(values)
+        tracks.append(tuple(labels))
     return tuple(tracks)
 
 
@@ -247,7 +247,7 @@ def own_grids(sheet: GridSheet) -> tuple[Any, ...]:
     for id, tracks in sheet.rows.items():
         sentences = sheet.sentences.get(id)
         if sentences is None:
-            last_step = max(map(step_of, chain(*tracks.values())))
+            last_step = max({step for rows in tracks.values() for step, _, _ in rows})
             sentences = ("",) * max(1, last_step)
         entities = tuple(sheet.entities(id, len(sentences)))
         documents.append(Document(id, sentences, entities, sheet.verbs.get(id, ())))

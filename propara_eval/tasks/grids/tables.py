@@ -269,8 +269,7 @@ def read_step_rows(
                 if layout.second_labels and _has_second_labels(cells, line, layout):
                     sheet.note_second_labels(layout.second_labels)
                 reader.add_row(cells, line)
-    for key, track in reader.tracks.items():
-        _add_track(sheet, layout, key, track)
+    _add_tracks(sheet, layout, reader.tracks)
 
 
 class _StepReader:
@@ -292,7 +291,7 @@ class _StepReader:
 
     def add_plain_lines(self, lines: Iterable[str]) -> None:
         """As `add_row` for each line, in half the time: a known label is not split into cells."""
-        tracks, steps = self.tracks, self._steps
+        steps, last_document, last_name = self._steps, None, None
         labels: dict[str, object] = {}
         for line, text in enumerate(lines, 1):
             try:
@@ -301,8 +300,10 @@ class _StepReader:
             except (ValueError, KeyError):
                 if (parsed := self.add_row(text.split("\t"), line)) is not None:
                     labels[text.split("\t", 3)[-1]] = parsed
-            else:
-                tracks[document, name].append(row)
+                continue
+            if name != last_name or document != last_document:
+                track, last_document, last_name = self.tracks[document, name], document, name
+            track.append(row)
 
     def add_row(self, cells: Cells, line: int) -> object:
         """Return the row's label, or None if it has no valid one."""
@@ -379,21 +380,21 @@ def _check_surplus(findings: Findings, cells: Cells, line: int, layout: Layout) 
         findings.notice("some rows have more cells than the others, and those cells are ignored")
 
 
-def _add_track(sheet: GridSheet, layout: Layout, key: tuple[str, ...], rows: list[Row]) -> None:
-    document, name = key[0].strip(), key[-1].strip()
-    is_numbered = len(key) > 2
-    number = whole_number(key[1]) if is_numbered else None
-    if not (document and name):
-        for _, _, line in rows:
-            sheet.findings.problem(line, "this row lacks a cell", _shape_of(layout))
-    elif is_numbered and number is None:
-        what = f"the {sheet.entity_noun} number {quote(key[1].strip())} is no whole number"
-        sheet.findings.problem(first_line_of(rows), what, _shape_of(layout))
-    else:
-        # Rows were grouped by untrimmed cells, so "ice" and "ice " are only merged here.
-        tracks = sheet.rows.setdefault(document, {})
-        known = tracks.get((name, number))
-        tracks[name, number] = in_file_order(known, rows) if known else rows
+def _add_tracks(sheet: GridSheet, layout: Layout, tracks: dict[tuple[str, ...], list[Row]]) -> None:
+    is_numbered = layout.format.first_label_column > 3
+    for key, rows in tracks.items():
+        document, name = key[0].strip(), key[-1].strip()
+        number = whole_number(key[1]) if is_numbered else None
+        if not (document and name):
+            for _, _, line in rows:
+                sheet.findings.problem(line, "this row lacks a cell", _shape_of(layout))
+        elif is_numbered and number is None:
+            what = f"the {sheet.entity_noun} number {quote(key[1].strip())} is no whole number"
+            sheet.findings.problem(first_line_of(rows), what, _shape_of(layout))
+        else:
+            known = sheet.rows.setdefault(document, {}).setdefault((name, number), rows)
+            if known is not rows:  # They were grouped by untrimmed cells, such as "ice" and "ice ".
+                known[:] = in_file_order(known, rows)
 
 
 def _shape_of(layout: Layout) -> str:

@@ -1,6 +1,6 @@
 """The grids that `convert` writes: repairing tracks, and finding rows that a format cannot hold."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, starmap
 from typing import NamedTuple
@@ -155,25 +155,19 @@ def repair_grids(
     return tuple(repaired), repairs
 
 
-def altered_as_states(grids: Sequence[LocationGrid]) -> list[Repair]:
-    """The rows that change if only one location is kept between each two steps."""
-    return _altered(grids, _as_states)
+def alterations(to: str, grids: Sequence[LocationGrid]) -> list[Repair]:
+    """The rows that would read back differently from a file in the format `to`."""
+    forms = {FormatName.SENTENCE: _without_actions, FormatName.TAGS: _as_tags}
+    stored = forms.get(FormatName(to), _as_states)
+    return [each for grid in grids for each in _differences(grid, list(map(stored, grid.tracks)))]
 
 
-def altered_as_tags(grids: Sequence[LocationGrid]) -> list[Repair]:
-    return _altered(grids, _as_tags)
-
-
-def altered_without_actions(grids: Sequence[LocationGrid]) -> list[Repair]:
-    """The rows that change if their actions are derived from their locations."""
-    return _altered(grids, lambda track: tuple(change_between(*row[1:]) for row in track))
-
-
-def _altered(grids: Sequence[LocationGrid], change: Callable[[Track], Track]) -> list[Repair]:
-    return [each for grid in grids for each in _differences(grid, list(map(change, grid.tracks)))]
+def _without_actions(track: Track) -> Track:
+    return tuple(change_between(before, after) for _, before, after in track)
 
 
 def _as_states(track: Track) -> Track:
+    """With only one location between each two steps."""
     return tuple(starmap(change_between, pairwise(states_of(track))))
 
 

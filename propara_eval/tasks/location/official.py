@@ -17,7 +17,7 @@ from propara_eval.data.predictions import (
     reviewed,
 )
 from propara_eval.data.source import open_source
-from propara_eval.tasks.grids.sheet import LABEL, STEP, Row
+from propara_eval.tasks.grids.sheet import Row, label_of, step_of
 
 from .grids import NONE, UNKNOWN, Change, LocationGrid
 from .metrics.document import DOCUMENT, official_fractions
@@ -87,11 +87,11 @@ def _settle_cells(sheet: LocationSheet) -> dict[str, int]:
     for id, tracks in sheet.rows.items():
         steps[id] = max(step for rows in tracks.values() for step, _, _ in rows)
         for rows in tracks.values():
-            last: dict[int, Row] = {row[STEP]: row for row in rows}
-            overruled += sum(change != last[step][LABEL] for step, change, _ in rows)
+            last: dict[int, Row] = {step_of(row): row for row in rows}
+            overruled += sum(change != label_of(last[step]) for step, change, _ in rows)
             gaps = [(step, _UNSTATED, None) for step in range(1, steps[id] + 1) if step not in last]
             unstated += len(gaps)
-            rows[:] = sorted([*last.values(), *gaps], key=lambda row: row[STEP])
+            rows[:] = sorted([*last.values(), *gaps], key=step_of)
     if overruled:
         what = f"{overruled:,} rows give way to a later row for the same participant and step"
         sheet.findings.notice(f"{what}, as in the official evaluator")

@@ -19,28 +19,17 @@ from propara_eval.tasks.recipe_records import (
 from .grids import ABSENT, UNKNOWN, LocationGrid, Track, change_between, track_from_states
 from .sheet import FormatName, LocationSheet
 
-
-def _meet_file(kind: str, split: str, sha256: str) -> Pinned:
-    folder = "iamjanvijay/MeeT/cfdaacd12f028c31a3548c368bb2647c354405cd/logs/recipes/train"
-    return Pinned(f"{folder}/{kind}/{split}_predictions_best.tsv", sha256)
-
-
-_MEET_LOCATIONS = {
-    "dev": _meet_file(
-        "location", "dev", "2705c5f45896ee22c1301e68c3c7cff3e7ff1c888bca0099c72fd6aa77efc76d"
-    ),
-    "test": _meet_file(
-        "location", "test", "679a596ab91dc5500f40e818eea94ea3f5f78067412142ca611ed99d82c53596"
-    ),
+_MEET = "iamjanvijay/MeeT/cfdaacd12f028c31a3548c368bb2647c354405cd/logs/recipes/train"
+_MEET_FILES = {
+    name: Pinned(f"{_MEET}/{name}_predictions_best.tsv", sha256)
+    for name, sha256 in [
+        ("location/dev", "2705c5f45896ee22c1301e68c3c7cff3e7ff1c888bca0099c72fd6aa77efc76d"),
+        ("location/test", "679a596ab91dc5500f40e818eea94ea3f5f78067412142ca611ed99d82c53596"),
+        ("state/dev", "5d1d1781a787267892e90b1f88a1bcad6a731538c14e0f61143c13333b22cf30"),
+        ("state/test", "f8f523bea34aaf4335070cc8204e097f6152d5363bf8f3334cd0142ce27adaea"),
+    ]
 }
-_MEET_STATES = {
-    "dev": _meet_file(
-        "state", "dev", "5d1d1781a787267892e90b1f88a1bcad6a731538c14e0f61143c13333b22cf30"
-    ),
-    "test": _meet_file(
-        "state", "test", "f8f523bea34aaf4335070cc8204e097f6152d5363bf8f3334cd0142ce27adaea"
-    ),
-}
+_MEET_LOCATIONS = {split: _MEET_FILES[f"location/{split}"] for split in ("dev", "test")}
 SIZES = {"train": 693, "dev": 86, "test": 87}
 DOWNLOADS = (RECIPES_173, RECIPES_693, *_MEET_LOCATIONS.values())
 
@@ -62,14 +51,15 @@ def read_meet_file(source: Source) -> LocationSheet:
     source.stream.seek(0)
     sha256 = hashlib.sha256(source.stream.read()).hexdigest()
     for split, locations in _MEET_LOCATIONS.items():
+        states = _MEET_FILES[f"state/{split}"]
         if sha256 == locations.sha256:
             source.findings.notice(
                 "this is MeeT's location file alone; its figures need its states"
             )
             return _meet_sheet(source, locations, None)
-        if sha256 == _MEET_STATES[split].sha256:
+        if sha256 == states.sha256:
             source.findings.notice("MeeT's states are scored together with its location file")
-            return _meet_sheet(source, locations, _MEET_STATES[split])
+            return _meet_sheet(source, locations, states)
     raise source.findings.refuse(
         None,
         "it is one of a pair of MeeT's files, which hold states and locations apart",

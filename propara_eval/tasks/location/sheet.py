@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from propara_eval.core.errors import counted, quote
 from propara_eval.data.source import MAX_STEPS, too_many_steps
-from propara_eval.tasks.grids.sheet import LABEL, GridSheet, Row
+from propara_eval.tasks.grids.sheet import GridSheet, Row, label_of
 
 from .grids import (
     ABSENT,
@@ -124,8 +124,8 @@ class LocationSheet(GridSheet):
             # A creation should go to a track that has not existed yet. So creations are handed
             # out first, and destroyed tracks choose last.
             starting_at: dict[str, deque[Row]] = defaultdict(deque)
-            for row in sorted(rows, key=lambda row: row[LABEL].action != CREATE):
-                starting_at[row[LABEL].before].append(row)
+            for row in sorted(rows, key=lambda row: label_of(row).action != CREATE):
+                starting_at[label_of(row).before].append(row)
             destroyed = {track for track in has_existed if last[track].after == ABSENT}
             taken = {}
             for track in sorted(tracks, key=destroyed.__contains__):

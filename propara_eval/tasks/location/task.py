@@ -1,6 +1,8 @@
 """The location task, put together, and the formats that its grids are written in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 from propara_eval.core.gold import Gold
 from propara_eval.data.records import write_records
@@ -46,14 +48,6 @@ def _write_tags(grids: Sequence[LocationGrid]) -> str:
     return write_records(dict(zip(TAG_KEYS, row, strict=True)) for row in rows)
 
 
-def _write_grid_tsv(grids: Sequence[LocationGrid]) -> str:
-    return write_tsv(_grid_rows(grids))
-
-
-def _write_grid_csv(grids: Sequence[LocationGrid]) -> str:
-    return write_csv(_grid_rows(grids))
-
-
 def _step_rows(grids: Sequence[LocationGrid]) -> Iterator[tuple[str, int, str, Change]]:
     for grid in grids:
         for name, track in zip(grid.document.entities, grid.tracks, strict=True):
@@ -73,24 +67,19 @@ def _grid_rows(grids: Sequence[LocationGrid]) -> Iterator[Sequence[str]]:
         yield ()
 
 
-_AS_STATES = deferred("location.conversion:altered_as_states")
-_AS_TAGS = deferred("location.conversion:altered_as_tags")
-_WITHOUT_ACTIONS = deferred("location.conversion:altered_without_actions")
+def _lossy(name: str, write: Callable[[Sequence[LocationGrid]], str], **options: Any) -> Format:
+    """Only the action format holds every row as it is."""
+    alterations = partial(deferred("location.conversion:alterations"), name)
+    return Format(name, write, alterations=alterations, **options)
+
 
 FORMATS = (
     Format(FormatName.ACTION, _write_actions),
-    Format(FormatName.SENTENCE, _write_sentence_rows, alterations=_WITHOUT_ACTIONS),
-    Format(
-        FormatName.GRIDS,
-        _write_records,
-        "jsonl",
-        holds_text=True,
-        alterations=_AS_STATES,
-        labels_key=RECORDS.tracks,
-    ),
-    Format(FormatName.GRID_TSV, _write_grid_tsv, holds_text=True, alterations=_AS_STATES),
-    Format(FormatName.GRID_CSV, _write_grid_csv, "csv", holds_text=True, alterations=_AS_STATES),
-    Format(FormatName.TAGS, _write_tags, "jsonl", alterations=_AS_TAGS),
+    _lossy(FormatName.SENTENCE, _write_sentence_rows),
+    _lossy(FormatName.GRIDS, _write_records, suffix="jsonl", holds_text=True, labels_key="states"),
+    _lossy(FormatName.GRID_TSV, lambda grids: write_tsv(_grid_rows(grids)), holds_text=True),
+    _lossy(FormatName.GRID_CSV, lambda g: write_csv(_grid_rows(g)), suffix="csv", holds_text=True),
+    _lossy(FormatName.TAGS, _write_tags, suffix="jsonl"),
 )
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import html
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from propara_eval.core.documents import Document
@@ -91,10 +91,6 @@ def review(sheet: Sheet, gold: Gold | None) -> None:
         sheet.findings.notice(f"{gold.label} has no clusters, so there is no score by clusters")
 
 
-def hash_of_steps(ids: Iterable[str]) -> str:
-    return hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()[:12]
-
-
 def _article(document: Document, steps: Mapping[int, Step]) -> Article:
     ordered = [steps.get(number, _NO_ANSWERS) for number in range(1, document.steps + 1)]
     clusters = tuple(step.clusters for step in ordered if step.clusters is not None)
@@ -105,7 +101,8 @@ def _article(document: Document, steps: Mapping[int, Step]) -> Article:
 def _refuse_another_benchmark(sheet: Sheet, gold: Gold) -> None:
     """OpenPI-C has a subset of OpenPI's ids, but some of them name other steps."""
     ids = (step_id(id, number) for id, steps in sheet.rows.items() for number in steps)
-    owner = MANIFEST["step_hashes"].get(hash_of_steps(ids))
+    digest = hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()
+    owner = MANIFEST["step_hashes"].get(digest[:12])
     if owner and owner != gold.label:
         name, split = owner.split()
         fix = f"Pass --gold {name} --split {split}" if has_flag("--gold") else "Give its own gold"

@@ -68,7 +68,7 @@ def _downloads(name: str) -> tuple[Pinned, ...]:
     return tuple(file for key, file in _FILES.items() if key.startswith(f"{name}/"))
 
 
-DATASETS = (
+_DATASETS = (
     DataSet(
         name="openpi",
         task="openpi",
@@ -99,7 +99,7 @@ TASK = Task(
     formats=(ANSWERS, STEPS),
     families=(OPENPI, OPENPI_CLUSTERS),
     datasets=(
-        *DATASETS,
+        *_DATASETS,
         sample_dataset("sample-openpi", "openpi", {"train": 6, "dev": 2, "test": 3}),
     ),
     recognise=reader.recognise,

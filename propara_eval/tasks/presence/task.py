@@ -55,7 +55,7 @@ def _grid(recipe: Recipe, labels: dict[str, dict[str, list[int]]]) -> PresenceGr
     return PresenceGrid(document, tracks("combined", "uncombined"), tracks("combined"))
 
 
-RECIPES_DATASET = DataSet(
+_DATASET = DataSet(
     name="recipes",
     task="presence",
     sizes={"train": 600, "dev": 93, "test": 173},
@@ -74,7 +74,7 @@ TASK = Task(
     formats=FORMATS,
     families=(RECIPES,),
     datasets=(
-        RECIPES_DATASET,
+        _DATASET,
         sample_dataset("sample-recipes", "presence", {"train": 18, "dev": 6, "test": 6}),
     ),
     recognise=recognise,

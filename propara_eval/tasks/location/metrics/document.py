@@ -1,8 +1,8 @@
 """Document-level precision, recall and F1 (Tandon et al. 2018), habits included."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 from propara_eval.core.metrics import (
@@ -53,75 +53,64 @@ _Members = tuple[frozenset[str], ...]
 
 # By step: the participants that appear (or vanish) there, as (position, name, location).
 _Turnover = dict[int, list[tuple[int, str, str]]]
+_position_of, _name_of, _location_of = map(itemgetter, range(3))
 
 
 def draw_tuples(grid: LocationGrid) -> Tuples:
     inputs, outputs, moves = [], [], []
-    appear: _Turnover = defaultdict(list)
-    vanish: _Turnover = defaultdict(list)
+    appear: _Turnover = {}
+    vanish: _Turnover = {}
     for position, (name, track) in enumerate(zip(grid.document.entities, grid.tracks, strict=True)):
         actions = []
         state = track[0].before  # Later "before" cells are not read.
-        for step, (action, _, after) in enumerate(track, 1):
+        idle = None
+        for step, change in enumerate(track, 1):
+            if change is idle:  # Most rows repeat one in which nothing happened.
+                continue
+            action, after = change.action, change.after
             if action != NONE:
                 actions.append(action)
             elif after == state:
+                idle = change
                 continue
-            existed, exists = state != ABSENT, after != ABSENT
-            if action == MOVE or (existed and exists and after != state):
+            if action == MOVE or (state != ABSENT and after != ABSENT and after != state):
                 moves.append(Move(name, state, after, step))
-            if exists and not existed:
-                appear[step].append((position, name, after))
-            elif existed and not exists:
-                vanish[step].append((position, name, state))
-            state = after
-        if _is_input(actions):
+            if state == ABSENT and after != ABSENT:
+                appear.setdefault(step, []).append((position, name, after))
+            elif after == ABSENT and state != ABSENT:
+                vanish.setdefault(step, []).append((position, name, state))
+            state, idle = after, None
+        # An input has some DESTROY with no CREATE before it, and no CREATE or MOVE after it.
+        if actions and actions[-1] == DESTROY and CREATE not in actions:
             inputs.append(name)
-        if _is_output(actions):
+        # An output has some CREATE with no DESTROY or MOVE before it, and no DESTROY after it.
+        if actions and actions[0] == CREATE and DESTROY not in actions:
             outputs.append(name)
     return Tuples(inputs, outputs, _conversions(appear, vanish, grid.document.steps), moves)
-
-
-def _is_input(actions: list[str]) -> bool:
-    """Some DESTROY has no CREATE before it, and no CREATE or MOVE after it."""
-    return bool(actions) and actions[-1] == DESTROY and CREATE not in actions
-
-
-def _is_output(actions: list[str]) -> bool:
-    """Some CREATE has no DESTROY or MOVE before it, and no DESTROY after it."""
-    return bool(actions) and actions[0] == CREATE and DESTROY not in actions
 
 
 def _conversions(appear: _Turnover, vanish: _Turnover, steps: int) -> list[Conversion]:
     conversions = []
     for step in sorted({*appear, *vanish}):
-        created, destroyed = appear.get(step, []), vanish.get(step, [])
-        involved = created + destroyed
-        if not (created and destroyed):
+        if step in appear and step in vanish:
+            created, destroyed = appear[step], vanish[step]
+            involved = created + destroyed
+        else:
             # A conversion may span two steps, so look for the missing half in the next step.
-            same, opposite = (vanish, appear) if destroyed else (appear, vanish)
+            same, opposite = (vanish, appear) if step in vanish else (appear, vanish)
             # Habit of the official script: the last pair of steps is skipped.
-            if step >= steps - 1 or step + 1 in same:
+            if step + 1 not in opposite or step + 1 in same or step >= steps - 1:
                 continue
-            following = opposite.get(step + 1, [])
-            positions = {position for position, _, _ in involved}
-            others = [
-                (position, name, location)
-                for position, name, location in following
-                if position not in positions
-            ]
+            half, following = same[step], opposite[step + 1]
+            positions = set(map(_position_of, half))
+            others = [each for each in following if _position_of(each) not in positions]
             if not others:
                 continue
-            created, destroyed = created or others, destroyed or others
-            involved = involved + following
-        conversions.append(
-            Conversion(
-                tuple([name for _, name, _ in destroyed]),
-                tuple([name for _, name, _ in created]),
-                tuple(sorted({location for _, _, location in involved})),
-                step,
-            )
-        )
+            created, destroyed = (half, others) if same is appear else (others, half)
+            involved = half + following
+        locations = tuple(sorted(set(map(_location_of, involved))))
+        names = tuple(map(_name_of, destroyed)), tuple(map(_name_of, created))
+        conversions.append(Conversion(*names, locations, step))
     return conversions
 
 
@@ -155,25 +144,32 @@ def _participant_members(name: str) -> _Members:
     return tuple(frozenset(aliases(member.replace(" OR ", ";"))) for member in name.split(" AND "))
 
 
+def _overlap(gold: _Members, predicted: _Members) -> float:
+    # Habit: pairs are counted and members are never merged, so the result can leave 0..1.
+    pairs = 0
+    for gold_member in gold:
+        for predicted_member in predicted:
+            pairs += not gold_member.isdisjoint(predicted_member)
+    divisor = len(gold) + len(predicted) - pairs
+    return pairs / divisor if divisor else 1.0
+
+
 def _group_similarity(gold: Group, predicted: Group, members: Callable[[str], _Members]) -> float:
     if gold == predicted or set(gold) == set(predicted):
         return 1.0
-    gold_members = [member for text in gold for member in members(text)]
-    predicted_members = [member for text in predicted for member in members(text)]
-    # Habit: pairs are counted and members are never merged, so the result can leave 0..1.
-    pairs = len([1 for g in gold_members for p in predicted_members if not g.isdisjoint(p)])
-    divisor = len(gold_members) + len(predicted_members) - pairs
-    return pairs / divisor if divisor else 1.0
+    return _overlap(sum(map(members, gold), ()), sum(map(members, predicted), ()))
 
 
 def _participant_similarity(gold: str, predicted: str) -> float:
     if gold == predicted:
         return 1.0
-    return _group_similarity((gold,), (predicted,), _participant_members)
+    return _overlap(_participant_members(gold), _participant_members(predicted))
 
 
 def _location_similarity(gold: str, predicted: str) -> float:
-    return 1.0 if gold == predicted else _group_similarity((gold,), (predicted,), _location_members)
+    if gold == predicted:
+        return 1.0
+    return _overlap(_location_members(gold), _location_members(predicted))
 
 
 def _conversion_similarity(gold: Conversion, predicted: Conversion) -> float:
@@ -209,26 +205,25 @@ SIMILARITIES: tuple[Similarity, ...] = (
 def precision_recall(
     similarity: Similarity, gold: Sequence[object], predicted: Sequence[object]
 ) -> tuple[float, float]:
+    """Each tuple is credited with its best similarity to one on the other side, and at least 0."""
     if not (gold and predicted):
         return (0.0 if predicted else 1.0), (0.0 if gold else 1.0)
-    if len(gold) == len(predicted) == 1:
-        credit = max(0.0, similarity(gold[0], predicted[0]))
-        return credit, credit
-    table = [[similarity(g, p) for g in gold] for p in predicted]
-    precision = _mean_of_best(table)
+    precision_total, gold_credits = 0.0, [0.0] * len(gold)
+    for given in predicted:
+        credit = 0.0
+        for index, wanted in enumerate(gold):
+            value = similarity(wanted, given)
+            if value > credit:
+                credit = value
+            if value > gold_credits[index]:
+                gold_credits[index] = value
+        precision_total += credit
+    precision = precision_total / len(predicted)
     # Habit: with equally long lists, recall is not computed but copied.
     if len(gold) == len(predicted):
         return precision, precision
-    return precision, _mean_of_best(list(zip(*table, strict=True)))
-
-
-def _mean_of_best(table: Sequence[Sequence[float]]) -> float:
-    total = 0.0
-    for row in table:
-        best = max(row)
-        if best > 0:
-            total += best
-    return total / len(table)
+    # Plain addition, in order: `sum` rounds differently from Python 3.12 on.
+    return precision, reduce(add, gold_credits) / len(gold)
 
 
 def _scores(means: Sequence[Number]) -> dict[str, Number]:

@@ -41,8 +41,9 @@ EVENTS = {"create": (1, 2), "move": (7, 8), "destroy": (4, 5)}
 # count is the number of words in the predicted locations that Cat-3 judged.
 _TP, _FP, _TN, _FN = range(4)
 _Q1, _Q2, _Q3, _Q4, _Q5, _Q6, _Q7, _Q8, _Q9, _Q10, _WORDS = range(0, 44, 4)
-# The outcome by (the gold says yes, the prediction says yes).
-_VERDICT = {(True, True): _TP, (False, True): _FP, (False, False): _TN, (True, False): _FN}
+# The outcome by whether the gold says yes, and then whether the prediction does.
+_VERDICT = ((_TN, _FP), (_FN, _TP))
+_MARKS = (ABSENT, UNKNOWN)
 # An `Event`, or the same as a plain tuple, which is quicker to make.
 _Event = tuple[int, str | int, str, str, str]
 
@@ -67,10 +68,10 @@ def _count_against_grid(gold: LocationGrid, predicted: LocationGrid) -> Counts:
 def _grid_events(gold: LocationGrid) -> list[_Event]:
     """The grid as one annotator's events, with participants keyed by position."""
     return [
-        (step, position, action, before, after)
+        (step, position, change.action, change.before, change.after)
         for position, track in enumerate(gold.tracks)
-        for step, (action, before, after) in enumerate(track, 1)
-        if action != NONE
+        for step, change in enumerate(track, 1)
+        if change.action != NONE
     ]
 
 
@@ -103,9 +104,9 @@ def count_sentences(annotators: Sequence[Sequence[_Event]], tracks: Mapping[Any,
                 _count_location(counts, _Q9, before, change.before)
                 _count_location(counts, _Q10, after, change.after)
         for participant, (created_at, destroyed_at, moves) in predicted.items():
-            counts[_Q1 + _VERDICT[participant in created, created_at > 0]] += 1
-            counts[_Q4 + _VERDICT[participant in destroyed, destroyed_at > 0]] += 1
-            counts[_Q7 + _VERDICT[participant in moved, bool(moves)]] += 1
+            counts[_Q1 + _VERDICT[participant in created][created_at > 0]] += 1
+            counts[_Q4 + _VERDICT[participant in destroyed][destroyed_at > 0]] += 1
+            counts[_Q7 + _VERDICT[participant in moved][bool(moves)]] += 1
             if gold_moves := moved.get(participant):
                 both = len(gold_moves & moves)
                 counts[_Q8 + _TP] += both
@@ -137,10 +138,11 @@ def _read_track(track: Track) -> tuple[int, int, set[int]]:
     """
     first_existing_after = last_existing_before = 0
     moves = set()
-    for step, (_, before, after) in enumerate(track, 1):
+    for step, change in enumerate(track, 1):
+        before, after = change.before, change.after  # quicker than unpacking a named tuple
         if before != ABSENT:
             last_existing_before = step
-            if after not in (ABSENT, before):
+            if after != before and after != ABSENT:
                 moves.add(step)
         if not first_existing_after and after != ABSENT:
             first_existing_after = step
@@ -154,7 +156,7 @@ def _read_track(track: Track) -> tuple[int, int, set[int]]:
 def _count_location(counts: list[int], question: int, gold: str, predicted: str) -> None:
     if gold == UNKNOWN:
         return
-    if predicted in (ABSENT, UNKNOWN):
+    if predicted in _MARKS:
         counts[question + _FN] += 1
     else:
         counts[question + (_TP if place_matches(gold, predicted) else _FP)] += 1
@@ -180,10 +182,9 @@ def _formulas(totals: Sequence[Number]) -> dict[str, Number]:
         for name, questions in CATEGORIES.items()
     }
     categories = list(scores.values())
-    weighted = [weight * score for weight, score in zip(WEIGHTS, categories, strict=True)]
     for suffix, used in (("", 3), ("_cat12", 2)):
-        scores[f"macro{suffix}"] = sum(categories[:used]) / used
-        scores[f"micro{suffix}"] = sum(weighted[:used]) / sum(WEIGHTS[:used])
+        scores[f"macro{suffix}"] = _macro(*categories[:used])
+        scores[f"micro{suffix}"] = _micro(*categories[:used])
     for event, (whether, when) in EVENTS.items():
         scores[f"events.{event}.cat1"] = question_f1(whether)
         scores[f"events.{event}.cat2"] = question_f1(when)
@@ -206,11 +207,11 @@ def _report(totals: Counts) -> dict[str, float | None]:
     return figures
 
 
-def _macro(*categories: float) -> float:
+def _macro(*categories: Number) -> Number:
     return sum(categories) / len(categories)
 
 
-def _micro(*categories: float) -> float:
+def _micro(*categories: Number) -> Number:
     weights = WEIGHTS[: len(categories)]
     return sum(map(mul, categories, weights)) / sum(weights)
 
