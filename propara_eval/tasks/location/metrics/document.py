@@ -65,7 +65,7 @@ def draw_tuples(grid: LocationGrid) -> Tuples:
         state = track[0].before  # Later "before" cells are not read.
         idle = None
         for step, change in enumerate(track, 1):
-            if change is idle:  # Most rows repeat one in which nothing happened.
+            if change is idle:  # A shortcut: most rows repeat one where nothing happened.
                 continue
             action, after = change.action, change.after
             if action != NONE:
