@@ -166,7 +166,7 @@ def test_what_propara_test_can_detect(systems, cli):
     assert round(pair["difference"], 2) == 0.74
     assert pair["difference_ci"] == pytest.approx([-3.7, 5.2], abs=0.15)
     assert pair["detectable"] == pytest.approx(6.2, abs=0.2)
-    assert pair["verdict"].startswith("MeeT and CGLI cannot be told apart")
+    assert pair["verdict"].startswith("MeeT and CGLI do not differ significantly")
     assert "ignore the noise of training" in result["notes"][0]
 
 

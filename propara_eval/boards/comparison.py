@@ -200,7 +200,7 @@ def _verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int)
             f"{better} is significantly better than {worse} on {test.metric}, "
             f"by {abs(test.difference):.{digits}f}."
         )
-    opening = f"{first} and {second} cannot be told apart on {test.metric}"
+    opening = f"{first} and {second} do not differ significantly on {test.metric}"
     if test.detectable is None:
         return f"{opening}: they differ on too few of these {evidence} for a test."
     if not (test.detectable or test.difference):

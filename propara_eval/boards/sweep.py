@@ -9,8 +9,8 @@ from ..runs.plan import Job
 from ..runs.record import capped_cost
 from ..runs.runner import Outcome
 from ..runs.sweep import Planned
-from ..systems.across import ResolverAcross
 from ..systems.requests import Runs
+from ..systems.resolving import Resolver
 from ..systems.rows import Row, rows_of
 from ..systems.system import caveats
 from .board import Board, Resampling
@@ -99,7 +99,7 @@ def results_table(outcomes: Sequence[Outcome], notes: Sequence[str]) -> Table:
     for folder, record, *_ in outcomes:
         key = record.system_id, record.gold, record.train
         by_system.setdefault(key, Runs()).append(str(folder))
-    resolver = ResolverAcross()
+    resolver = Resolver(columns=())
     systems = resolver.resolve(by_system.values())
     golds, rows = resolver.golds, rows_of(systems, resolver.golds)
     board = Board(rows, golds, columns_across(golds, systems, ()), Resampling(), digits=1)

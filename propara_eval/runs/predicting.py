@@ -13,10 +13,9 @@ from ..core.gold import Gold
 from ..data.predictions import load_predictions
 from ..data.subsets import Fold, folds_of
 from ..data.task import find_task
-from .identity import DECISIVE_USAGE
 from .plan import Job
 from .protocol import Attempt, HasUsage, KeepsReplies, Predictor
-from .record import capped_cost
+from .record import DECISIVE_USAGE, capped_cost
 from .secrets import Secrets
 
 # The folder in which an unfinished run keeps its finished folds, and the version of their records.

@@ -2,12 +2,13 @@
 
 import gzip
 import hashlib
+import json
 import os
 import platform
 import re
 import sys
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
@@ -38,6 +39,16 @@ FILE_SETTINGS = ("cache", "prices", "checkpoint")
 
 Status = Literal["running", "finished", "limited", "partial", "failed"]
 
+# The usage keys that tell systems apart, such as which model the server really used.
+DECISIVE_USAGE = ("answered_by", "rejected_parameters", "reader_version")
+# The built-in predictors' settings that cannot change a prediction.
+_OPERATIONAL = (
+    "base_url", "served_as", "cache", "offline", "prices", "max_cost", "batch", "wait",
+    "concurrency", "retries", "timeout", "tensor_parallel", "checkpoint", "save_seconds",
+    "gradient_checkpointing", "max_length", "check_memory", "decode_batch_size",
+    "api_key_env", "allow_slow",
+)  # fmt: skip
+_IGNORED_PROVENANCE = ("note", "seed")
 _PACKAGES = {
     "numpy": "numpy", "sklearn": "scikit-learn", "openai": "openai", "torch": "torch",
     "transformers": "transformers", "accelerate": "accelerate", "peft": "peft",
@@ -74,7 +85,7 @@ class RunRecord:
     usage: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
     scores: dict[str, Any] | None = None
-    # A stored record may lack the fields below. The leaderboard computes the id and overlap then.
+    # An old record may lack the fields below.
     predictor_version: str = "1"
     system_id: str | None = None
     # How many of the tested documents are also in the training data.
@@ -175,7 +186,45 @@ def _is_relative_path(source: str) -> bool:
 def read_record(path: Path) -> RunRecord:
     """Read a `run.json`, given it or its folder."""
     path = path / RECORD if path.is_dir() else path
-    return read_versioned(path, RUN_FORMAT_VERSION, RunRecord, "Restore it, or repeat the run")
+    fix = "Restore it, or repeat the run"
+    return upgrade(read_versioned(path, RUN_FORMAT_VERSION, RunRecord, fix))
+
+
+def upgrade(record: RunRecord) -> RunRecord:
+    """Make the record of an earlier release, or of a killed run, what this one would write."""
+    record.provenance.pop("reader_hash", None)
+    if record.system_id is None:
+        # `batch_size` changes what training gives, but not what a prompted model replies.
+        also_operational = ("batch_size",) if "concurrency" in record.settings else ()
+        record.system_id = system_id(record.without_secrets(), (*_OPERATIONAL, *also_operational))
+    return record
+
+
+def system_id(record: RunRecord, operational: Collection[str] = ()) -> str:
+    """Runs of one system share it: they differ only by seed and data."""
+    # Empty and false settings are left out, so that adding an optional setting changes no id.
+    settings = {k: v for k, v in record.settings.items() if v and k not in (*operational, "seed")}
+    provenance = {k: v for k, v in record.provenance.items() if k not in _IGNORED_PROVENANCE}
+    served = [record.usage.get(key) for key in DECISIVE_USAGE]
+    parts = [record.name, record.origin, record.predictor_version, settings, provenance, served]
+    return digest(json.dumps(parts, sort_keys=True).encode())[:12]
+
+
+def identity_of(record: RunRecord, first: Collection[str]) -> dict[str, str]:
+    """The parts of its id, each in words for a reader. The settings in `first` come first."""
+    settings = {k: v for k, v in record.settings.items() if k not in (*_OPERATIONAL, "seed")}
+    parts = {
+        "model": record.provenance.get("model"),
+        **{key: settings.get(key) for key in sorted(first)},
+        **{k: v for k, v in record.provenance.items() if k not in _IGNORED_PROVENANCE},
+        **{key: record.usage.get(key) for key in DECISIVE_USAGE},
+        "version": record.predictor_version,
+        "origin": record.origin,
+        **settings,
+        "name": record.name,
+        "id": record.system_id,
+    }
+    return {key: f"{key}={value}" for key, value in parts.items() if value is not None}
 
 
 def capped_cost(usage: Mapping[str, Any]) -> float:

@@ -17,7 +17,6 @@ from ..data.subsets import FOLDS, folds_of
 from ..data.task import find_task
 from ..scoring.scores import Scores, score, unscored
 from .command import Command, job_id, stored_in
-from .identity import code_hash, stored_system_id, system_id
 from .overlap import overlap_with
 from .plan import Job
 from .predicting import CrossValidation, predict_into, usage_of
@@ -43,7 +42,9 @@ from .record import (
     read_record,
     reply_files,
     set_aside,
+    system_id,
 )
+from .registry import code_hash
 from .secrets import Secrets
 
 # A run counts as already done if a stored run has the same system id and the same values here.
@@ -274,7 +275,7 @@ def _already_done(job: Job, wanted: RunRecord, folder: Path, command: Command) -
     try:
         stored = read_record(folder / RECORD)
         # Which model a server uses is known only after a run, so borrow the stored run's usage.
-        same_system = stored_system_id(stored) == system_id(
+        same_system = stored.system_id == system_id(
             replace(wanted, usage=stored.usage), job.predictor.operational
         )
         keys = (*_INPUTS, "benchmark_hash")

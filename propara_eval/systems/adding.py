@@ -11,9 +11,8 @@ from ..core.errors import InputError
 from ..core.files import locked, write_atomically
 from ..data.catalog import load_gold
 from ..data.task import DEFAULT_GOLD, find_task
-from ..runs.identity import system_id
 from ..runs.overlap import overlap_with
-from ..runs.record import RunRecord, digest, folder_name, reply_archives, set_aside
+from ..runs.record import RunRecord, digest, folder_name, reply_archives, set_aside, system_id
 from ..scoring.scores import Scores
 from .store import Run
 from .system import Seed, System

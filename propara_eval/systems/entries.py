@@ -15,8 +15,7 @@ from ..core.errors import InputError, unknown_name
 from ..core.gold import CROSS_VALIDATION, Gold
 from ..data.catalog import canonical, dataset_names, is_at_hand, is_named, load_gold, open_dataset
 from ..data.task import all_tasks
-from ..runs.identity import system_id
-from ..runs.record import RunRecord, folder_name
+from ..runs.record import RunRecord, folder_name, system_id
 from ..runs.secrets import HIDDEN
 from ..scoring.scores import resolve_gold
 from .names import listed_name, named_for_leaderboard, short_name

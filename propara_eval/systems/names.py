@@ -149,7 +149,7 @@ def distinct_labels(systems: Sequence[System]) -> list[str]:
 
 def _facts_of(records: Sequence["RunRecord | None"]) -> list[Facts]:
     """What makes each record's system another one. Runs of one system get the same facts."""
-    from ..runs.identity import identity_of
+    from ..runs.record import identity_of
 
     first = {record.system_id: record for record in reversed(records) if record}
     named = {key for r in first.values() for key in r.settings if f"{key}=" in r.name}

@@ -12,9 +12,8 @@ from ..core.gold import Gold
 from ..data.catalog import canonical, dataset_names, load_gold
 from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
-from ..runs.identity import stored_system_id, system_id
 from ..runs.overlap import overlap_with
-from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record
+from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record, system_id
 from .names import listed_name
 
 # It is told a run's folder, and why the run is left out.
@@ -62,18 +61,18 @@ def fill_in_overlap(record: RunRecord, tested: Gold, known: dict[object, int | N
     Counting them loads the training data, so `known` keeps each count for the next record.
     """
     if record.train and record.overlap is None:
-        key = record.train, record.train_hash, id(tested)
+        key = record.train, record.train_hash, tested.split, tested.data_hash
         if key not in known:
             known[key] = overlap_with(record.train, tested, record.train_hash)
         record.overlap = known[key]
 
 
 def _read(folder: Path) -> RunRecord:
-    """With paths to its data that work from here, and with an id even if it is an old record."""
+    """With paths to its data that work from here."""
     record = read_record(folder).without_secrets()
     gold = canonical(record.find(record.gold, folder))
     train = record.train and record.find(record.train, folder)
-    return replace(record, gold=gold, train=train, paths={}, system_id=stored_system_id(record))
+    return replace(record, gold=gold, train=train, paths={})
 
 
 def _from_inspect(path: Path) -> RunRecord:
