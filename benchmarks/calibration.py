@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 
 from propara_eval import Gold, load_gold, run, score
-from propara_eval.core.metrics import Tally, id_order
+from propara_eval.core.metrics import Interval, Tally, id_order
 from propara_eval.scoring.resampling import FEWEST_UNITS, Array, Difference, Resampler
-from propara_eval.scoring.uncertainty import Interval
+from propara_eval.tasks.location.metrics import no_change
 from propara_eval.tasks.location.metrics.document import DOCUMENT
-from propara_eval.tasks.location.metrics.references import no_change
 
 # As in ProPara test.
 DOCUMENTS, PROMPTS = 54, 18

@@ -1,6 +1,6 @@
 """A task that is defined wholly in this file goes through every command.
 
-Its label is the number of words in each step. docs/architecture.md points here as the example.
+Its label is the number of words in each step. CONTRIBUTING.md points here as the example.
 """
 
 import json
@@ -11,19 +11,12 @@ import pytest
 from helpers import SAMPLE, write
 
 from propara_eval import Document, Gold, compare, score
-from propara_eval.core.gold import Predictions
 from propara_eval.core.metrics import Family, Panel, per_document
+from propara_eval.data.json_lines import JsonLines
 from propara_eval.data.records import (
-    as_text,
-    list_under,
-    read_records,
-    share_of_keys,
-    write_records,
+    Misshapen,
 )
-from propara_eval.data.sheet import NoMatchingDocuments, Sheet
-from propara_eval.data.task import TASKS, DataSet, Format, Task
-
-KEYS = ("text_id", "lengths")
+from propara_eval.data.task import TASKS, DataSet, Task
 
 
 @dataclass(frozen=True)
@@ -35,42 +28,14 @@ class Lengths:
         return f"{self.document.id} {self.tracks}"
 
 
-def read_file(source, gold, repair):
-    sheet = Sheet("counting", "lengths", source.findings)
-
-    def add(record, line):
-        id = as_text(record["text_id"])
-        sheet.rows[id] = list_under(record, "lengths", int)
-        sheet.sentences[id] = list_under(record, "steps", as_text, optional=True)
-
-    read_records(source, KEYS, "A line holds text_id and lengths", add)
-    return sheet
+def read_lengths(document, labels):
+    lengths = (0,) * document.steps if labels is None else tuple(labels)
+    if len(lengths) != document.steps:
+        raise Misshapen(f"there are {len(lengths)} lengths for {document.steps} steps")
+    return Lengths(document, lengths)
 
 
-def read_values(predictions, gold, findings):
-    return Sheet("counting", "lengths", findings, {k: tuple(v) for k, v in predictions.items()})
-
-
-def as_gold(sheet):
-    grids = [Lengths(Document(id, sheet.sentences[id], ()), row) for id, row in sheet.rows.items()]
-    return Gold("", None, "counting", tuple(grids))
-
-
-def match(sheet, gold, allow_missing):
-    if not any(document.id in sheet.rows for document in gold.documents):
-        raise NoMatchingDocuments
-    for document in gold.documents:
-        if len(sheet.rows.get(document.id, ())) != document.steps:
-            sheet.findings.problem(None, f"{document.id} lacks a step", "Add it")
-    sheet.findings.raise_problems()
-    return Predictions(sheet.format, tuple(Lengths(d, sheet.rows[d.id]) for d in gold.documents))
-
-
-def write_lengths(grids):
-    return write_records(
-        {"text_id": grid.document.id, "steps": grid.document.sentences, "lengths": grid.tracks}
-        for grid in grids
-    )
+FILES = JsonLines("counting", "lengths", read_lengths, "Give an id, and a length for each step")
 
 
 def count_right(gold, predicted):
@@ -90,7 +55,7 @@ def read_rhymes(split):
 
 COUNTING = Task(
     name="counting",
-    formats=[Format("lengths", write_lengths, "jsonl", holds_text=True)],
+    formats=FILES.formats,
     families=[
         Family(
             name="words",
@@ -104,11 +69,7 @@ COUNTING = Task(
         )
     ],
     datasets=[DataSet("rhymes", "counting", {"train": 8, "test": 8}, "Made up.", read_rhymes)],
-    recognise=lambda source: share_of_keys(source, KEYS),
-    read_file=read_file,
-    read_values=read_values,
-    as_gold=as_gold,
-    match=match,
+    reader=FILES.reader,
 )
 
 
@@ -136,7 +97,7 @@ def runs(cli):
 
 
 def test_score(cli):
-    lines = [json.dumps({"text_id": f"test-{n}", "lengths": [2, 4, 2, 0]}) for n in range(8)]
+    lines = [json.dumps({"id": f"test-{n}", "lengths": [2, 4, 2, 0]}) for n in range(8)]
     write("mine.jsonl", "\n".join(lines))
     scores = cli("score", "mine.jsonl", "--gold", "rhymes", "--json", "--ci").json
     assert (scores["words"], scores["ci"]) == ({"accuracy": 75}, {"words": {"accuracy": [75, 75]}})

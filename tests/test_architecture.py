@@ -99,6 +99,16 @@ def test_every_part_has_a_layer():
     assert set(PARTS.values()) == set(LAYERS)
 
 
+def test_no_module_reads_the_private_names_of_another():
+    of_named_tuples = {"_asdict", "_fields", "_make", "_replace"}
+    for name, path in FILES.items():
+        text = path.read_text()
+        own = set(re.findall(r"(?:def |self\.|^\s*)(_\w+)", text, re.MULTILINE)) | of_named_tuples
+        for node in ast.walk(ast.parse(text)):
+            used = node.name if isinstance(node, ast.alias) else getattr(node, "attr", "")
+            assert not re.match("_[^_]", used) or used in own, (name, used)
+
+
 def test_the_core_imports_no_task_and_no_large_library():
     for name in CORE:
         for imported in imports(name):
@@ -144,6 +154,7 @@ def test_scoring_loads_no_large_library_and_no_other_task():
     assert "propara_eval.scoring.scores" in loaded
     large = {"numpy", "pandas", "httpx2", "nltk", "jinja2", "openpyxl", "pydantic"}
     assert not loaded & (HEAVY | large | {"propara_eval.tasks.presence"})
+    assert not [name for name in loaded if re.search("explanation|conversion|overlays|audit", name)]
 
 
 def test_listing_the_predictors_loads_no_torch():

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from helpers import DATA, SAMPLE, SAMPLE_RECIPES, gold_of, grid, rows_of, tsv, write, write_grids
 
-from propara_eval import load_gold, score
+from propara_eval import InputError, load_gold, score
 
 HEADER = ["paragraph", "step", "participant", "action", "before", "after"]
 
@@ -41,7 +41,7 @@ FOR_BOTH_TASKS = {
     "no last newline": lambda rows: tsv(rows).rstrip(),
     "bom": lambda rows: tsv(rows).encode("utf-8-sig"),
     "utf-16": lambda rows: tsv(rows).encode("utf-16"),
-    "utf-16 without a mark": lambda rows: tsv(rows).encode("utf-16-be"),
+    "utf-32": lambda rows: tsv(rows).encode("utf-32"),
     "windows-1252": lambda rows: ("Résultats – final\n" + tsv(rows)).encode("cp1252"),
     "commas": delimited,
     "semicolons": lambda rows: delimited(rows, delimiter=";"),
@@ -130,11 +130,19 @@ def test_gold_by_path(variant, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("place", [";éé", "池塘", "пруд", "½ cup", "−😀"])
 def test_a_short_unicode_file_is_never_taken_for_another_encoding(place, encoding, tmp_path):
     gold = load_gold(write(tmp_path / "gold", f"1\t1\t;\tDESTROY\t{place}\t-\n".encode(encoding)))
     assert gold.grids[0].tracks[0][0].before == place
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("place", ["pond", ";éé", "池塘"])
+def test_utf_16_without_a_mark_is_refused_and_never_misread(place, encoding, tmp_path):
+    path = write(tmp_path / "gold", f"1\t1\t;\tDESTROY\t{place}\t-\n".encode(encoding))
+    with pytest.raises(InputError, match="UTF-16 with no byte order mark"):
+        load_gold(path)
 
 
 def test_standard_input():

@@ -2,7 +2,7 @@
 
 import json
 import os
-import socket
+import platform
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -120,7 +120,7 @@ def locked(folder: Path, name: str = ".lock") -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}. Choose another path.") from None
     try:
-        holder.write_text(f"Process {os.getpid()} on {socket.gethostname()}")
+        holder.write_text(f"Process {os.getpid()} on {platform.node()}")
         yield
     finally:
         holder.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .gold import Gold, InMemory, Predictions
 
 Counts = tuple[float, ...]
+Interval = tuple[float, float]
 # A float, or a NumPy array with one value per resample: the formulas serve both.
 Number = Any
 

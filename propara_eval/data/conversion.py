@@ -59,9 +59,9 @@ def convert(
         if task.convert:
             grids = task.convert(sheet, format, gold, repair, allow_missing)
         elif gold:
-            grids = reviewed(task.match(sheet, gold, allow_missing), sheet, gold).grids
+            grids = reviewed(task.reader.match(sheet, gold, allow_missing), sheet, gold).grids
         else:
-            grids = task.as_gold(sheet).grids
+            grids = task.reader.as_gold(sheet).grids
     has_text = any(any(sentences) for sentences in sheet.sentences.values())
     if has_text and not format.holds_text:
         sheet.findings.notice(f"the {format.name} format has no place for the sentences")

@@ -25,7 +25,7 @@ def read_sheet(path: PathLike, gold: Gold | None = None, *, repair: bool = False
     with open_source(path) as source:
         task = task_of(source, gold.task if gold else None)
         is_for_the_gold = gold is not None and gold.task == task.name
-        return task.read_file(source, gold if is_for_the_gold else None, repair)
+        return task.reader.read_file(source, gold if is_for_the_gold else None, repair)
 
 
 def task_of(source: Source, expected: str | None) -> Task:
@@ -33,7 +33,7 @@ def task_of(source: Source, expected: str | None) -> Task:
     others = (task for task in all_tasks() if task.name != expected)
     fits = []
     for task in chain([find_task(expected)] if expected else [], others):
-        fit = task.recognise(source)
+        fit = task.reader.recognise(source)
         if fit == 1:
             return task
         fits.append((fit, task))
@@ -58,7 +58,7 @@ def gold_of_sheet(sheet: Sheet, sentences: Path | None) -> Gold:
     if sentences is not None and not sheet.sentences:
         _add_sentences(sheet, sentences)
     task = find_task(sheet.task)
-    gold = replace(task.as_gold(sheet), has_labels=sheet.has_labels)
+    gold = replace(task.reader.as_gold(sheet), has_labels=sheet.has_labels)
     task.review(sheet, None)
     path = Path(sheet.findings.source)
     return with_benchmark(replace(gold, name=path.name, notices=(*sheet.findings.notices,)), path)

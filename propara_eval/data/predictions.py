@@ -26,9 +26,9 @@ def load_predictions(
     if isinstance(predictions, str | os.PathLike):
         sheet = read_predictions(predictions, gold)
     else:
-        sheet = task.read_values(predictions, gold, Findings("predictions"))
+        sheet = task.reader.read_values(predictions, gold, Findings("predictions"))
     with refusing_other_documents(sheet, gold):
-        matched = task.match(sheet, gold, allow_missing)
+        matched = task.reader.match(sheet, gold, allow_missing)
     return reviewed(matched, sheet, gold)
 
 

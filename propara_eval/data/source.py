@@ -23,6 +23,14 @@ MAX_STORED_BYTES = 500_000_000
 MAX_STEPS = 1_000
 MAX_CELL = 10_000
 MAX_COLUMNS = 2_000
+STANDARD_INPUT = "-"
+
+_CHUNK = 1 << 20
+# Files are scanned for windows of this many bytes that have no line break. The size is under half
+# of MAX_CELL, so a cell that is too long always covers a whole window.
+_WINDOW = 4096
+# A file was stored by this package if one of these is in its folder or in the folder above.
+_OUR_RECORDS = ("run.json", "dataset.json")
 
 
 def too_large(findings: Findings, limit: int) -> InputError:
@@ -43,18 +51,6 @@ def row_too_long(findings: Findings, line: int | None) -> InputError:
 def cell_too_long(findings: Findings, line: int | None) -> InputError:
     what = f"a cell holds more than {MAX_CELL:,} characters, which is the limit"
     return findings.refuse(line, what, "Shorten it, or look for an unclosed quote")
-
-
-STANDARD_INPUT = "-"
-
-_CHUNK = 1 << 20
-# Files are scanned for windows of this many bytes that have no line break. The size is under half
-# of MAX_CELL, so a cell that is too long always covers a whole window.
-_WINDOW = 4096
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# A file was stored by this package if one of these is in its folder or in the folder above.
-_OUR_RECORDS = ("run.json", "dataset.json")
-_RESAVE = "Save it as tab-separated UTF-8 text, or as .xlsx"
 
 
 @dataclass
@@ -174,13 +170,18 @@ def _examine(stream: IO[bytes], findings: Findings, limit: int) -> Source:
 
 
 def _decoded(data: bytes, findings: Findings) -> str:
-    matches = from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
-    # Prefer UTF-8 to the library's first choice: it ranks encodings by how natural the text
-    # looks, which is unreliable for a table of symbols.
-    texts = (match for match in matches if "\0" not in str(match))
-    decoded = max(texts, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
-    if decoded is None:
-        raise findings.refuse(None, "it is not text, gzip or .xlsx", _RESAVE)
-    if decoded.encoding == "cp1252":
+    # A table of symbols does not look like natural text, so the library's test of that is off.
+    text = from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        preemptive_behaviour=False,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+    ).best()
+    if text is None or "\0" in str(text):
+        what = "it is not text, gzip or .xlsx; or it is UTF-16 with no byte order mark"
+        raise findings.refuse(None, what, "Save it as tab-separated UTF-8 text, or as .xlsx")
+    if text.encoding == "cp1252":
         findings.notice("it is not Unicode, and is read as Windows-1252. Save it as UTF-8")
-    return str(decoded)
+    return str(text)

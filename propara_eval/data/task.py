@@ -65,6 +65,20 @@ class DataSet:
         return f"{self.caveat} {self.credit}" if self.caveat else self.credit
 
 
+class Reader(NamedTuple):
+    """From files and Python values to gold and predictions. A simple task uses `JsonLines`."""
+
+    # How well a file fits the task's formats, from 0 to 1.
+    recognise: Callable[[Source], float]
+    # Takes the gold, if there is one, and whether to let through rows that `convert` can repair.
+    read_file: Callable[[Source, Gold | None, bool], Sheet]
+    read_values: Callable[[InMemory, Gold, Findings], Sheet]
+    # Takes the sheet as gold, which must be complete.
+    as_gold: Callable[[Any], Gold]
+    # Takes the sheet as predictions for the gold. The flag allows missing labels.
+    match: Callable[[Any, Gold, bool], Predictions]
+
+
 class Importer(NamedTuple):
     """For a data set that has a reserved name but no published files to pin."""
 
@@ -98,16 +112,7 @@ class Task:
     # The most cited family comes first.
     families: Sequence[Family]
     datasets: Sequence[DataSet]
-
-    # How well a file fits the task's formats, from 0 to 1.
-    recognise: Callable[[Source], float]
-    # Takes the gold, if there is one, and whether to let through rows that `convert` can repair.
-    read_file: Callable[[Source, Gold | None, bool], Sheet]
-    read_values: Callable[[InMemory, Gold, Findings], Sheet]
-    # Takes the sheet as gold, which must be complete.
-    as_gold: Callable[[Any], Gold]
-    # Takes the sheet as predictions for the gold. The flag allows missing labels.
-    match: Callable[[Any, Gold, bool], Predictions]
+    reader: Reader
 
     # Adds notices about labels that are valid, but may not be what their writer meant.
     review: Callable[[Any, Gold | None], None] = lambda sheet, gold: None

@@ -49,8 +49,8 @@ def predict_into(grids: list[Grid], name: str, predictor: Predictor, gold: Gold)
                 )
             document_gold = replace(gold, grids=(grid,))
             findings = Findings(f"the output of {name}")
-            sheet = task.read_values({grid.document.id: tracks}, document_gold, findings)
-            grids += task.match(sheet, document_gold, False).grids
+            sheet = task.reader.read_values({grid.document.id: tracks}, document_gold, findings)
+            grids += task.reader.match(sheet, document_gold, False).grids
             notices |= dict.fromkeys(findings.notices)
             bar.advance(progress)
         if next(answers, _NO_MORE) is not _NO_MORE:

@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from ..core.documents import Document
 from ..core.errors import unknown_name
-from ..core.metrics import Counts, Family, Number, Tally, id_order, ratio
+from ..core.metrics import Counts, Family, Interval, Number, Tally, id_order, ratio
 from ..core.mistakes import Explanation
 from .resampling import Pair, Resampler
-from .uncertainty import Interval
 
 # With fewer cases, many resamples would hold none.
 _FEWEST_FOR_AN_INTERVAL = 10

@@ -6,9 +6,9 @@ from statistics import stdev
 from typing import NamedTuple
 
 from ..core.errors import counted
+from ..core.metrics import Interval
 from .resampling import Difference, Pair, Resampler, holm
 from .scores import Scores, mean_score
-from .uncertainty import Interval
 
 SIGNIFICANCE = 0.05
 

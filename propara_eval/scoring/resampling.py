@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import InputError
-from ..core.metrics import Family, Tally
-from .uncertainty import Interval, Seeds, standard_error
+from ..core.metrics import Family, Interval, Tally
+from .uncertainty import Seeds, standard_error
 
 Array = NDArray[np.float64]
 # The indexes of two systems.

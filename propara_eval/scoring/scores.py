@@ -2,19 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import mean
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError, unknown_name
 from ..core.files import PathLike
 from ..core.gold import Gold, InMemory, Predictions
-from ..core.metrics import Family, Tally, id_order
+from ..core.metrics import Family, Interval, Tally, id_order
 from ..core.version import __version__
 from ..data.catalog import load_gold
 from ..data.predictions import load_predictions
 from ..data.subsets import shared_slice
 from ..data.task import find_task
-from .uncertainty import Interval
 
 if TYPE_CHECKING:
     from .resampling import Resampler
@@ -126,6 +124,8 @@ def mean_of(seeds: Sequence[Scores]) -> Scores:
 
 def mean_score(seeds: Sequence[Scores], metric: str) -> float | None:
     """None if any seed lacks the score."""
+    from statistics import mean  # It is slow to import, and one seed needs no mean.
+
     values = [value for scores in seeds if (value := scores.attempted(metric)) is not None]
     return mean(values) if values and len(values) == len(seeds) else None
 

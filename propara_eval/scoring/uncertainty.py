@@ -9,9 +9,9 @@ from math import log, sqrt
 from statistics import variance
 from typing import NamedTuple
 
-_CONFIDENCE, _POWER = 0.95, 0.8
+from ..core.metrics import Interval
 
-Interval = tuple[float, float]
+_CONFIDENCE, _POWER = 0.95, 0.8
 
 
 class StandardError(NamedTuple):

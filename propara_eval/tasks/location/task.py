@@ -7,7 +7,7 @@ from typing import Any
 from propara_eval.core.gold import Gold
 from propara_eval.data.records import write_records
 from propara_eval.data.table import write_csv, write_tsv
-from propara_eval.data.task import Format, Task
+from propara_eval.data.task import Format, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 from propara_eval.tasks.grids.sheet import own_grids
 
@@ -97,11 +97,7 @@ TASK = Task(
         RECIPE_LOCATIONS,
         sample_dataset("sample", "location", {"train": 18, "dev": 6, "test": 6}),
     ),
-    recognise=recognise,
-    read_file=read_file,
-    read_values=read_values,
-    as_gold=_as_gold,
-    match=match,
+    reader=Reader(recognise, read_file, read_values, _as_gold, match),
     review=note_respellings,
     convert=deferred("location.conversion:converted_grids"),
     explainers={

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from operator import add
 
 from propara_eval.core.gold import Gold, InMemory, Predictions
@@ -27,6 +28,9 @@ _METRICS = [f"{similarity}_{measure}" for similarity in SIMILARITIES for measure
 # One similarity's values: a row for each predicted answer, and a column for each gold one.
 Table = Sequence[Sequence[float]]
 
+# A table of several systems compares each of them with the same gold answers.
+_wording_of = lru_cache(maxsize=8192)(Wording)
+
 
 def as_scored(predicted: Answers) -> Answers:
     """The distinct answers. Habit: only exact repeats are dropped, and only from predictions."""
@@ -38,11 +42,11 @@ def as_scored(predicted: Answers) -> Answers:
 
 def similarity_tables(predicted: Answers, gold: Answers) -> list[Table]:
     """A table for each of `SIMILARITIES`."""
-    references = list(map(Wording, gold))
+    references = list(map(_wording_of, gold))
     # For each predicted answer: one row of values for each similarity.
     rows = [
         zip(*[similarities(wording, reference) for reference in references], strict=True)
-        for wording in map(Wording, predicted)
+        for wording in map(_wording_of, predicted)
     ]
     return list(zip(*rows, strict=True))
 

@@ -8,7 +8,7 @@ from typing import Any
 from propara_eval.core.download import Pinned, fetch
 from propara_eval.core.gold import Gold
 from propara_eval.data.gold_files import read_gold_file
-from propara_eval.data.task import DataSet, Task
+from propara_eval.data.task import DataSet, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 
 from . import matching, reader
@@ -102,11 +102,9 @@ TASK = Task(
         *_DATASETS,
         sample_dataset("sample-openpi", "openpi", {"train": 6, "dev": 2, "test": 3}),
     ),
-    recognise=reader.recognise,
-    read_file=reader.read_file,
-    read_values=reader.read_values,
-    as_gold=matching.as_gold,
-    match=matching.match,
+    reader=Reader(
+        reader.recognise, reader.read_file, reader.read_values, matching.as_gold, matching.match
+    ),
     review=matching.review,
     explainers={OPENPI.name: deferred("openpi.explanation:EXPLAINER")},
 )

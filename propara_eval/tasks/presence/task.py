@@ -4,7 +4,7 @@ import json
 
 from propara_eval.core.download import Pinned, fetch
 from propara_eval.core.gold import Gold
-from propara_eval.data.task import DataSet, Task
+from propara_eval.data.task import DataSet, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 from propara_eval.tasks.recipe_records import (
     RECIPES_173,
@@ -77,11 +77,7 @@ TASK = Task(
         _DATASET,
         sample_dataset("sample-recipes", "presence", {"train": 18, "dev": 6, "test": 6}),
     ),
-    recognise=recognise,
-    read_file=read_file,
-    read_values=read_values,
-    as_gold=as_gold,
-    match=match,
+    reader=Reader(recognise, read_file, read_values, as_gold, match),
     convert=converted_grids,
     explainers={RECIPES.name: deferred("presence.explanation:EXPLAINER")},
 )

@@ -1,1 +1,13 @@
 """ProPara's metrics. A "habit" is a quirk of an official scorer that is part of the metric."""
+
+from propara_eval.core.gold import Gold, InMemory
+
+from ..grids import UNKNOWN
+
+
+def no_change(gold: Gold) -> InMemory:
+    return {d.id: [[UNKNOWN] * (d.steps + 1) for _ in d.entities] for d in gold.documents}
+
+
+def gold_grid(gold: Gold) -> InMemory:
+    return gold.grids

@@ -18,7 +18,7 @@ from propara_eval.core.metrics import (
 )
 
 from ..grids import ABSENT, UNKNOWN, Change, LocationGrid
-from .references import no_change
+from . import no_change
 
 _COUNTS = ("predicted", "gold", "correct")
 _ROWS = {

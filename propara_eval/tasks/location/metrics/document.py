@@ -19,7 +19,7 @@ from propara_eval.core.metrics import (
 from propara_eval.tasks.words import aliases, porter
 
 from ..grids import ABSENT, AS_WORDS, CREATE, DESTROY, MOVE, NONE, LocationGrid
-from .references import no_change
+from . import no_change
 
 Group = tuple[str, ...]
 

@@ -26,7 +26,7 @@ from propara_eval.tasks.words import porter2
 
 from ..grids import ABSENT, CREATE, DESTROY, MOVE, NONE, UNKNOWN, LocationGrid, Track
 from ..predictions import LocationPredictions, by_vocabulary
-from .references import gold_grid, no_change
+from . import gold_grid, no_change
 
 OUTCOMES = ("tp", "fp", "tn", "fn")
 # The ten questions. Creation: 1 whether, 2 when, 3 where. Destruction: 4 whether, 5 when, 6 where.
