@@ -1,14 +1,15 @@
 """What a run has cost, and whether one more request still fits under its command's cap."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from propara_eval import InputError
 from propara_eval.core.console import notify
 from propara_eval.runs.protocol import Expected
 
 from .chat import Prompt, Reply, Request, Tokens
+from .models import Price, price_of
 from .options import Options
-from .prices import Price, price_of
 
 # No tokenizer fits every model, and an estimate downloads none.
 _CHARACTERS_PER_TOKEN = 4
@@ -111,6 +112,18 @@ class Budget:
             f"Stopped at ${self._used:.4f}, since one more request could pass --max-cost "
             f"{self.cap}. Raise it to go on from here."
         )
+
+    def usage(self) -> dict[str, Any]:
+        usage: dict[str, Any] = {
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+        }
+        if self.price:
+            usage |= {"cost": round(self.cost, 6), "spent": round(self.spent, 6)}
+            usage["prices"] = self.price.source
+            if self.capped_cost != self.cost:
+                usage["capped_cost"] = round(self.capped_cost, 6)
+        return usage
 
     @property
     def _used(self) -> float:

@@ -3,13 +3,17 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
 
 from propara_eval import InputError
+from propara_eval.core.console import notify
 
-from .chat import Reply, Tokens
+from .chat import Reply, Tokens, reply_from_json
 
 FORMAT_VERSION = 2
 
@@ -69,17 +73,38 @@ class Cache:
     def close(self) -> None:
         self._db.close()
 
-    def replies(self, key: str) -> Iterator[tuple[int, Reply]]:
+    @contextmanager
+    def claimed(self, keys: Set[str]) -> Iterator[None]:
+        """Wait until no other run is asking for any of the keys, and keep others from them.
+
+        A claim is a file of keys. It holds while its lock does, so a killed run blocks nobody.
+        """
+        assert self.path is not None
+        folder = Path(f"{self.path.resolve()}-claims")
+        folder.mkdir(exist_ok=True)
+        ours = folder / f"{uuid4().hex}.keys"
+        try:
+            with _lock_of(ours):
+                while rival := _claim(ours, keys):
+                    notify("Another run is asking for some of the same replies; waiting for it.")
+                    with _lock_of(rival):
+                        pass
+                yield
+        finally:
+            _remove(ours)
+
+    def replies(self, key: str) -> list[tuple[int, Reply]]:
         """Each sample's replies, oldest first. Behind an alias, several models may give one."""
         query = "SELECT sample, reply FROM replies WHERE key = ? ORDER BY rowid"
-        for sample, text in self._read(query, key):
-            yield sample, Reply.from_json(json.loads(text))
+        rows = self._read(query, key)
+        try:
+            return [(sample, reply_from_json(json.loads(text))) for sample, text in rows]
+        except ValueError:
+            raise self._unusable("a reply in it is damaged") from None
 
     def holds_only(self, keys: Set[str]) -> bool:
-        return all(
-            key in keys
-            for (key,) in self._read("SELECT key FROM replies UNION SELECT key FROM pending")
-        )
+        rows = self._read("SELECT key FROM replies UNION SELECT key FROM pending")
+        return all(key in keys for (key,) in rows)
 
     def store(self, key: str, replies: Mapping[int, Reply]) -> None:
         rows = [
@@ -145,7 +170,35 @@ class Cache:
         try:
             yield
         except sqlite3.Error as error:
-            raise InputError(
-                f"Cannot use the reply cache {self.path}: {error}. Check the file and the disk, "
-                "or choose another file with --set cache=PATH."
-            ) from None
+            raise self._unusable(str(error)) from None
+
+    def _unusable(self, why: str) -> InputError:
+        return InputError(
+            f"Cannot use the reply cache {self.path}: {why}. Check the file and the disk, "
+            "or choose another file with --set cache=PATH."
+        )
+
+
+def _claim(ours: Path, keys: Set[str]) -> Path | None:
+    """Write our claim, unless a live one overlaps it. That one is returned."""
+    with FileLock(ours.with_name("all.lock")):
+        for other in ours.parent.glob("*.keys"):
+            try:
+                with _lock_of(other).acquire(blocking=False):
+                    _remove(other)
+            except Timeout:
+                with suppress(FileNotFoundError):
+                    if not keys.isdisjoint(other.read_text().split()):
+                        return other
+        ours.write_text("\n".join(keys))
+    return None
+
+
+def _lock_of(claim: Path) -> FileLock:
+    return FileLock(claim.with_suffix(".lock"))
+
+
+def _remove(claim: Path) -> None:
+    for path in (claim, claim.with_suffix(".lock")):
+        with suppress(OSError):
+            path.unlink()

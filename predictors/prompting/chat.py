@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from pydantic import TypeAdapter
+
 Ending = Literal["stop", "truncated", "refused"]
 # `Reply.rejected` holds this name if the system message had to be joined to the user's.
 SYSTEM = "system"
@@ -82,12 +84,16 @@ class Reply:
     # Thinking that the server sent apart from the text. It is shown, and never read for an answer.
     reasoning: str = ""
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Reply":
-        tokens, rejected = Tokens(*stored["tokens"]), tuple(stored["rejected"])
-        return replace(cls(**stored), tokens=tokens, rejected=rejected)
+    def without_the_prompt(self) -> "Reply":
+        """A schema names the document's entities, so only its kind is kept."""
+        sent = {name: value for name, value in self.sent.items() if name != "messages"}
+        if isinstance(sent.get("response_format"), dict):
+            sent["response_format"] = {"type": sent["response_format"].get("type")}
+        return replace(self, sent=sent)
 
 
+# The cache and the archives store a reply as `vars(reply)`. This reads one, or raises ValueError.
+reply_from_json = TypeAdapter(Reply).validate_python
 # Stands for a reply that the server never gives. It is not cached, so a later run tries again.
 NO_REPLY = Reply("")
 

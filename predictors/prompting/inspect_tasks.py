@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspect_ai import Task, task
@@ -27,12 +26,15 @@ from propara_eval.data import inspect_log
 from propara_eval.data.predictions import load_predictions
 from propara_eval.data.task import find_task
 from propara_eval.runs.protocol import Learns
+from propara_eval.runs.settings import resolve_settings, settings_of
 from propara_eval.scoring.scores import JSON_DIGITS
 
-from . import asking, reading
+from . import reading
 from .chat import Ending, Reply, Request
 from .predictor import Prompter
 from .presets import SCAFFOLDS
+from .scaffolds import refuse_blind_prompts
+from .tasks import PROMPTING
 
 
 class _Choices(NamedTuple):
@@ -45,32 +47,21 @@ class _Choices(NamedTuple):
     structured: bool
 
 
-@task
-def propara(
-    scaffold: str = "direct",
-    split: str = "test",
-    gold: str = "propara",
-    seed: int = 0,
-    samples: int | None = None,
-    prompts: str | None = None,
-    structured: bool = False,
-) -> Task:
-    """Track each participant's state and location. A sample is one paragraph."""
-    return _task(_Choices(scaffold, split, gold, seed, samples, prompts, structured))
+def _register(name: str) -> None:
+    """Make the task `propara_eval/NAME`, whose default data set has the same name."""
 
-
-@task
-def recipes(
-    scaffold: str = "direct",
-    split: str = "test",
-    gold: str = "recipes",
-    seed: int = 0,
-    samples: int | None = None,
-    prompts: str | None = None,
-    structured: bool = False,
-) -> Task:
-    """Say which ingredients each step works on. A sample is one recipe."""
-    return _task(_Choices(scaffold, split, gold, seed, samples, prompts, structured))
+    @task(name=name)
+    def prompted(
+        scaffold: str = "direct",
+        split: str = "test",
+        gold: str = name,
+        seed: int = 0,
+        samples: int | None = None,
+        prompts: str | None = None,
+        structured: bool = False,
+    ) -> Task:
+        """Ask a scaffold's questions about each document. A sample is one document."""
+        return _task(_Choices(scaffold, split, gold, seed, samples, prompts, structured))
 
 
 def _task(choices: _Choices) -> Task:
@@ -82,11 +73,11 @@ def _task(choices: _Choices) -> Task:
         "split": choices.split,
         "gold_hash": gold.data_hash,
         "train": choices.gold if isinstance(prompter, Learns) else None,
-        "seed": choices.seed,
+        "seed": prompter.seed,
         "prompt_hash": prompter.templates.hash,
         "reader_version": reading.VERSION,
         "note": prompter.note,
-        "settings": {"samples": prompter.sample_count, "structured": choices.structured},
+        "settings": {"samples": prompter.sample_count, "structured": prompter.structured},
     }
     # Inspect writes these arguments into its log and builds from them again, so they are plain.
     plain = choices._asdict()
@@ -103,13 +94,15 @@ def _task(choices: _Choices) -> Task:
 def _prepare(choices: _Choices) -> tuple[Prompter, Gold]:
     if choices.scaffold not in SCAFFOLDS:
         raise unknown_name("scaffold", choices.scaffold, SCAFFOLDS)
-    settings: dict[str, Any] = {"seed": choices.seed, "structured": choices.structured}
+    given: dict[str, object] = {"model": "", "seed": choices.seed, "structured": choices.structured}
     if choices.samples is not None:
         if choices.scaffold != "selfcons":
             raise InputError(f"{choices.scaffold} takes no samples. Use -T scaffold=selfcons.")
-        settings["samples"] = choices.samples
-    folder = Path(choices.prompts) if choices.prompts else None
-    prompter = SCAFFOLDS[choices.scaffold](model="", prompts=folder, **settings)
+        given["samples"] = choices.samples
+    if choices.prompts:
+        given["prompts"] = choices.prompts
+    factory = SCAFFOLDS[choices.scaffold]
+    prompter = factory(**resolve_settings(settings_of(factory), given))
     gold = load_gold(choices.gold, choices.split)
     if gold.task not in prompter.tasks:
         raise InputError(f"{choices.scaffold} does not suit {gold.name}. Use -T scaffold=direct.")
@@ -119,7 +112,7 @@ def _prepare(choices: _Choices) -> tuple[Prompter, Gold]:
         if choices.split == "cv":
             raise InputError("Its examples would come from cv. Use `propara-eval run --split cv`.")
         prompter.fit(load_gold(choices.gold, "train"), None)
-    asking.refuse_blind_prompts(prompter.scaffold(), gold.documents)
+    refuse_blind_prompts(prompter.scaffold(), gold.documents)
     return prompter, gold
 
 
@@ -219,3 +212,8 @@ def _figures(predicted: dict[str, Any], gold: Gold) -> dict[str, float]:
     metrics = [f"{family.name}.{name}" for family in scores.families for name in family.columns]
     values = {metric: scores[metric] for metric in metrics}
     return {name: round(value, JSON_DIGITS) for name, value in values.items() if value is not None}
+
+
+for _prompting in PROMPTING.values():
+    if _prompting.inspect_name:
+        _register(_prompting.inspect_name)

@@ -30,6 +30,8 @@ _ONLY_FOR = {
     "tensor_parallel": ("vllm",),
     "structured": ("openai", "vllm"),
 }
+# Short words in capitals. A long run of letters and digits is more likely a key.
+_VARIABLE_NAME = re.compile(r"(?!.*[A-Z\d]{16})[A-Z_][A-Z_\d]*")
 
 
 @dataclass(kw_only=True)
@@ -77,7 +79,7 @@ class Options:
     def __post_init__(self) -> None:
         self.extra_values = self._read_extra()
         variable = self.api_key_env
-        if variable and not (variable in os.environ or re.fullmatch(r"[A-Z_][A-Z_\d]*", variable)):
+        if variable and not (variable in os.environ or _VARIABLE_NAME.fullmatch(variable)):
             # It may be the key itself, so the message does not quote it.
             raise InputError(
                 "api_key_env takes the name of an environment variable, and not a key. "

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from propara_eval import Document, Gold, InputError
@@ -12,18 +12,15 @@ from propara_eval.core.console import notify
 from propara_eval.core.documents import Grid
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Forecast
 
-from . import asking, reading, review
+from . import reading
 from .backends import BACKENDS, Backend
 from .budget import Budget
-from .cache import Cache
-from .chat import Prompt
-from .claims import claimed
+from .chat import SYSTEM, Prompt, Reply
 from .keeping import Keeping
 from .ledger import Ledger
 from .options import Options
-from .questions import Prompting, Question
-from .scaffolds import Scaffold
-from .store import ReplyStore
+from .questions import WHOLE_GRID, Prompting, Question
+from .scaffolds import Scaffold, prompts_for, refuse_blind_prompts
 from .tasks import PROMPTING
 from .templates import Templates, as_recorded
 from .watch import Watch
@@ -62,7 +59,8 @@ class Prompter(Options):
         self._earlier: Earlier | None = None
         self._wording: str | None = None
         self._answer_key: dict[str, Grid] = {}
-        self._ledger: Ledger | None = None
+        # That of the latest `predict`.
+        self.ledger: Ledger | None = None
         self._counts = Counter(unparsed=0)
 
     def set_task(self, task: str) -> None:
@@ -123,28 +121,28 @@ class Prompter(Options):
         return self.engine.identity
 
     def ask(self, document: Document) -> Asked:
-        return asking.prompts_for(self.scaffold(), document, structured=self.structured)
+        return prompts_for(self.scaffold(), document, structured=self.structured)
 
     def predict(self, documents: Sequence[Document]) -> Iterator[list[Any]]:
         scaffold, counted = self.reader, set[Prompt]()
-        asking.refuse_blind_prompts(scaffold, documents)
+        refuse_blind_prompts(scaffold, documents)
         asked = list(map(self.ask, documents))
-        ledger = self._ledger = self._open(asked, to_write=not self.offline)
+        ledger = self.ledger = self._open(asked, to_write=not self.offline)
         self._counts = Counter(unparsed=0)
         stopped = None
-        with closing(ledger.store.cache):
-            try:
-                self._fill(ledger)
-            except InputError as error:
-                stopped = error
-            finally:
-                self._keeping.save(ledger)
+        try:
+            # The back end is made only if it is needed: a replayed run may lack its library.
+            ledger.complete(lambda: self.engine.answer(ledger))
+        except InputError as error:
+            stopped = error
+        finally:
+            ledger.save_and_close()
         # A run that stopped still yields its leading documents, up to the first gap.
         for document, prompts in zip(documents, asked, strict=True):
-            if stopped and not all(map(ledger.store.has, prompts.values())):
+            if stopped and not all(map(ledger.has, prompts.values())):
                 break
             replies = {
-                question: list(ledger.store.replies(prompt).values())
+                question: list(ledger.replies(prompt).values())
                 for question, prompt in prompts.items()
             }
             for question, prompt in prompts.items():
@@ -167,79 +165,74 @@ class Prompter(Options):
         }
 
     def usage(self) -> dict[str, Any]:
-        return self._ledger.meter.usage() | self._counts if self._ledger else {}
+        return self.ledger.usage() | self._counts if self.ledger else {}
 
     def forecast(self, documents: Sequence[Document], train: Gold | None) -> Forecast:
-        asking.refuse_blind_prompts(self.scaffold(), documents)
+        refuse_blind_prompts(self.scaffold(), documents)
         asked = list(map(self.ask, documents))
         ledger = self._open(asked)
-        store, budget = ledger.store, ledger.budget
-        store.cache.close()
-        requests = {(store.keys[r.prompt], r.samples): budget.expected(r) for r in store.missing()}
+        ledger.cache.close()
+        keys, budget = ledger.keys, ledger.budget
+        requests = {(keys[r.prompt], r.samples): budget.expected(r) for r in ledger.missing()}
         first_prompts = list(asked[0].values())
         example = first_prompts[len(first_prompts) // 2]
         prices = budget.price.source if budget.price else None
-        return Forecast(requests, ledger.meter.reused, prices, example.messages)
+        return Forecast(requests, ledger.reused, prices, example.messages)
 
     def review(self, gold: Gold) -> Iterator[Exchange]:
         scaffold, asked = self.reader, list(map(self.ask, gold.documents))
-        store = self._open(asked).store
-        store.cache.close()
-        if missing := store.missing():
+        ledger = self._open(asked)
+        ledger.cache.close()
+        if missing := ledger.missing():
             notify(f"No replies are stored for {len(missing):,} requests.")
         for grid, prompts in zip(gold.grids, asked, strict=True):
             for question, prompt in prompts.items():
-                for sample, reply in store.replies(prompt).items():
-                    yield review.exchange(scaffold, grid, question, prompt, sample, reply)
+                for sample, reply in ledger.replies(prompt).items():
+                    yield _exchange(scaffold, grid, question, prompt, sample, reply)
 
     @property
     def _prompting(self) -> Prompting:
         return PROMPTING[self.task].for_families(self._families)
 
-    @property
-    def _keeping(self) -> Keeping:
-        return Keeping(self, self.identity, self._attempt, self._earlier)
-
     def _open(self, asked: Sequence[Asked], *, to_write: bool = False) -> Ledger:
         """What is stored so far. No request is sent."""
-        keeping = self._keeping
-        identity = {**self.identity, "model": self.model, "extra": self.extra_values}
+        keeping = Keeping(self, self.identity, self._attempt, self._earlier)
         questions = {prompt: question for prompts in asked for question, prompt in prompts.items()}
         reply_tokens = self.reply_tokens + self._prompting.long_answer_tokens
         cost_so_far = self._attempt.cost_so_far if self._attempt else 0.0
-        budget = Budget(self, identity["endpoint"], reply_tokens, cost_so_far)
-        archives = keeping.own_archives(), keeping.shared_archives()
-        path = keeping.cache
-        cache = Cache(path if path and (to_write or path.exists()) else None)
-        store = ReplyStore(self, identity, cache, questions, self.sample_count)
-        ledger = Ledger(self, store, budget, Watch(self, questions, self.reader.is_usable))
-        ledger.take_stored(*archives)
-        if not keeping.is_shared:
-            # This command paid for them, though another snapshot's replies are of no use to it.
-            for reply in store.strays.values():
-                budget.add_bill(reply.tokens, is_new=False)
-        return ledger
+        budget = Budget(self, keeping.identity["endpoint"], reply_tokens, cost_so_far)
+        watch = Watch(self, questions, self.reader.is_usable)
+        return Ledger(keeping, questions, self.sample_count, budget, watch, to_write=to_write)
 
-    def _fill(self, ledger: Ledger) -> None:
-        store, is_shared = ledger.store, self._keeping.is_shared
-        if not (missing := store.missing()):
-            return
-        if self.offline:
-            raise InputError(
-                f"What is stored lacks the replies to {len(missing):,} requests. Only a "
-                "finished run, repeated with --from and its own settings, is sure to have them "
-                "all. Leave offline out to ask for the rest."
-            )
-        if ledger.meter.reused and not is_shared:
-            notify(
-                f"Going on from {ledger.meter.reused:,} replies that this command has received. "
-                "If the server has new weights since then, start in another --out."
-            )
-        keys = {store.keys[request.prompt] for request in missing}
-        with claimed(store.cache.path, keys) if is_shared and store.cache.path else nullcontext():
-            ledger.read_cache()  # Another run may have filled it while this one waited.
-            if store.missing():
-                ledger.watch.stop_if_not_working()
-                store.cache.note_limit(self.max_tokens)
-                self.engine.answer(ledger)
-                store.cache.forget_rejected(store.run_key)
+    @property
+    def _ledger(self) -> Any:
+        """The former way to `ledger`."""
+        return SimpleNamespace(store=self.ledger)
+
+
+def _exchange(
+    scaffold: Scaffold, grid: Grid, question: Question, prompt: Prompt, sample: int, reply: Reply
+) -> Exchange:
+    """A reply beside its prompt, our reading of it, and the gold."""
+    parsed, gold, is_right = scaffold.judge(question, reply, grid)
+    is_cell = question.kind != WHOLE_GRID
+    has_entity = is_cell and scaffold.prompting.asks_per_entity
+    thinking, _ = reading.split_thinking(reply.text)
+    return Exchange(
+        document=grid.document.id,
+        entity=question.entity if has_entity else None,
+        step=question.step if is_cell else None,
+        question=question.kind,
+        sample=sample,
+        messages=(prompt.joined() if SYSTEM in reply.rejected else prompt).messages,
+        text=reply.text,
+        reasoning=reply.reasoning or thinking or None,
+        ending=reply.ending,
+        parsed=parsed,
+        gold=gold,
+        right=is_right,
+        usable=scaffold.is_usable(question, reply),
+        model=reply.model,
+        tokens=reply.tokens._asdict(),
+        sent=reply.without_the_prompt().sent,
+    )

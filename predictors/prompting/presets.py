@@ -9,11 +9,10 @@ from annotated_types import Ge
 from propara_eval import Document, Gold, InputError
 from propara_eval.runs.protocol import Forecast
 
-from .examples import choose_examples
-from .model_names import is_same_model
+from .models import is_same_model
 from .options import MaxTokens, Model, Temperature
 from .predictor import Prompter
-from .scaffolds import Scaffold, StepByStep
+from .scaffolds import Scaffold, StepByStep, choose_examples
 from .tasks import PROMPTING
 from .whole_grid import WholeGrid
 

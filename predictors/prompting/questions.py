@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from propara_eval import Document
 
@@ -13,6 +13,8 @@ from .templates import TemplateSet
 WHOLE_GRID = "grid"
 # An answer that matches no gold. It stands in the predictions where a reply was of no use.
 UNUSABLE = "unusable_reply"
+
+T = TypeVar("T")
 
 
 class Question(NamedTuple):
@@ -37,7 +39,10 @@ class Question(NamedTuple):
 
 
 class Kind(NamedTuple):
-    """A kind of question about one step. Its template has the same name as it."""
+    """A kind of question about one step. Its template has the same name as it.
+
+    The defaults suit an answer that is a string.
+    """
 
     # The answer in a reply, or None. The flag says that the prompt asked for reasoning first.
     read: Callable[[Reply, Question, bool], Any]
@@ -46,11 +51,11 @@ class Kind(NamedTuple):
     # From the gold grid.
     right_answer: Callable[[Question, Any], Any]
     # The first of these that is not the right answer stands in for an unusable reply.
-    wrong_answers: Sequence[Any]
+    wrong_answers: Sequence[Any] = (UNUSABLE,)
     # An answer in the words that the prompt asks for.
-    as_written: Callable[[Any], str]
+    as_written: Callable[[Any], str] = str
     # The JSON schema of a written answer.
-    schema: Mapping[str, Any]
+    schema: Mapping[str, Any] = {"type": "string"}
     # An answer as `replies --json` prints it, and as the metric compares it.
     as_json: Callable[[Any], Any] = lambda answer: answer
     as_scored: Callable[[Any], Any] = lambda answer: answer
@@ -76,15 +81,26 @@ class GridRows(NamedTuple):
     track_of: Callable[[Sequence[Any], Counter[str]], Any]
 
 
+def _only_answers(answers: Mapping[str, Sequence[Any]], counts: Counter[str]) -> tuple[Any, ...]:
+    (of_the_one_kind,) = answers.values()
+    return tuple(of_the_one_kind)
+
+
 class Prompting(NamedTuple):
+    """All that a task declares in order to be prompted."""
+
     templates: TemplateSet
     # The questions that are asked about each entity at each step, in order.
     kinds: Mapping[str, Kind]
     # From one entity's answers to its track. It takes each kind's answer for each step.
-    track_of: Callable[[Mapping[str, Sequence[Any]], Counter[str]], Any]
-    # Reasoning that leads to the right answer, made from the gold grid for a model to learn from.
-    reasoning: Callable[[Question, Any], str]
+    # By default there is one kind, whose answers are the track.
+    track_of: Callable[[Mapping[str, Sequence[Any]], Counter[str]], Any] = _only_answers
+    # For QLoRA: reasoning that leads to the right answer, made from the gold grid.
+    reasoning: Callable[[Question, Any], str] | None = None
+    # For the `grid` scaffold.
     grid_rows: GridRows | None = None
+    # For Inspect: the name of the task there, which is also that of its default data set.
+    inspect_name: str | None = None
     # For the data sets that are scored with a certain metric family: what to use instead.
     by_family: Mapping[str, "Prompting"] = {}
     # For a dry run: how many tokens an answer takes beyond a word or two.
@@ -101,3 +117,15 @@ class Prompting(NamedTuple):
 
     def positions_in(self, document: Document) -> range:
         return range(len(document.entities) if self.asks_per_entity else 1)
+
+
+def commonest(answers: Sequence[T], counts: Counter[str], order: Sequence[T] = ()) -> T:
+    """The most frequent answer, whatever the order of the samples.
+
+    A tie is counted. It goes to the answer that is first in `order`, or else that sorts first.
+    """
+    votes = Counter(answers)
+    ranked = order or sorted(votes, key=str)
+    winners = [answer for answer in ranked if votes[answer] == max(votes.values())]
+    counts["tied_votes"] += 1 if len(winners) > 1 else 0
+    return winners[0]

@@ -1,22 +1,27 @@
 """Scaffolds: what to ask about a document, how to read the replies, and how they make tracks."""
 
+import json
+import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-from propara_eval import Document
+from propara_eval import Document, Gold, InputError
 from propara_eval.core.documents import Grid
 
 from .chat import Prompt, Reply
-from .examples import Example
-from .questions import Prompting, Question
+from .questions import WHOLE_GRID, Prompting, Question
 from .tasks import PROMPTING
 from .templates import Templates
 
 # For each of a document's questions, the reply of each sample.
 Replies = Mapping[Question, Sequence[Reply]]
+
+# A worked example ends by this step, so that it is short.
+_LAST_STEP = 3
+_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,7 @@ class Scaffold:
         answer = kind.as_written(kind.right_answer(question, grid))
         if not self.reasoning:
             return answer
+        assert self.prompting.reasoning is not None
         return f"Reasoning: {self.prompting.reasoning(question, grid)}\nAnswer: {answer}"
 
     def judge(self, question: Question, reply: Reply, grid: Grid) -> tuple[Any, Any, bool]:
@@ -118,6 +124,19 @@ class Scaffold:
             kind.as_json(gold),
             kind.as_scored(answer) == kind.as_scored(gold),
         )
+
+
+class Example(NamedTuple):
+    """A worked example from the training split."""
+
+    sentences: tuple[str, ...]
+    entity: str
+    # By kind of question.
+    answers: dict[str, str]
+
+    @property
+    def label(self) -> str:
+        return next(iter(self.answers.values()))
 
 
 @dataclass(frozen=True)
@@ -137,3 +156,86 @@ class StepByStep(Scaffold):
         }  # fmt: skip
         user = self.templates.render(question.kind, **shown, entity=question.entity)
         return Prompt(self.templates.render(self.templates.system, **shown), user)
+
+
+def choose_examples(train: Gold, seed: int) -> list[Example]:
+    """Short examples, each from its own document, and with another label than the one before."""
+    prompting = PROMPTING[train.task]
+    candidates = [
+        (grid.document.id, _example(prompting, grid, position, step))
+        for grid in train.grids
+        for position in prompting.positions_in(grid.document)
+        for step in range(1, min(grid.document.steps, _LAST_STEP) + 1)
+    ]
+
+    def flaws(example: Example) -> tuple[bool, bool]:
+        """An example teaches most if it has an earlier step, and answers that say something."""
+        answers = example.answers.items()
+        is_dull = any(answer in prompting.kinds[kind].dull_answers for kind, answer in answers)
+        return len(example.sentences) == 1, is_dull
+
+    random.Random(seed).shuffle(candidates)
+    candidates.sort(key=lambda candidate: flaws(candidate[1]))
+    chosen: dict[str, Example] = {}
+    last_label = None
+    for id, example in candidates:
+        if id not in chosen and example.label != last_label:
+            chosen[id], last_label = example, example.label
+        if len(chosen) == _EXAMPLES:
+            break
+    if len(chosen) < 2:
+        raise InputError(f"{train.label} is too small to give two examples. Pass another --train.")
+    return list(chosen.values())
+
+
+def _example(prompting: Prompting, grid: Grid, position: int, step: int) -> Example:
+    answers = {}
+    for name, kind in prompting.kinds.items():
+        question = Question(grid.document, name, position, step)
+        answers[name] = kind.as_written(kind.right_answer(question, grid))
+    return Example(grid.document.sentences[:step], question.entity, answers)
+
+
+def prompts_for(
+    scaffold: Scaffold, document: Document, *, structured: bool
+) -> dict[Question, Prompt]:
+    prompts = {question: scaffold.prompt(question) for question in scaffold.questions(document)}
+    if not structured:
+        return prompts
+    kinds = scaffold.prompting.kinds
+    schemas = {name: _schema(name, kind.schema, scaffold.reasoning) for name, kind in kinds.items()}
+    return {
+        question: prompt._replace(schema=prompt.schema or schemas[question.kind])
+        for question, prompt in prompts.items()
+    }
+
+
+def refuse_blind_prompts(scaffold: Scaffold, documents: Sequence[Document]) -> None:
+    """A prompt must change with the text and with the entity, however it spells them."""
+    last_of_kind = {q.kind: q for document in documents[:1] for q in scaffold.questions(document)}
+    for kind, question in last_of_kind.items():
+        document = question.document
+        others = {
+            "the paragraph": replace(document, sentences=("Nothing happens.",) * document.steps),
+            "the entity": replace(document, entities=("nothing",) * len(document.entities)),
+        }
+        messages = scaffold.prompt(question).messages
+        for part, other in others.items():
+            is_unchanged = scaffold.prompt(question._replace(document=other)).messages == messages
+            if is_unchanged and other != document:
+                variables = "keys" if kind == WHOLE_GRID else "entity"
+                raise InputError(
+                    f"The {kind} prompt leaves out {part}, so the model could only guess. "
+                    f"Your templates must show both `sentences` and `{variables}`."
+                )
+
+
+def _schema(kind: str, answer: Mapping[str, Any], reasoning: bool) -> str:
+    members = (
+        {"reasoning": {"type": "string"}, "answer": answer} if reasoning else {"answer": answer}
+    )
+    schema = {
+        "title": kind, "type": "object", "properties": members, "required": list(members),
+        "additionalProperties": False,
+    }  # fmt: skip
+    return json.dumps(schema)

@@ -45,17 +45,23 @@ class Templates:
             loader=DictLoader(sources), undefined=StrictUndefined, trim_blocks=True,
             keep_trailing_newline=True, auto_reload=False,
         )  # fmt: skip
+        # Each template's latest values and text. A step's questions share their system message.
+        self._latest: dict[str, tuple[dict[str, object], str]] = {}
 
     def render(self, name: str, **values: object) -> str:
         from jinja2 import TemplateError
 
+        if (latest := self._latest.get(name)) and latest[0] == values:
+            return latest[1]
         try:
-            return self._environment.get_template(f"{name}.txt").render(values).strip()
+            text = self._environment.get_template(f"{name}.txt").render(values).strip()
         except (TemplateError, TypeError) as error:
             raise InputError(
                 f"The template {name}.txt, or one that it includes, fails: {error}. "
                 f"Write it in Jinja, with the variables {listing(values)}."
             ) from None
+        self._latest[name] = values, text
+        return text
 
 
 def as_recorded(defaults: TemplateSet, folder: Path | None, recorded_hash: str | None) -> Templates:

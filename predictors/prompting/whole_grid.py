@@ -1,22 +1,31 @@
 """The scaffold that asks for a document's whole grid in one request."""
 
 import json
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from propara_eval import Document
-from propara_eval.core.documents import Grid
+from propara_eval.core.documents import Grid, fold
+from propara_eval.tasks.words import aliases
 
 from .chat import Prompt, Reply
 from .questions import WHOLE_GRID, GridRows, Question
-from .reading import read_rows, unwrap
+from .reading import STRING, unquoted, unwrap
 from .scaffolds import Replies, Scaffold
 from .templates import Templates
 
 # Each entity's cells. None stands for a list or a cell that could not be read.
 Rows = Mapping[str, Sequence[Any] | None]
+
+# An entry is a name, a colon and a list.
+_ENTRY = re.compile(
+    rf"""({STRING}|'[^'\n]*+'|[^\n"{{}}\[\],:]{{1,200}}+)[*\s]*+:[*\s]*+"""
+    rf"""\[((?:{STRING}|[^\[\]"])*+)\]"""
+)
+_ITEM = re.compile(rf"\s*({STRING}|'[^']*'|[^,\s][^,]*)")
 
 
 @dataclass(frozen=True)
@@ -121,3 +130,22 @@ def grid_keys(document: Document) -> list[str]:
             key = f"{name} ({repeats})"
         keys.append(key)
     return keys
+
+
+def read_rows(text: str, keys: Sequence[str]) -> list[list[str] | None]:
+    """Each key's list, from JSON that may be wrapped in prose, malformed or cut off.
+
+    A key has no list if the reply leaves it out, or gives two that differ.
+    """
+    entries = _ENTRY.findall(text)
+    # An explanation after the JSON may look like more entries, so quoted keys are preferred.
+    entries = [(written, items) for written, items in entries if written.startswith('"')] or entries
+    lists = defaultdict(set)
+    for written, items in entries:
+        name = unquoted(written)
+        loose = fold(name.strip("-* "))
+        near = [key for key in keys if loose in (fold(key), *aliases(fold(key)))]
+        matching_keys = [name] if name in keys else near
+        if len(matching_keys) == 1:
+            lists[matching_keys[0]].add(tuple(map(unquoted, _ITEM.findall(items))))
+    return [list(*lists[key]) if len(lists[key]) == 1 else None for key in keys]

@@ -104,6 +104,13 @@ def test_a_trial_that_fails_is_tried_again(fault, server, run):
     assert len(server.batches) == 1
 
 
+def test_a_trial_that_keeps_failing_leaves_the_limit_unproven(server, run):
+    server.fault = lambda body: error(500) if body["max_completion_tokens"] == 1 else None
+    result = run("gpt4o-grid", "--max-cost", 1)
+    assert (result.code, len(server.bodies)) == (0, 1 + 4 + 2)
+    assert "did not keep to a trial token limit (HTTP 500" in result.err
+
+
 def test_it_holds_where_a_server_counts_no_tokens(server, run, record):
     server.fault = lambda body: completion(choice("{}"), usage=None)
     for attempt in range(2):

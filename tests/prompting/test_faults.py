@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 import pytest
-from propara_eval.predictors.prompting.backends import keys, sender
+from propara_eval.predictors.prompting.backends import openai_api, sender
 
 from .loopback import HANG_UP, Response, choice, completion, error
 
@@ -206,7 +206,7 @@ def test_a_server_that_is_not_running(run):
 
 
 def test_openai_itself_needs_a_key_and_nothing_else(server, run, monkeypatch):
-    monkeypatch.setattr(keys, "OPENAI", server.url)
+    monkeypatch.setattr(openai_api, "OPENAI", server.url)
     assert "OPENAI_API_KEY is not set" in run("gpt4o-selfcons").err
     assert run("gpt4o-selfcons", "--dry-run").code == 0
     assert server.bodies == []

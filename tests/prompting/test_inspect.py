@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import ChatCompletionChoice, ChatMessageAssistant, ModelOutput, ModelUsage
+from inspect_ai.util import registry_create
 from propara_eval.predictors.prompting.inspect_tasks import _ending_of
 
-from propara_eval import load_gold
+from propara_eval import InputError, load_gold
 from propara_eval.data.inspect_log import read_inspect_log
 from propara_eval.systems.store import record_of
 
@@ -118,6 +119,16 @@ def test_a_reply_that_ends_for_an_unknown_reason_is_not_whole(server, inspect_ev
     server.fault = lambda body: completion(cut_off, model="small")
     log = inspect_eval("propara", "-T", "gold=sample", "-T", "scaffold=grid", "--limit", "1")
     assert read_inspect_log(log).counts["truncated"] == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [({"samples": 0}, "greater than or equal to 1"), ({"seed": "x"}, "seed cannot be 'x'")],
+)
+def test_the_settings_limits_are_checked(setting, said):
+    choices = {"gold": "sample", "split": "dev", "scaffold": "selfcons", **setting}
+    with pytest.raises(InputError, match=said):
+        registry_create("task", "propara_eval/propara", **choices)
 
 
 @pytest.mark.parametrize(("written", "ending"), [(7, "stop"), (8, "truncated")])

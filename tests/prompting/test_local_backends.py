@@ -14,9 +14,8 @@ import torch
 import transformers
 from propara_eval.predictors.finetuning.pretrained import load_tokenizer
 from propara_eval.predictors.prompting.backends import decoding
-from propara_eval.predictors.prompting.backends.causal import load_causal
 from propara_eval.predictors.prompting.backends.decoding import Row, decode, merge_prefixes
-from propara_eval.predictors.prompting.backends.turns import prompt_tokens
+from propara_eval.predictors.prompting.backends.local import load_causal, prompt_tokens
 from propara_eval.predictors.prompting.presets import Direct, Grid, SelfConsistency
 
 from propara_eval import InputError, load_gold
@@ -49,7 +48,7 @@ def replies(predictor, documents=DOCUMENTS):
     predictor.set_task("location")
     list(predictor.predict(documents))
     prompts = [prompt for document in documents for prompt in predictor.ask(document).values()]
-    return [[r.text for r in predictor._ledger.store.replies(each).values()] for each in prompts]
+    return [[r.text for r in predictor.ledger.replies(each).values()] for each in prompts]
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 from conftest import SHARED
 from propara_eval.predictors.prompting import Question, Scaffold
 from propara_eval.predictors.prompting.chat import Reply
-from propara_eval.predictors.prompting.tasks.openpi.changes import read_changes
+from propara_eval.predictors.prompting.tasks.openpi import read_changes
 
 from propara_eval import Document, load_gold
 from propara_eval.tasks.openpi.similarity import Wording

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from propara_eval.predictors.prompting.backends import batches
-from propara_eval.predictors.prompting.prices import price_of
+from propara_eval.predictors.prompting.models import price_of
 
 from propara_eval.core import console
 from propara_eval.systems.entries import footnote, load_results
@@ -127,14 +127,30 @@ def test_two_servers_make_two_rows_and_a_dropped_parameter_is_noted(server, run,
 def test_a_users_prices_and_cached_tokens(server, run, workdir):
     assert "needs the price of mine" in run("llm-grid", "--model", "mine", "--max-cost", 1).err
     listed = {"format_version": 1, "date": "2026-01-01"}
-    listed["models"] = {"mine": {"input": 4, "cached_input": 1, "output": 20}, "bad": {"input": 1}}
+    listed["models"] = {"mine": {"input": 4, "cached_input": 1, "output": 20}}
     (workdir / "prices.json").write_text(json.dumps(listed))
     billed = {"prompt_tokens": 1000, "completion_tokens": 100}
     billed["prompt_tokens_details"] = {"cached_tokens": 600}
     server.fault = lambda body: completion(choice("{}"), usage=billed)
     priced = ("llm-grid", "--set", "prices=prices.json", "--model")
     assert run(*priced, "mine", limit=1).json["usage"]["cost"] == (1600 + 600 + 2000) / 1e6
-    assert "no valid price for bad" in run(*priced, "bad").err
+
+
+@pytest.mark.parametrize(
+    ("rates", "key"),
+    [
+        ({"input": 1}, "output"),
+        ({"input": -1, "output": 1}, "input"),
+        ({"input": 1, "output": float("inf")}, "output"),
+        ({"input": 1, "output": 1, "cached": 0}, "cached"),
+    ],
+)
+def test_a_price_that_is_not_valid(rates, key, server, run):
+    listed = {"format_version": 1, "date": "2026-01-01", "models": {"bad": rates}}
+    Path("prices.json").write_text(json.dumps(listed))
+    said = run("llm-grid", "--set", "prices=prices.json", "--model", "bad").err
+    assert (f"no valid 'models.bad.{key}'" in said, server.bodies) == (True, [])
+    assert "the numbers input and output" in said
 
 
 @pytest.mark.parametrize(
@@ -264,6 +280,19 @@ def test_a_cache_that_cannot_be_read_is_left_alone(run, workdir):
     with closing(sqlite3.connect("newer")) as database:
         database.execute("PRAGMA user_version = 3")
     assert "Upgrade propara-eval" in run("gpt4o-grid", "--set", "cache=newer").err
+
+
+def test_a_damaged_reply_in_the_cache_is_reported(run):
+    run("gpt4o-grid", "--set", "cache=torn.db")
+    with closing(sqlite3.connect("torn.db")) as database, database:
+        database.execute("UPDATE replies SET reply = '{}'")
+    assert "a reply in it is damaged" in run("gpt4o-grid", "--set", "cache=torn.db").err
+
+
+def test_a_reply_that_ends_inside_a_character_is_read_from_the_cache(server, run):
+    server.fault = lambda body: completion(choice("\ud83d"))
+    run("gpt4o-grid")
+    assert run("gpt4o-grid").json["usage"]["from_cache"] == 2
 
 
 @pytest.mark.parametrize(

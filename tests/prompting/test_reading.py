@@ -13,14 +13,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from propara_eval.predictors.prompting import Question, Scaffold
-from propara_eval.predictors.prompting.backends.responses import read_choice
+from propara_eval.predictors.prompting.backends.wire import read_choice
 from propara_eval.predictors.prompting.chat import Reply
-from propara_eval.predictors.prompting.reading import read_rows
 from propara_eval.predictors.prompting.scaffolds import StepByStep
-from propara_eval.predictors.prompting.tasks.grids import TEMPLATES
-from propara_eval.predictors.prompting.tasks.grids.passages import read_cell
+from propara_eval.predictors.prompting.tasks.cells import TEMPLATES, read_cell
 from propara_eval.predictors.prompting.templates import Templates
-from propara_eval.predictors.prompting.whole_grid import WholeGrid
+from propara_eval.predictors.prompting.whole_grid import WholeGrid, read_rows
 
 from propara_eval import Document, load_gold
 from propara_eval.tasks.location.grids import is_consistent

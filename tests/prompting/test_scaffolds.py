@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 from propara_eval.predictors.prompting import templates
 from propara_eval.predictors.prompting.chat import Reply
-from propara_eval.predictors.prompting.examples import choose_examples
-from propara_eval.predictors.prompting.scaffolds import StepByStep
-from propara_eval.predictors.prompting.tasks.grids import TEMPLATES
+from propara_eval.predictors.prompting.scaffolds import StepByStep, choose_examples
+from propara_eval.predictors.prompting.tasks.cells import TEMPLATES
 from propara_eval.predictors.prompting.templates import Templates
 from propara_eval.predictors.prompting.whole_grid import WholeGrid
 

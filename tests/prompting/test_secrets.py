@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from helpers import DATA
-from propara_eval.predictors.prompting.backends.keys import key_for
+from propara_eval.predictors.prompting.backends.openai_api import key_for
 
 from propara_eval.runs.secrets import Secrets
 
@@ -104,15 +104,28 @@ def test_values_that_may_be_no_secret_still_tell_systems_apart():
     assert Secrets(first).hide(first) != Secrets(second).hide(second)
 
 
-def test_openais_key_goes_to_no_other_server(server, run, monkeypatch):
+@pytest.mark.parametrize("mode", [[], ["--batch"]], ids=["live", "batch"])
+def test_openais_key_goes_to_no_other_server(mode, server, run, monkeypatch):
     for variable in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
         monkeypatch.setenv(variable, KEY)
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"authorization: Bearer {KEY}\nX-Api-Key: {KEY}")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url + "/another")
     server.fault = lambda body: loopback.error(401)
-    assert "--set api_key_env=MY_KEY" in run("gpt4o-grid").err
+    assert "--set api_key_env=MY_KEY" in run("gpt4o-grid", *mode).err
     assert KEY not in str(server.headers)
     assert server.keys == {"Bearer no-key"}
+
+
+@pytest.mark.parametrize("mode", [[], ["--batch"]], ids=["live", "batch"])
+def test_the_sdks_variables_reach_the_server_that_they_are_for(mode, server, run, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_ORG_ID", "ours")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "tracking")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Token abc\nX-Team: a:b")
+    assert run("gpt4o-grid", *mode).code == 0
+    names = ("OpenAI-Organization", "OpenAI-Project", "Authorization", "X-Team")
+    sent = [server.headers.get_all(name) for name in names]
+    assert sent == [["ours"], ["tracking"], ["Token abc"], ["a:b"]]
 
 
 def test_another_server_gets_the_key_that_is_named(server, run, cli, workdir, monkeypatch):
@@ -128,10 +141,11 @@ def test_another_server_gets_the_key_that_is_named(server, run, cli, workdir, mo
     assert server.keys == {"Bearer no-key"}
 
 
-def test_a_key_given_in_place_of_its_variable_is_not_repeated(run, workdir):
-    result = run("gpt4o-grid", "--set", f"api_key_env={KEY}")
-    assert ("and not a key" in result.err, KEY in result.err) == (True, False)
-    assert KEY.encode() not in everything_written(workdir)
+@pytest.mark.parametrize("key", [KEY, "KEY_9F2C41D07AB35E68C1"])
+def test_a_key_given_in_place_of_its_variable_is_not_repeated(key, run, workdir):
+    result = run("gpt4o-grid", "--set", f"api_key_env={key}")
+    assert ("and not a key" in result.err, key in result.err) == (True, False)
+    assert key.encode() not in everything_written(workdir)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 import pytest
-from propara_eval.predictors.prompting.model_names import is_same_model
+from propara_eval.predictors.prompting.models import is_same_model
 
 from .loopback import Response, choice, completion, error
 

@@ -6,13 +6,13 @@ from itertools import combinations
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from propara_eval.predictors.prompting.tasks.location import PROMPTING
-from propara_eval.predictors.prompting.tasks.location.voting import (
+from propara_eval.predictors.prompting.questions import commonest
+from propara_eval.predictors.prompting.tasks.location import (
+    PROMPTING,
     common_subsequence,
     vote_place,
     vote_state,
 )
-from propara_eval.predictors.prompting.tasks.presence import vote_presence
 
 from propara_eval.tasks.location.grids import states_of
 from propara_eval.tasks.location.tags import Tag
@@ -41,7 +41,7 @@ def test_a_tie_goes_to_the_answer_that_claims_least():
     counts = Counter()
     assert vote_state([MOVE, MOVE, EXIST], counts) is MOVE
     assert vote_state([MOVE, EXIST], counts) is EXIST
-    assert vote_presence([True, False], counts) is False
+    assert commonest([True, False], counts) is False
     assert counts == {"tied_votes": 2}
 
 

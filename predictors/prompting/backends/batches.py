@@ -3,8 +3,9 @@
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
@@ -13,7 +14,6 @@ from propara_eval.core.console import notify
 from ..cache import Pending
 from ..chat import Request
 from ..ledger import Ledger
-from ..options import Options
 from .wire import Wire
 
 if TYPE_CHECKING:
@@ -27,55 +27,59 @@ _ENDED = ("completed", "failed", "expired", "cancelled")
 
 
 class Batches:
-    def __init__(self, client: "OpenAI", wire: Wire, ledger: Ledger, options: Options) -> None:
-        self._wire, self._ledger, self._options = wire, ledger, options
-        self._client_without_retries = client
-        self._client = client.with_options(
-            max_retries=options.retries,
+    def __init__(self, connect: Callable[[], "OpenAI"], wire: Wire, ledger: Ledger) -> None:
+        """`connect` gives a client that does not retry. It is called only if one is needed."""
+        self._connect, self._wire, self._ledger = connect, wire, ledger
+        self._cache, self._options = ledger.cache, ledger.options
+        self._prompts = {key: prompt for prompt, key in ledger.keys.items()}
+        self._fault, self._queue_key = "no result", f"{ledger.run_key} queue"
+
+    @cached_property
+    def _client(self) -> "OpenAI":
+        return self._connect().with_options(
+            max_retries=self._options.retries,
             on_retry=lambda e: notify(f"Retry {e.attempt} of a Batch API call ({e.reason})."),
         )
-        self._prompts = {key: prompt for prompt, key in ledger.store.keys.items()}
-        self._fault, self._queue_key = "no result", f"{ledger.store.run_key} queue"
 
     def run(self) -> None:
         """Submit the missing requests, and resubmit failed ones while rounds make progress."""
         fruitless_rounds, ledger = 0, self._ledger
-        while missing := [each for each in ledger.store.missing() if not ledger.gives_up_on(each)]:
+        while missing := [each for each in ledger.missing() if not ledger.gives_up_on(each)]:
             if fruitless_rounds > self._options.retries:
                 raise InputError(
                     f"{len(missing):,} requests fail in every batch ({self._fault}). "
                     "Run again later, or without --batch."
                 )
-            ledger.store.refuse_a_known_alias()
+            ledger.refuse_a_known_alias()
             progress = self._progress()
             with self._explaining_errors():
                 self._submit([part for request in missing for part in self._wire.split(request)])
             self.collect()
             fruitless_rounds = fruitless_rounds + 1 if self._progress() == progress else 0
-        ledger.store.cache.forget_rejected(self._queue_key)
+        self._cache.forget_rejected(self._queue_key)
 
     def _progress(self) -> object:
-        return self._ledger.meter.received, self._wire.lessons, self._most_requests
+        return self._ledger.received, self._wire.lessons, self._most_requests
 
     @property
     def _most_requests(self) -> int:
         """The cache remembers the sizes that the queue has called for, from call to call."""
-        sizes = map(int, self._ledger.store.cache.rejected(self._queue_key))
+        sizes = map(int, self._cache.rejected(self._queue_key))
         return min(self._options.batch_size or MOST_REQUESTS, MOST_REQUESTS, *sizes)
 
     def collect(self) -> None:
         """Wait for each submitted batch that holds a request of this run, and read its results."""
-        store, files = self._ledger.store, defaultdict(list)
-        for key in dict.fromkeys(store.keys[request.prompt] for request in store.missing()):
-            for pending in store.cache.pending(key):
+        ledger, files = self._ledger, defaultdict(list)
+        for key in dict.fromkeys(ledger.keys[request.prompt] for request in ledger.missing()):
+            for pending in self._cache.pending(key):
                 files[pending.file].append(pending)
-        with self._explaining_errors():
-            for file, requests in files.items():
+        for file, requests in files.items():
+            with self._explaining_errors():
                 # A crash may have come between creating a batch and noting its id.
                 listed = (batch.id for batch in self._listed() if batch.input_file_id == file)
                 if batch_id := requests[0].batch or next(listed, None):
                     self._read(self._await(batch_id), requests)
-                self._ledger.store.cache.forget_pending(requests)
+                self._cache.forget_pending(requests)
 
     def _listed(self) -> Iterator["Batch"]:
         yield from self._client.batches.list(limit=100)
@@ -85,14 +89,9 @@ class Batches:
 
         lines, chosen, size, reserved = [], [], 0, 0.0
         for request in self._ledger.next_batch(requests, self._most_requests):
-            key, sent = self._ledger.store.keys[request.prompt], self._wire.parameters(request)
-            pending = Pending(
-                key,
-                request.samples.start,
-                request.samples.stop,
-                self._wire.without_secrets(sent),
-                file="",
-            )
+            key, sent = self._ledger.keys[request.prompt], self._wire.parameters(request)
+            start, stop = request.samples.start, request.samples.stop
+            pending = Pending(key, start, stop, self._wire.without_secrets(sent), file="")
             line = json.dumps({
                 "custom_id": _custom_id(pending), "method": "POST", "url": "/v1/chat/completions",
                 "body": {"messages": request.prompt.messages, **sent},
@@ -107,16 +106,16 @@ class Batches:
             raise self._ledger.budget.out_of_money()
         content = ("requests.jsonl", "".join(lines).encode())
         file = self._client.files.create(file=content, purpose="batch").id
-        self._ledger.store.cache.note_pending(p._replace(file=file) for p in chosen)
+        self._cache.note_pending(p._replace(file=file) for p in chosen)
         try:  # Never retried: a lost response would leave two batches to pay for.
-            batch = self._client_without_retries.batches.create(
+            batch = self._connect().batches.create(
                 input_file_id=file, endpoint="/v1/chat/completions", completion_window="24h"
             )
         except APIStatusError as error:
             if error.response.is_client_error:
-                self._ledger.store.cache.forget_pending(chosen)
+                self._cache.forget_pending(chosen)
             raise
-        self._ledger.store.cache.note_pending(p._replace(file=file, batch=batch.id) for p in chosen)
+        self._cache.note_pending(p._replace(file=file, batch=batch.id) for p in chosen)
         notify(
             f"Submitted {batch.id}, with {len(chosen):,} requests. "
             "You may stop now: the same command collects it later."
@@ -135,20 +134,20 @@ class Batches:
                 raise InputError(
                     f"{batch_id} is still {batch.status}{done}. Run this again later to collect it."
                 )
-            self._ledger.meter.show_progress(f"batch {batch.status}{done}")
+            self._ledger.show_progress(f"batch {batch.status}{done}")
             time.sleep(min(POLL_SECONDS, seconds_left))
 
     def _read(self, batch: "Batch", requests: Sequence[Pending]) -> None:
         if batch.status == "failed":
-            self._ledger.store.cache.forget_pending(requests)
+            self._cache.forget_pending(requests)
             errors = (batch.errors and batch.errors.data) or []
             why = self._wire.scrubbed("; ".join(f"{e.code}: {e.message}" for e in errors[:3]))
             if not any(error.code == "token_limit_exceeded" for error in errors):
                 raise InputError(f"{batch.id} failed ({why}). Run again, or without --batch.")
             if len(requests) == 1:
-                self._ledger.store.cache.forget_rejected(self._queue_key)
+                self._cache.forget_rejected(self._queue_key)
                 raise InputError(f"The batch queue is full ({why}). Run again when it has room.")
-            self._ledger.store.cache.note_rejected(self._queue_key, str(half := len(requests) // 2))
+            self._cache.note_rejected(self._queue_key, str(half := len(requests) // 2))
             notify(f"{batch.id} was too large for the queue. Going on in batches of {half:,}.")
             return
         wanted = {_custom_id(pending): pending for pending in requests}
@@ -162,12 +161,12 @@ class Batches:
             status = _status(result)
             body = (result.get("response") or {}).get("body") or result
             if status != 200:  # All that was paid for is cached, so nothing is left to collect.
-                self._ledger.store.cache.forget_pending(requests)
+                self._cache.forget_pending(requests)
                 requests = ()
             outcome = self._wire.receive(request, pending.sent, status, body, batched=True)
             self._fault = outcome.fault or self._fault
             if outcome.fault is not None:
-                self._ledger.meter.retries += 1
+                self._ledger.retries += 1
 
     def _results(self, file: str | None) -> list[Any]:
         from openai import NotFoundError

@@ -11,8 +11,7 @@ from ...hub import hub_commit, loading
 from ..chat import SYSTEM, Reply, Tokens
 from ..ledger import Ledger
 from ..options import Options
-from .turns import end_of_turn, prompt_tokens, takes_system_message
-from .weights import identify
+from .local import end_of_turn, identify, load_causal, prompt_tokens, takes_system_message
 
 if TYPE_CHECKING:
     from .decoding import Row
@@ -33,7 +32,6 @@ class TransformersBackend:
         from transformers import AutoTokenizer
 
         from ...finetuning.pretrained import JINJA_CHAT
-        from .causal import load_causal
 
         options = self._options
         commit = hub_commit(options.model, self.identity["revision"])
@@ -59,7 +57,7 @@ class TransformersBackend:
         stops.add(end_of_turn(tokenizer))
         rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
         work = []
-        for request in ledger.store.missing():
+        for request in ledger.missing():
             tokens = prompt_tokens(tokenizer, request.prompt)
             room = context - len(tokens) if context else sampling.max_tokens
             if room < 1:

@@ -1,19 +1,33 @@
-"""The `openai` back end: OpenAI's API, or any server that speaks it."""
+"""The `openai` back end: OpenAI's API, or any server that speaks it.
+
+OpenAI's key, and the other variables that its SDK reads, go to no other server unasked.
+"""
 
 import os
 import re
-from typing import Any
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import httpx2
 
 from propara_eval import InputError
+from propara_eval.core.version import __version__
 
 from ..ledger import Ledger
 from ..options import Options
 from .batches import Batches
-from .keys import OPENAI, headers_from_the_environment, is_trusted, key_for
-from .limits import try_the_token_limit
 from .sender import Sender
-from .wire import Wire
+from .wire import Key, TokenTrial, Wire
 
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+OPENAI = "https://api.openai.com/v1"
+_REGIONAL = re.compile(r"https://(?:\w+\.)?api\.openai\.com(?::443)?(?:/.*)?", re.I)
+_OPENAI_VARIABLE = "OPENAI_API_KEY"
 _CONNECT_SECONDS = 10
 
 
@@ -34,34 +48,115 @@ class OpenAIBackend:
         return {"endpoint": self._endpoint}
 
     def answer(self, ledger: Ledger) -> None:
-        key = key_for(self._endpoint, self._options.api_key_env)
+        key, budget = key_for(self._endpoint, self._options.api_key_env), ledger.budget
+        wire = Wire(ledger, key)
+        endpoint, headers = self._endpoint, self._headers(key)
+        with _http_client(self._options.timeout) as http:
+            # Only the Batch API goes through the SDK, which is slow to import and to call.
+            sdk = cache(lambda: self._sdk_client(http, key))
+            # Even without --batch: those requests are already paid for.
+            Batches(sdk, wire, ledger).collect()
+            missing = ledger.missing()
+            budget.warn_if_short(missing)
+            if budget.cap is not None and len(missing) > 1 and budget.has_room(missing[0], 0):
+                trial = missing[0].singly()[0]
+                Sender(http, endpoint, headers, TokenTrial(ledger, key), ledger).send([trial])
+                wire = Wire(ledger, key)  # It starts from what the trial has learnt.
+            if self._options.batch:
+                Batches(sdk, wire, ledger).run()
+            else:
+                Sender(http, endpoint, headers, wire, ledger).send(missing)
+
+    def _headers(self, key: Key) -> httpx2.Headers:
+        headers = httpx2.Headers({
+            "Accept": "application/json", "Content-Type": "application/json",
+            "User-Agent": f"propara-eval/{__version__}", "Authorization": f"Bearer {key.value}",
+        })  # fmt: skip
+        if _is_trusted(self._endpoint):
+            headers.update({k: v for k, v in _headers_from_the_environment().items() if v})
+        return headers
+
+    def _sdk_client(self, http: httpx2.Client, key: Key) -> "OpenAI":
         import openai
 
-        from .deadline import with_deadline
-
-        options = self._options
-        wire = Wire(options, ledger, key)
-        timeout = openai.Timeout(options.timeout, connect=_CONNECT_SECONDS)
         headers: dict[str, Any] = {}
-        if not is_trusted(self._endpoint):
-            headers = dict.fromkeys(headers_from_the_environment(), openai.Omit())
+        if not _is_trusted(self._endpoint):
+            headers = dict.fromkeys(_headers_from_the_environment(), openai.Omit())
             headers["Authorization"] = f"Bearer {key.value}"
-        # The client must not retry: `Sender` does, to report each retry and slow the run down.
-        with openai.OpenAI(
+        return openai.OpenAI(
             api_key=key.value,
             default_headers=headers,
             base_url=self._endpoint,
-            timeout=timeout,
+            timeout=http.timeout,
             max_retries=0,
-            http_client=with_deadline(options.timeout),
-        ) as client:
-            batches = Batches(client, wire, ledger, options)
-            batches.collect()  # Even without --batch: those requests are already paid for.
-            missing, budget = ledger.store.missing(), ledger.budget
-            budget.warn_if_short(missing)
-            if budget.cap is not None and len(missing) > 1 and budget.has_room(missing[0], 0):
-                try_the_token_limit(client, wire, ledger, missing[0])
-            if options.batch:
-                batches.run()
-            else:
-                Sender(client, wire, ledger, options).run()
+            http_client=http,
+        )
+
+
+def key_for(endpoint: str, named_variable: str | None) -> Key:
+    if not (variable := named_variable or (_OPENAI_VARIABLE if _is_trusted(endpoint) else None)):
+        return Key()
+    value = os.environ.get(variable, "").strip()
+    if not value and named_variable:
+        raise InputError(f"{variable} is not set. Export it, or leave api_key_env out.")
+    if not value and _is_openai(endpoint):
+        raise InputError(
+            f"{variable} is not set. Set it; or pass --base-url for another server, or "
+            "--set backend=transformers to run the model here."
+        )
+    if not (value.isascii() and value.isprintable()):
+        raise InputError(f"{variable} holds a character that no key has. Copy it again.")
+    return Key(value, variable) if value else Key()
+
+
+def _is_trusted(endpoint: str) -> bool:
+    """Whether the variables that OpenAI's SDK reads are meant for this server."""
+    return _is_openai(endpoint) or endpoint == os.environ.get("OPENAI_BASE_URL", "").rstrip("/")
+
+
+def _is_openai(endpoint: str) -> bool:
+    return endpoint == OPENAI or bool(_REGIONAL.fullmatch(endpoint))
+
+
+def _headers_from_the_environment() -> dict[str, str]:
+    """Those that the SDK would send to any server, besides the key. An unset one is empty."""
+    lines = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+    custom = (line.split(":", 1) for line in lines if ":" in line)
+    return {
+        "OpenAI-Organization": os.environ.get("OPENAI_ORG_ID", ""),
+        "OpenAI-Project": os.environ.get("OPENAI_PROJECT_ID", ""),
+        **{name.strip(): value.strip() for name, value in custom},
+    }
+
+
+@dataclass
+class _BoundedStream(httpx2.SyncByteStream):
+    stream: httpx2.SyncByteStream
+    deadline: float
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self.stream:
+            if time.monotonic() > self.deadline:
+                raise httpx2.ReadTimeout("The response did not end in time.")
+            yield chunk
+
+    def close(self) -> None:
+        self.stream.close()
+
+
+def _http_client(seconds: float) -> httpx2.Client:
+    """A client that bounds a whole request. The usual time-out bounds only each silence."""
+
+    def start_the_clock(request: httpx2.Request) -> None:
+        request.extensions["deadline"] = time.monotonic() + seconds
+
+    def watch_the_clock(response: httpx2.Response) -> None:
+        assert isinstance(response.stream, httpx2.SyncByteStream)
+        response.stream = _BoundedStream(response.stream, response.request.extensions["deadline"])
+
+    return httpx2.Client(
+        timeout=httpx2.Timeout(seconds, connect=_CONNECT_SECONDS),
+        limits=httpx2.Limits(max_connections=None),  # The sender's window is the limit.
+        follow_redirects=True,
+        event_hooks={"request": [start_the_clock], "response": [watch_the_clock]},
+    )

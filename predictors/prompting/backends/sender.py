@@ -3,31 +3,33 @@
 Threads only wait on the network. Every decision, and every write, is made in the calling thread.
 """
 
+import json
 import random
+import re
+import signal
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-from threading import Event, Thread
-from typing import TYPE_CHECKING, Any, NamedTuple
+from threading import Event, Thread, current_thread, main_thread
+from typing import Any, NamedTuple
+
+import httpx2
 
 from propara_eval import InputError
 from propara_eval.core.console import notify
 
 from ..chat import Request
 from ..ledger import Ledger
-from ..options import Options
-from .limits import announce_a_long_wait, tokens_a_minute
-from .responses import parse_body
-from .signals import deferring_signals
-from .wire import Outcome, Wire, unreachable
-
-if TYPE_CHECKING:
-    from openai import OpenAI
+from .wire import Outcome, TokenTrial, Wire, parse_body
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 120.0
 _SECONDS_BETWEEN_NOTICES = 10
+_MINUTES_WORTH_A_NOTICE = 10
+_TOKENS_A_MINUTE = re.compile(r"tokens per min\D*Limit:? ([\d,]+)")
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class _Attempt(NamedTuple):
@@ -41,7 +43,7 @@ class _Result(NamedTuple):
     sent: dict[str, Any]
     started: float
     # The HTTP response, what was raised in its place, or None if the run stopped first.
-    response: Any
+    response: httpx2.Response | Exception | None
 
 
 class Window:
@@ -62,19 +64,39 @@ class Window:
 
 
 class Sender:
-    def __init__(self, client: "OpenAI", wire: Wire, ledger: Ledger, options: Options) -> None:
-        self._client, self._wire, self._ledger = client, wire, ledger
-        self._retries, self._window = options.retries, Window(options.concurrency)
-        self._waiting = deque(map(_Attempt, ledger.store.missing()))
+    """It does its own retries, to report each one and to slow the run down."""
+
+    def __init__(
+        self,
+        http: httpx2.Client,
+        endpoint: str,
+        headers: httpx2.Headers,
+        wire: Wire,
+        ledger: Ledger,
+    ) -> None:
+        self._http, self._endpoint, self._headers = http, endpoint, headers
+        self._url = httpx2.URL(f"{endpoint}/chat/completions")
+        self._wire, self._ledger = wire, ledger
+        self._retries, self._window = ledger.options.retries, Window(ledger.options.concurrency)
+        self._waiting: deque[_Attempt] = deque()
         # The requests in flight, each with the money that is held back for it.
         self._in_flight: dict[Request, float] = {}
+        # What the threads are to post, with its parameters. None ends a thread.
+        self._to_post: SimpleQueue[tuple[_Attempt, dict[str, Any]] | None] = SimpleQueue()
+        self._threads = 0
         self._results: SimpleQueue[_Result | BaseException] = SimpleQueue()
-        self._stopped, self._was_reached = Event(), False
-        self._next_notice, self._knows_the_rate = 0.0, False
+        self._stopped, self._was_reached, self._next_notice = Event(), False, 0.0
+        # The rate limit is announced once. A trial leaves that to the run, which may be a batch.
+        self._looks_for_a_rate = not isinstance(wire, TokenTrial)
 
-    def run(self) -> None:
-        with deferring_signals(self._results.put):
-            self._send_all()
+    def send(self, requests: Iterable[Request]) -> None:
+        self._waiting.extend(map(_Attempt, requests))
+        try:
+            with _deferring_signals(self._results.put):
+                self._send_all()
+        finally:
+            for _ in range(self._threads):
+                self._to_post.put(None)
         if not self._results.empty():  # A signal came with the last reply.
             self._receive_one()
 
@@ -105,25 +127,26 @@ class Sender:
             if not budget.has_room(request, sum(self._in_flight.values())):
                 self._waiting.appendleft(attempt)
                 return
-            sent = self._wire.parameters(request)
-            Thread(target=self._post, args=(attempt, sent), daemon=True).start()
+            if self._threads <= len(self._in_flight):
+                # An executor's threads would hold up the exit after a second Ctrl-C.
+                Thread(target=self._post_all, daemon=True).start()
+                self._threads += 1
+            self._to_post.put((attempt, self._wire.parameters(request)))
             self._in_flight[request] = budget.reserve(request)
 
-    def _post(self, attempt: _Attempt, sent: dict[str, Any]) -> None:
-        import httpx2
+    def _post_all(self) -> None:
+        for attempt, sent in iter(self._to_post.get, None):
+            is_cancelled = self._stopped.wait(attempt.not_before - time.monotonic())
+            started = time.monotonic()
+            response = None if is_cancelled else self._post(attempt.request, sent)
+            self._results.put(_Result(attempt, sent, started, response))
 
-        is_cancelled = self._stopped.wait(attempt.not_before - time.monotonic())
-        started, body = time.monotonic(), {"messages": attempt.request.prompt.messages, **sent}
-        response: Any = None
+    def _post(self, request: Request, sent: dict[str, Any]) -> httpx2.Response | Exception:
         try:
-            if not is_cancelled:
-                # `chat.completions.create` would spend longer converting types than sending.
-                response = self._client.post(
-                    "/chat/completions", body=body, cast_to=httpx2.Response
-                )
+            body = json.dumps({"messages": request.prompt.messages, **sent})
+            return self._http.post(self._url, content=body, headers=self._headers)
         except Exception as error:
-            response = getattr(error, "response", error)
-        self._results.put(_Result(attempt, sent, started, response))
+            return error
 
     def _receive_one(self) -> None:
         if isinstance(result := self._results.get(), BaseException):
@@ -134,34 +157,31 @@ class Sender:
             return
         if isinstance(response, Exception):
             outcome = Outcome([attempt.request], self._connection_fault(response))
-            is_overloaded, headers = True, {}
+            is_overloaded = True
         else:
             self._was_reached = True
             status, body = response.status_code, parse_body(response.text)
             outcome = self._wire.receive(attempt.request, sent, status, body, batched=False)
-            is_overloaded, headers = status in (429, 503), response.headers
-            refusal = response.text if status == 429 else ""
-            if not self._knows_the_rate and (limit := tokens_a_minute(headers, refusal)):
-                self._knows_the_rate = True
-                announce_a_long_wait(self._ledger, limit)
+            is_overloaded = status in (429, 503)
+            if self._looks_for_a_rate and (limit := _tokens_a_minute(response)):
+                self._looks_for_a_rate = False
+                _announce_a_long_wait(self._ledger, limit)
         if outcome.fault is None:
             self._window.widen()
             self._waiting.extendleft(map(_Attempt, reversed(outcome.again)))
         elif not self._stopped.is_set():
             if is_overloaded:
                 self._window.narrow(started)
-            self._retry(attempt, outcome.fault, _asked_delay(headers))
+            self._retry(attempt, outcome.fault, _asked_delay(getattr(response, "headers", {})))
 
     def _connection_fault(self, error: Exception) -> str:
-        from openai import APIConnectionError, APITimeoutError
-
-        if isinstance(error, APITimeoutError):
+        if isinstance(error, httpx2.TimeoutException):
             return "no reply within the timeout"
-        if not isinstance(error, APIConnectionError):
-            raise error
-        if not self._was_reached:
-            raise unreachable(self._client.base_url)
-        return "the connection failed"
+        if self._was_reached:
+            return "the connection failed"
+        raise InputError(
+            f"Cannot reach {self._endpoint}. Check --base-url, and that it is running."
+        )
 
     def _retry(self, attempt: _Attempt, fault: str, asked_delay: float) -> None:
         failures = attempt.failures + 1
@@ -173,15 +193,66 @@ class Sender:
         backoff = FIRST_DELAY * 2 ** min(attempt.failures, 16) * random.uniform(0.75, 1)
         delay = min(max(backoff, asked_delay), LONGEST_DELAY)
         self._waiting.appendleft(_Attempt(attempt.request, failures, time.monotonic() + delay))
-        self._ledger.meter.retries += 1
-        self._ledger.meter.show_progress()
+        self._ledger.retries += 1
+        self._ledger.show_progress()
         if time.monotonic() >= self._next_notice:
             self._next_notice = time.monotonic() + _SECONDS_BETWEEN_NOTICES
             notify(f"Retry {failures} of {self._retries} in {delay:.1f} s ({fault}).")
 
 
-def _asked_delay(headers: Any) -> float:
+def _asked_delay(headers: Mapping[str, str]) -> float:
     for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return float(headers[name]) * seconds
     return 0.0
+
+
+def _tokens_a_minute(response: httpx2.Response) -> int | None:
+    said = _TOKENS_A_MINUTE.search(response.text) if response.status_code == 429 else None
+    header = response.headers.get("x-ratelimit-limit-tokens", "")
+    limit = said[1].replace(",", "") if said else header
+    return int(limit) if limit.isdecimal() else None
+
+
+def _announce_a_long_wait(ledger: Ledger, limit: int) -> None:
+    waiting = ledger.missing()
+    reserved = sum(len(request.samples) * request.sampling.max_tokens for request in waiting)
+    prompted = sum(ledger.budget.expected(request).input_tokens for request in waiting)
+    minutes = max(reserved, prompted) / limit
+    if minutes < _MINUTES_WORTH_A_NOTICE:
+        return
+    time_left = f"{minutes / 60:,.0f} hours" if minutes > 120 else f"{minutes:.0f} minutes"
+    notify(
+        f"The rate limit is {limit:,} tokens a minute, and counts each reply at max_tokens. That "
+        f"allows about {len(waiting) / minutes:,.1f} requests a minute, so the {len(waiting):,} "
+        f"that are left may take {time_left}. A lower max_tokens is faster, and --batch has a "
+        "limit of its own."
+    )
+
+
+@contextmanager
+def _deferring_signals(deliver: Callable[[BaseException], None]) -> Iterator[None]:
+    """Keep a signal to stop from cutting the storing of a reply short.
+
+    The first signal gives `deliver` an exception to raise later. Only Ctrl-C interrupts then.
+    """
+    seen: list[int] = []
+
+    def handle(number: int, frame: object) -> None:
+        is_ctrl_c = number == signal.SIGINT
+        if not seen:
+            deliver(KeyboardInterrupt() if is_ctrl_c else SystemExit(128 + number))
+        elif is_ctrl_c:
+            raise KeyboardInterrupt
+        seen.append(number)
+
+    is_main = current_thread() is main_thread()
+    # A signal that the caller handles or ignores, as nohup does, is left alone.
+    usual = (signal.SIG_DFL, signal.default_int_handler)
+    numbers = [number for number in _SIGNALS if is_main and signal.getsignal(number) in usual]
+    earlier = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

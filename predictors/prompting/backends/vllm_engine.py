@@ -11,8 +11,7 @@ from ...hub import hub_commit, loading
 from ..chat import SYSTEM, Reply, Request, Tokens
 from ..ledger import Ledger
 from ..options import Options
-from .turns import takes_system_message
-from .weights import adapter_rank, identify
+from .local import adapter_rank, identify, takes_system_message
 
 if TYPE_CHECKING:
     from vllm import LLM, RequestOutput, SamplingParams
@@ -36,7 +35,7 @@ class VllmBackend:
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
         from vllm.lora.request import LoRARequest
 
-        options, waiting = self._options, ledger.store.missing()
+        options, waiting = self._options, ledger.missing()
         engine = self._start(waiting)
         lora = LoRARequest("adapter", 1, str(options.adapter)) if options.adapter else None
         rejected = () if takes_system_message(engine.get_tokenizer()) else (SYSTEM,)
@@ -52,7 +51,7 @@ class VllmBackend:
                 ledger.record(request.prompt, _replies(request, output, rejected))
             asked = set(batch)
             waiting = [request for request in waiting if request not in asked]
-        if failed := ledger.store.missing():
+        if failed := ledger.missing():
             raise InputError(f"vLLM gave up on {len(failed):,} requests. Run again to retry them.")
 
     def _start(self, requests: Sequence[Request]) -> "LLM":

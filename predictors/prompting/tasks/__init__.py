@@ -1,8 +1,10 @@
-"""For each task: its questions, and how their replies become predictions."""
+"""For each task, a module with its name declares its questions, as `PROMPTING`."""
 
 from ..questions import Prompting
 from . import location, openpi, presence
 
+# The modules are imported by name, and not discovered, since a run's code hash follows the import
+# statements. Without them, a changed reader would leave old results "up to date".
 PROMPTING: dict[str, Prompting] = {
     "location": location.PROMPTING,
     "presence": presence.PROMPTING,

@@ -1,18 +1,9 @@
 """One question for each ingredient and step: whether the step works on it."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 from propara_eval.tasks.presence.grids import Presence, PresenceGrid
 
-from ..questions import GridRows, Kind, Prompting, Question
-from ..voting import commonest
-from .grids import TEMPLATES
-from .grids.passages import read_cell
-
-
-def vote_presence(answers: Sequence[bool], counts: Counter[str]) -> bool:
-    return commonest(answers, (False, True), counts)
+from ..questions import GridRows, Kind, Prompting, Question, commonest
+from .cells import TEMPLATES, read_cell
 
 
 def presence_reasoning(entity: str, track: Presence) -> str:
@@ -35,15 +26,15 @@ PROMPTING = Prompting(
     kinds={
         "presence": Kind(
             read=read_cell,
-            vote=vote_presence,
+            vote=commonest,
             right_answer=_right_answer,
             wrong_answers=(False, True),
             as_written=lambda is_used: "yes" if is_used else "no",
             schema={"type": "string", "enum": ["yes", "no"]},
         )
     },
-    track_of=lambda answers, counts: tuple(answers["presence"]),
     reasoning=_reasoning,
+    inspect_name="recipes",
     grid_rows=GridRows(
         kind="presence",
         schema={"type": "integer", "enum": [0, 1]},

@@ -1,7 +1,9 @@
 """Two questions for each participant and step: what happens to it, and where it then is."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from operator import ne
 from typing import Any
 
@@ -10,6 +12,7 @@ from propara_eval.tasks.location.grids import (
     UNKNOWN,
     LocationGrid,
     Track,
+    clean_location,
     states_of,
     track_from_states,
 )
@@ -17,13 +20,10 @@ from propara_eval.tasks.location.metrics.document import normal_form
 from propara_eval.tasks.location.tags import Tag, decode, tags_of
 
 from ...chat import Reply
-from ...questions import UNUSABLE, GridRows, Kind, Prompting, Question
+from ...questions import GridRows, Kind, Prompting, Question, commonest
 from ...templates import TemplateSet
-from ..grids import TEMPLATES
-from ..grids.passages import read_cell
-from .one_word import as_one_word
-from .reasoning import location_reasoning
-from .voting import vote_place, vote_state
+from ..cells import TEMPLATES, read_cell
+from ..grammars import PREPOSITIONS
 
 # These state the conventions by which recipes are labelled. Release 0.1 had the note alone.
 _RECIPE_NOTE = TemplateSet(
@@ -38,6 +38,94 @@ _RECIPE_TEMPLATES = _RECIPE_NOTE._replace(
 )
 _MARKS_AS_WORDS = {ABSENT: "not_exist", UNKNOWN: "unknown"}
 
+# In a vote, a tie goes to the answer that claims least.
+_STATE_ORDER = (Tag.EXIST, Tag.NOT_CREATED, Tag.WAS_DESTROYED, Tag.MOVE, Tag.CREATE, Tag.DESTROY)
+_PHRASE = "a phrase"
+_FUNCTION_WORDS = {"a", "an", "the", "and", "or", "of", "in", "into", "on", "at", "to", "from"}
+
+# The words of the reasoning that is made from a gold track.
+_OPENINGS = {ABSENT: "does not exist yet", UNKNOWN: "exists in an unknown place"}
+_STEPS = {
+    Tag.NOT_CREATED: "does not create it yet",
+    Tag.CREATE: "creates it in {}",
+    Tag.EXIST: "leaves it in {}",
+    Tag.MOVE: "moves it to {}",
+    Tag.DESTROY: "destroys it",
+    Tag.WAS_DESTROYED: "comes after its destruction",
+}
+
+# For finding a location's head noun.
+_NEXT_PHRASE = re.compile(rf"\b(?:{'|'.join(PREPOSITIONS)}|next to|containing|holding) ")
+# What may follow the noun, as in "sheet lined with paper", "bowl, large" and "bowl 2".
+_TRAILING = re.compile(r"\w{3,}ed|set|large|medium|small|\d+")
+_PARTS = ("bottom", "middle", "center", "centre", "side", "sides", "edge")
+
+
+def vote_state(states: Sequence[Tag], counts: Counter[str]) -> Tag:
+    return commonest(states, counts, _STATE_ORDER)
+
+
+def vote_place(places: Sequence[str], counts: Counter[str]) -> str:
+    """Vote between a phrase, unknown and absent; then keep the words that all phrases share."""
+    kinds = [place if place in (ABSENT, UNKNOWN) else _PHRASE for place in places]
+    if (kind := commonest(kinds, counts, (_PHRASE, UNKNOWN, ABSENT))) != _PHRASE:
+        return kind
+    phrases = Counter(place for place in places if place not in (ABSENT, UNKNOWN))
+    ranked = sorted(phrases, key=lambda phrase: (-phrases[phrase], phrase))
+    if len(ranked) == 1:
+        return ranked[0]
+    shared = common_subsequence([phrase.split() for phrase in ranked])
+    if {word.casefold() for word in shared} <= _FUNCTION_WORDS:
+        counts["no_common_words"] += 1
+        return ranked[0]
+    return clean_location(" ".join(shared))
+
+
+def common_subsequence(phrases: Sequence[Sequence[str]]) -> tuple[str, ...]:
+    """The longest one, ignoring letter case, as the first phrase spells it."""
+    folded = [[word.casefold() for word in phrase] for phrase in phrases]
+
+    @cache
+    def longest(starts: tuple[int, ...]) -> tuple[str, ...]:
+        options: list[tuple[str, ...]] = [()]
+        for word in folded[0][starts[0] :]:
+            if all(word in words[start:] for words, start in zip(folded, starts, strict=True)):
+                found = [words.index(word, s) for words, s in zip(folded, starts, strict=True)]
+                options.append((phrases[0][found[0]], *longest(tuple(i + 1 for i in found))))
+        return max(options, key=len)
+
+    return longest((0,) * len(phrases))
+
+
+def location_reasoning(entity: str, track: Track) -> str:
+    """Reasoning for a model to learn from: the start, each earlier event, and the last step."""
+    start = track[0].before
+    told = [f"At first, <{entity}> {_OPENINGS.get(start, f'is in {start}')}."]
+    for step, (tag, change) in enumerate(zip(tags_of(track), track, strict=True), 1):
+        if tag in (Tag.CREATE, Tag.MOVE, Tag.DESTROY) or step == len(track):
+            place = "an unknown place" if change.after == UNKNOWN else change.after
+            told.append(f"Step [{step}] {_STEPS[tag].format(place)}.")
+    return " ".join(told)
+
+
+def as_one_word(location: str) -> str | None:
+    """A location as recipes are labelled: its head noun, in the singular.
+
+    >>> as_one_word("bottom of the large bowls"), as_one_word("bowl and pan")
+    ('bowl', None)
+    """
+    if location in (ABSENT, UNKNOWN):
+        return location
+    for phrase in _NEXT_PHRASE.split(location):
+        words = phrase.replace(",", " ").split()
+        while len(words) > 1 and _TRAILING.fullmatch(words[-1]):
+            words.pop()
+        if {"and", "or"} & set(words):
+            return None
+        if words and (words[-1] not in _PARTS or phrase == location):
+            return re.sub(r"(?<=ss|sh|ch)es$|(?<=[^su])s$", "", words[-1])
+    return None
+
 
 def _right_state(question: Question, grid: LocationGrid) -> Tag:
     return tags_of(grid.tracks[question.position])[question.step - 1]
@@ -48,6 +136,7 @@ def _right_location(question: Question, grid: LocationGrid) -> str:
 
 
 def _reasoning(question: Question, grid: LocationGrid) -> str:
+    """It never looks past the step asked about."""
     return location_reasoning(question.entity, grid.tracks[question.position][: question.step])
 
 
@@ -89,15 +178,14 @@ _PROCESSES = Prompting(
             read=read_cell,
             vote=vote_place,
             right_answer=_right_location,
-            wrong_answers=(UNUSABLE,),
             as_written=lambda location: _MARKS_AS_WORDS.get(location, location),
-            schema={"type": "string"},
             as_scored=normal_form,
             dull_answers=tuple(_MARKS_AS_WORDS.values()),
         ),
     },
     track_of=_track_of_answers,
     reasoning=_reasoning,
+    inspect_name="propara",
     grid_rows=GridRows(
         kind="location",
         schema={"type": "string"},

@@ -1,4 +1,8 @@
-"""Finding the answer in a reply's sentences. A reply that hedges or gives two answers has none."""
+"""What the grid tasks share: their templates, and the reader of a reply about one cell.
+
+The reader weighs a reply's sentences, and `grammars` says which of them are answers. A reply that
+hedges or gives two answers has none.
+"""
 
 import re
 from functools import lru_cache
@@ -8,15 +12,28 @@ from propara_eval.core.documents import fold
 from propara_eval.tasks.location.tags import Tag
 from propara_eval.tasks.words import aliases
 
-from ...chat import Ending, Reply
-from ...questions import Question
-from ...reading import unwrap
-from ...reading.markup import plain_text
-from .phrases import NOW, PREPOSITIONS, Cell, Grammar, is_noun_phrase, other_names
-from .places import PLACE, is_in_the_text
-from .presence import PRESENCE
-from .states import STATE, labels_named_in
+from ..chat import Ending, Reply
+from ..questions import Question
+from ..reading import plain_text, unwrap
+from ..templates import TemplateSet
+from .grammars import (
+    NOW,
+    PLACE,
+    PREPOSITIONS,
+    PRESENCE,
+    STATE,
+    Cell,
+    Grammar,
+    is_in_the_text,
+    is_noun_phrase,
+    labels_named_in,
+    other_names,
+)
 
+# Checkpoints store a hash of this set of templates, so adding one would invalidate them.
+TEMPLATES = TemplateSet(
+    "grids", ("system", "state", "location", "presence", "reply", "grid-system", "grid")
+)
 GRAMMARS = {"state": STATE, "location": PLACE, "presence": PRESENCE}
 
 # A claim is the part of a sentence that may hold the answer. Its length in characters is

@@ -1,27 +1,70 @@
-"""What tokens cost: the user's price list, or else the one that `genai-prices` ships."""
+"""What a model's name tells: whether another name means the same model, and what it costs.
 
-import math
+Prices come from the user's list, or else from the one that `genai-prices` ships.
+"""
+
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from propara_eval import InputError
+from annotated_types import Ge
+from pydantic import ConfigDict, FiniteFloat, with_config
+
 from propara_eval.core.files import read_versioned
 
 from .chat import Tokens
-from .model_names import is_dated, is_same_model
 
+_REVISION = re.compile(r"@.+|[:-]latest|-v\d+:\d+|:(?:free|nitro|floor)")
+# As in -2024-08-06, -20251001, -08-2024, -05-20, -0613, -2411 and -001. A size such as -8192, or
+# the -1 of claude-opus-4-1, is no date.
+_MONTH, _DAY = r"(?:0[1-9]|1[0-2])", r"[0-3]\d"
+_DATED = re.compile(
+    rf"(.+?)(?:-(20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}-20\d\d|{_MONTH}-?{_DAY}|2\d{_MONTH}|00\d))?"
+    rf"(?:{_REVISION.pattern})?"
+)
+# A gateway's prefix, as in us.anthropic.claude and openai:gpt-4o.
+_PREFIX = r"(?:[a-z-]+[.:])*"
+
+# Of a user's price file.
 FORMAT_VERSION = 1
+_Rate = Annotated[FiniteFloat, Ge(0)]
 # Rates are measured on this many tokens, well below the length at which they rise.
 _PROBE_TOKENS = 1000
 # Nobody else has these makers' weights, so any server that answers under such a name is a gateway.
 _CLOSED_MAKERS = ("openai", "anthropic", "google", "x-ai")
 _OPEN_AFTER_ALL = re.compile("gpt-oss|gemma", re.I)
 _DEARER_TIERS = ("priority", "fast", "ultrafast")
+
+
+class _Name(NamedTuple):
+    # The folders or owners before the name.
+    path: list[str]
+    undated: str
+    date: str
+    commit: str
+
+
+# Every reply's name is looked at, and nearly all are the same.
+@lru_cache
+def is_same_model(first: str, second: str) -> bool:
+    """Whether two names agree, apart from an owner, date or commit that only one of them has."""
+    short, long = sorted(map(_parts, (first, second)), key=lambda name: len(name.undated))
+    pairs = [(short.date, long.date), (short.commit, long.commit)]
+    pairs += zip(reversed(short.path), reversed(long.path), strict=False)
+    agree = all(one == other or not (one and other) for one, other in pairs)
+    return agree and bool(re.fullmatch(_PREFIX + re.escape(short.undated), long.undated))
+
+
+def _parts(name: str) -> _Name:
+    *path, last = re.split(r"[/\\]+", name.lower().rstrip("/"))
+    found = _DATED.fullmatch(last)
+    undated, date = found.groups(default="") if found else (last, "")
+    folders = [part for part in path if part not in (".", "..")]
+    return _Name(folders, undated, date.replace("-", ""), last.partition("@")[2])
 
 
 class Price(NamedTuple):
@@ -54,30 +97,37 @@ def price_of(model: str, endpoint: str, override: Path | None, tier: str = "") -
 
 def is_hosted_snapshot(model: str, endpoint: str) -> bool:
     """Whether a provider has promised that the weights behind this name never change."""
-    price = _list_price(model, endpoint, "") if is_dated(model) else None
+    price = _list_price(model, endpoint, "") if _parts(model).date else None
     return price is not None and is_same_model(price.listed_as, model)
+
+
+@with_config(ConfigDict(extra="forbid"))  # A misspelt rate would silently be left at its default.
+@dataclass
+class _Rates:
+    input: _Rate
+    output: _Rate
+    cached_input: _Rate | None = None
+    batch_factor: _Rate = 1
 
 
 @dataclass
 class _PriceFile:
     date: str
-    models: dict[str, Any]
+    models: dict[str, _Rates]
     source: str = ""
 
 
 def _users_price(model: str, path: Path) -> Price | None:
-    listed = read_versioned(path, FORMAT_VERSION, _PriceFile)
-    if model not in listed.models:
-        return None
-    with suppress(KeyError, TypeError):
-        entry = listed.models[model]
-        rates = {"cached_input": entry["input"], "batch_factor": 1, **entry}
-        if all(0 <= rate < math.inf for rate in rates.values()):
-            return Price(**rates, source=f"{listed.date}, {listed.source or path.name}")
-    raise InputError(
-        f"{path} has no valid price for {model}. Give the numbers input and output, "
-        "and optionally cached_input and batch_factor."
+    fix = (
+        "Give a date, and for each of the models the numbers input and output, and optionally "
+        "cached_input and batch_factor"
     )
+    listed = read_versioned(path, FORMAT_VERSION, _PriceFile, fix)
+    if (rates := listed.models.get(model)) is None:
+        return None
+    cached_input = rates.input if rates.cached_input is None else rates.cached_input
+    source = f"{listed.date}, {listed.source or path.name}"
+    return Price(rates.input, rates.output, cached_input, rates.batch_factor, source)
 
 
 @cache

@@ -1,14 +1,21 @@
-"""Reading a list of changes. Each item counts as it is written: the metric scores any string."""
+"""One question for each step of an article: what it changes.
+
+Each item of the reply's list counts as it is written, since the metric scores any string.
+"""
 
 import re
 from itertools import dropwhile
 
-from propara_eval.tasks.openpi.answers import Answers, parse, separated
+from propara_eval.tasks.openpi.answers import Answers, Article, parse, separated
+from propara_eval.tasks.openpi.similarity import Wording
 
-from ...chat import Reply
-from ...questions import Question
-from ...reading import unwrap
-from ...reading.markup import STRING, unquoted
+from ..chat import Reply
+from ..questions import UNUSABLE, Kind, Prompting, Question
+from ..reading import STRING, unquoted, unwrap
+from ..templates import TemplateSet
+
+# What the prompt asks a model to write for a step that changes nothing.
+_NO_CHANGES = "none"
 
 _MARKUP = re.compile(
     r"^[ \t]*(?:```\w*|[-=_*]{3,})[ \t]*$|\*\*|`|</?(?:the )?changes>|</answer>", re.M
@@ -100,9 +107,8 @@ def _is_surely_an_item(line: str) -> bool:
     if _BULLET.match(line) or _SAYS_NONE.fullmatch(line.strip()):
         return True
     is_clause = line[:1].islower() and len(line.split()) > 2
-    return bool(is_clause or _TELLS_A_CHANGE.search(line)) and not _ADDRESSES_THE_READER.search(
-        line
-    )
+    tells_a_change = bool(is_clause or _TELLS_A_CHANGE.search(line))
+    return tells_a_change and not _ADDRESSES_THE_READER.search(line)
 
 
 def _without_bullet(line: str) -> str:
@@ -114,3 +120,36 @@ def _as_the_gold_is_written(change: str) -> str:
     """With no leading article, which the metric would count as a wrong word."""
     change = re.sub(r"^<(.*)>$", r"\1", change.strip())
     return re.sub(r"^(?:the|an?) (?!of )", "", change, flags=re.I)
+
+
+def _right_answer(question: Question, article: Article) -> Answers:
+    return article.tracks[question.step - 1]
+
+
+def _reasoning(question: Question, article: Article) -> str:
+    changes = filter(None, map(parse, _right_answer(question, article)))
+    things = ", ".join(dict.fromkeys(change.entity for change in changes))
+    return f"Step [{question.step}] affects {things or 'nothing'}."
+
+
+PROMPTING = Prompting(
+    templates=TemplateSet("openpi", ("changes-system", "changes"), system="changes-system"),
+    kinds={
+        "changes": Kind(
+            read=read_changes,
+            # Pooling the samples' rewordings of one change would raise precision unfairly.
+            vote=None,
+            right_answer=_right_answer,
+            # An empty answer would have perfect precision.
+            wrong_answers=((UNUSABLE,),),
+            as_written=lambda changes: "\n".join(changes) or _NO_CHANGES,
+            schema={"type": "array", "items": {"type": "string"}},
+            as_json=list,
+            as_scored=lambda changes: {tuple(Wording(change).words) for change in changes},
+            dull_answers=(_NO_CHANGES,),
+        )
+    },
+    reasoning=_reasoning,
+    long_answer_tokens=100,
+    asks_per_entity=False,
+)

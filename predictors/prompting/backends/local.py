@@ -1,0 +1,135 @@
+"""A model on this machine: which weights it has, how to load them, and its chat template."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from propara_eval import InputError
+
+from ...hub import NO_HUB_KERNELS, hash_files, revision_of
+from ..chat import Prompt
+from ..options import Options
+
+if TYPE_CHECKING:
+    import torch
+
+ADAPTER_CONFIG = "adapter_config.json"
+_STAND_IN = "<the message>"
+
+
+def identify(options: Options) -> dict[str, Any]:
+    """What tells these weights apart, so that none are credited with the replies of others."""
+    revision = revision_of(options.model, options.revision, offline=options.offline)
+    identity: dict[str, Any] = {"endpoint": options.backend, "revision": revision}
+    if options.four_bit:
+        identity["four_bit"] = True
+    if options.adapter:
+        adapter_rank(options.adapter)  # This raises if the folder holds no valid adapter.
+        identity["adapter_hash"] = hash_files(options.adapter.glob("adapter_*"))
+    return identity
+
+
+def adapter_rank(adapter: Path) -> int:
+    try:
+        config = json.loads((adapter / ADAPTER_CONFIG).read_bytes())
+        return int(max([config["r"], *(config.get("rank_pattern") or {}).values()]))
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{adapter} has no valid {ADAPTER_CONFIG}. Give the folder of a peft LoRA adapter."
+        ) from None
+
+
+def compute_type() -> "torch.dtype":
+    """Half precision only where it is native: on a CPU it is several times slower."""
+    import torch
+
+    is_native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
+    return torch.bfloat16 if is_native else torch.float32
+
+
+def load_causal(name: str, commit: str | None, *, four_bit: bool, **arguments: Any) -> Any:
+    """Load a causal model, in 4 bits or as stored, in the same way for training and prediction."""
+    from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
+
+    from ...finetuning.devices import chosen_device
+
+    device = chosen_device()
+    is_cuda = device.type == "cuda"
+    # With CUDA, a large model is spread over all the GPUs.
+    defaults = {"device_map": "auto" if is_cuda else {"": device}, **NO_HUB_KERNELS}
+    if four_bit or not is_cuda:
+        defaults["dtype"] = compute_type()
+    if four_bit and not comes_in_four_bits(AutoConfig.from_pretrained(name, revision=commit)):
+        defaults["quantization_config"] = BitsAndBytesConfig(  # type: ignore[no-untyped-call]
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True
+        )
+    model = AutoModelForCausalLM.from_pretrained(
+        name, **{"revision": commit, **defaults, **arguments}
+    )
+    if getattr(model, "is_loaded_in_4bit", False):
+        from bitsandbytes.nn.modules import Linear4bit
+
+        for layer in model.modules():
+            if isinstance(layer, Linear4bit):
+                layer.compute_dtype = compute_type()
+                # On some CPUs the layer would repack itself for bfloat16, changing its answers.
+                layer.support_avx512bf16_for_cpu = False
+    return model
+
+
+def comes_in_four_bits(config: Any) -> bool:
+    """Whether bitsandbytes has quantised the weights already. Other quantisations are refused."""
+    stored = getattr(config, "quantization_config", None)
+    if stored and not stored.get("load_in_4bit"):
+        raise InputError(
+            f"{config.name_or_path} is quantised with {stored.get('quant_method')}, and not to "
+            "bitsandbytes' 4 bits. Give the --model that it was made from."
+        )
+    return bool(stored)
+
+
+def prompt_tokens(tokenizer: Any, prompt: Prompt) -> list[int]:
+    """The prompt's tokens in the chat template, up to where the reply begins."""
+    messages = (prompt if takes_system_message(tokenizer) else prompt.joined()).messages
+    return _plain_tokens(tokenizer, _render(tokenizer, messages, add_generation_prompt=True))
+
+
+def takes_system_message(tokenizer: Any) -> bool:
+    """Whether the chat template keeps a system message. Some refuse it, and some drop it."""
+    if not hasattr(tokenizer, "chat_template"):
+        return True  # vLLM's tokenizer for Mistral's models has its format in code, and keeps it.
+    try:
+        return _STAND_IN in _render(tokenizer, Prompt(_STAND_IN, "?").messages)
+    except InputError:
+        return False
+
+
+def reply_tokens(tokenizer: Any, reply: str) -> list[int]:
+    """The reply's tokens, with no end of turn. A special token spelt out in it stays plain text."""
+    return _plain_tokens(tokenizer, reply, split_special_tokens=True)
+
+
+def end_of_turn(tokenizer: Any) -> int | None:
+    """The marker that the template puts after a reply. It need not be the end-of-text token."""
+    turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _STAND_IN}]
+    after = _plain_tokens(tokenizer, _render(tokenizer, turns).rpartition(_STAND_IN)[2])
+    markers = {id for id, token in tokenizer.added_tokens_decoder.items() if token.special}
+    return next((id for id in after if id in markers), tokenizer.eos_token_id)
+
+
+def _plain_tokens(tokenizer: Any, text: str, **options: bool) -> list[int]:
+    return list(tokenizer.encode(text, add_special_tokens=False, verbose=False, **options))
+
+
+def _render(tokenizer: Any, messages: list[dict[str, str]], **options: bool) -> str:
+    from jinja2 import TemplateError
+
+    if not tokenizer.chat_template:
+        raise InputError(f"{tokenizer.name_or_path} has no chat template. Give a chat model.")
+    try:
+        return str(tokenizer.apply_chat_template(messages, tokenize=False, **options))
+    except TemplateError as error:
+        raise InputError(
+            f"The chat template of {tokenizer.name_or_path} refuses the prompt ({error}). "
+            "Give another --model."
+        ) from None
