@@ -1,4 +1,4 @@
-"""Time prompting beside plain loops. docs/prompting.md gives the method and figures."""
+"""Time prompting beside plain loops. docs/backends.md gives the method and figures."""
 
 import argparse
 import asyncio
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from predictors.prompting.backends.in_process import TransformersBackend
-from predictors.prompting.backends.turns import prompt_tokens
+from predictors.prompting.backends.local import prompt_tokens
 from predictors.prompting.presets import Direct
 from propara_eval import Document, load_gold
 
@@ -64,14 +64,17 @@ def over_http(predictor: Callable[..., Direct], documents: Sequence[Document]) -
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
     ours = predictor(model="slow", base_url=address, keep_going=True)
     ours.set_task("location")
+    cpu_before = time.process_time()
     seconds, _ = timed(lambda: list(ours.predict(documents)))
+    cpu_seconds, requests = time.process_time() - cpu_before, ours.usage()["requests"]
     prompts = [prompt for document in documents for prompt in ours.ask(document).values()]
     chats: list[Any] = [prompt.messages for prompt in prompts[:LOOP_REQUESTS]]
     create = OpenAI(api_key="none", base_url=address).chat.completions.create
     create(model="slow", messages=chats[0])  # to warm up
     loop_seconds, _ = timed(lambda: [create(model="slow", messages=chat) for chat in chats])
-    print(f"{ours.usage()['requests']:,} requests to a server with {LATENCY} s of latency")
-    report(len(chats) / loop_seconds, ours.usage()["requests"] / seconds)
+    print(f"{requests:,} requests to a server with {LATENCY} s of latency")
+    report(len(chats) / loop_seconds, requests / seconds)
+    print(f"  our CPU    {1000 * cpu_seconds / requests:8.2f} ms a request")
 
 
 def in_process(ours: Direct, documents: Sequence[Document]) -> None:
@@ -94,8 +97,8 @@ def in_process(ours: Direct, documents: Sequence[Document]) -> None:
     generate(prompt_tokens(tokenizer, prompts[0]))  # to warm up
     loop_seconds, theirs = timed(lambda: [generate(prompt_tokens(tokenizer, p)) for p in prompts])
     seconds, _ = timed(lambda: list(ours.predict(documents)))  # This loads the model again.
-    assert ours._ledger is not None
-    texts = [ours._ledger.store.replies(prompt)[0].text for prompt in prompts]
+    assert ours.ledger is not None
+    texts = [ours.ledger.replies(prompt)[0].text for prompt in prompts]
     same = sum(a == b for a, b in zip(texts, theirs, strict=True))
     print(f"{len(prompts)} requests to {ours.model}; {same} replies are the same")
     report(len(prompts) / loop_seconds, len(prompts) / seconds)
