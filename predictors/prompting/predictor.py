@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any, ClassVar
 
 from propara_eval import Document, Gold, InputError
@@ -203,11 +202,6 @@ class Prompter(Options):
         budget = Budget(self, keeping.identity["endpoint"], reply_tokens, cost_so_far)
         watch = Watch(self, questions, self.reader.is_usable)
         return Ledger(keeping, questions, self.sample_count, budget, watch, to_write=to_write)
-
-    @property
-    def _ledger(self) -> Any:
-        """The former way to `ledger`."""
-        return SimpleNamespace(store=self.ledger)
 
 
 def _exchange(

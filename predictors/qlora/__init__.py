@@ -14,9 +14,9 @@ from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Learns
 from ..finetuning.base import FineTuned
 from ..finetuning.checkpoint import RECORD, Checkpoint
 from ..prompting import presets, reading
-from ..prompting.asking import refuse_blind_prompts
-from ..prompting.backends.weights import ADAPTER_CONFIG
+from ..prompting.backends.local import ADAPTER_CONFIG
 from ..prompting.options import CacheFile, KeepGoing, Offline, PromptFolder, TensorParallel
+from ..prompting.scaffolds import refuse_blind_prompts
 
 if TYPE_CHECKING:
     from .workload import Workload
@@ -64,11 +64,11 @@ class Qlora(FineTuned):
     backend: Annotated[Literal["transformers", "vllm"], "The back end for prediction."] = (
         "transformers"
     )
-    temperature: Annotated[float | None, "By default the scaffold's."] = None
-    max_tokens: Annotated[int | None, "The longest reply; by default the scaffold's."] = None
-    samples: Annotated[int | None, "selfcons: the replies that vote; by default 8."] = None
+    temperature: Annotated[float | None, "By default the scaffold's.", Ge(0)] = None
+    max_tokens: Annotated[int | None, "The longest reply; by default the scaffold's.", Ge(1)] = None
+    samples: Annotated[int | None, "selfcons: the replies that vote; by default 8.", Ge(1)] = None
     cache: CacheFile = None
-    decode_batch_size: Annotated[int | None, "The most replies written at once."] = None
+    decode_batch_size: Annotated[int | None, "The most replies written at once.", Ge(1)] = None
     tensor_parallel: TensorParallel = 1
     keep_going: KeepGoing = False
     offline: Offline = False

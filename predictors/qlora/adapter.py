@@ -21,9 +21,13 @@ from ..finetuning.base import FineTuned
 from ..finetuning.checkpoint import RECORD, WEIGHTS, Checkpoint
 from ..finetuning.loop import Loop, new_accelerator
 from ..hub import hub_commit, loading
-from ..prompting.backends.causal import load_causal
-from ..prompting.backends.turns import end_of_turn, prompt_tokens, reply_tokens
-from ..prompting.backends.weights import ADAPTER_CONFIG
+from ..prompting.backends.local import (
+    ADAPTER_CONFIG,
+    end_of_turn,
+    load_causal,
+    prompt_tokens,
+    reply_tokens,
+)
 from ..prompting.scaffolds import Scaffold
 
 _ADAPTER_WEIGHTS = "adapter_model.safetensors"

@@ -18,7 +18,7 @@ from ..finetuning.devices import name_of, why_the_cpu
 from ..finetuning.loop import new_accelerator
 from ..finetuning.pretrained import context_of, load_tokenizer
 from ..hub import hub_commit, loading
-from ..prompting.backends.causal import comes_in_four_bits, compute_type
+from ..prompting.backends.local import comes_in_four_bits, compute_type
 from ..prompting.scaffolds import Scaffold
 from .adapter import dialogues_of
 

@@ -18,8 +18,8 @@ import torch
 import transformers
 from propara_eval.predictors.finetuning.loop import Loop
 from propara_eval.predictors.prompting.backends import decoding
-from propara_eval.predictors.prompting.backends.causal import load_causal
-from propara_eval.predictors.prompting.tasks.location.reasoning import location_reasoning
+from propara_eval.predictors.prompting.backends.local import load_causal
+from propara_eval.predictors.prompting.tasks.location import location_reasoning
 from propara_eval.predictors.prompting.tasks.presence import presence_reasoning
 from propara_eval.predictors.qlora import Qlora, adapter, workload
 from propara_eval.predictors.qlora.adapter import Dialogue, ReplyLoss
@@ -75,7 +75,7 @@ def loops(monkeypatch):
 
 def texts(predictor, documents):
     list(predictor.predict(documents))
-    return [reply.text for reply in predictor.prompter._ledger.store.all_replies()]
+    return [reply.text for reply in predictor.prompter.ledger.all_replies()]
 
 
 def test_the_papers_preset_trains_adapters_alone_on_4_bit_layers(llama, corpus, cli, loops):

@@ -19,11 +19,11 @@ from propara_eval.tasks.location.grids import (
 from propara_eval.tasks.location.metrics.document import normal_form
 from propara_eval.tasks.location.tags import Tag, decode, tags_of
 
-from ...chat import Reply
-from ...questions import GridRows, Kind, Prompting, Question, commonest
-from ...templates import TemplateSet
-from ..cells import TEMPLATES, read_cell
-from ..grammars import PREPOSITIONS
+from ..chat import Reply
+from ..questions import GridRows, Kind, Prompting, Question, commonest
+from ..templates import TemplateSet
+from .cells import TEMPLATES, read_cell
+from .grammars import PREPOSITIONS
 
 # These state the conventions by which recipes are labelled. Release 0.1 had the note alone.
 _RECIPE_NOTE = TemplateSet(
