@@ -1,11 +1,24 @@
 """The simple baselines, which mark the floor of each task."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Annotated, ClassVar
+
+from annotated_types import Ge
 
 from propara_eval import Document, Gold
+from propara_eval.runs.settings import SHARE
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, states_of
+from propara_eval.tasks.openpi.answers import StateChange, parse
 from propara_eval.tasks.words import porter, word_stems
+
+# A word that train lacks is often the name of a thing, so each word starts with these counts.
+_PRIOR_CHANGED, _PRIOR_SEEN = 0.4, 2
+# How many answers the attributes' overall shares count for, beside those about one thing.
+_PRIOR_ANSWERS = 20
 
 
 def mentions(document: Document) -> list[list[bool]]:
@@ -93,3 +106,72 @@ class WordList:
             named = [word for word in words if word in self.locations]
             states.append(named[-1] if named and location != ABSENT else location)
         return states
+
+
+@dataclass
+class FrequentChange:
+    """Gives the words that most often change in train their usual attribute and states."""
+
+    tasks: ClassVar = ("openpi",)
+
+    most: Annotated[int, "The most answers for a step; each is about another word.", Ge(1)] = 3
+    threshold: Annotated[float, "The least chance that a word changes.", SHARE] = 0.1
+
+    def fit(self, train: Gold, dev: Gold | None) -> None:
+        # By stem: the steps that have the word, and those in which it names a thing that changes.
+        self.seen, self.changed = Counter[str](), Counter[str]()
+        self.attributes = Counter[str]()
+        self.attributes_of: dict[str, Counter[str]] = defaultdict(Counter)
+        # By attribute: its pairs of an old and a new state.
+        self.states_of: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+        for article in train.grids:
+            for sentence, answers in zip(article.document.sentences, article.tracks, strict=True):
+                self._count(sentence, [change for change in map(parse, answers) if change])
+        self.typical_states = {name: _typical(pairs) for name, pairs in self.states_of.items()}
+
+    def predict(self, documents: Sequence[Document]) -> Iterator[list[list[str]]]:
+        for document in documents:
+            yield [self._answers(sentence) for sentence in document.sentences]
+
+    def _count(self, sentence: str, changes: Sequence[StateChange]) -> None:
+        things = set()
+        for entity, attribute, old, new in changes:
+            thing = porter(entity.lower().rpartition(" ")[2])
+            things.add(thing)
+            self.attributes[attribute] += 1
+            self.attributes_of[thing][attribute] += 1
+            self.states_of[attribute][old, new] += 1
+        for stem in _words_by_stem(sentence):
+            self.seen[stem] += 1
+            if stem in things:
+                self.changed[stem] += 1
+
+    def _answers(self, sentence: str) -> list[str]:
+        words = _words_by_stem(sentence) if self.attributes else {}
+        stems = sorted(words, key=self._chance_of_change, reverse=True)[: self.most]
+        answers = []
+        for stem in stems:
+            if self._chance_of_change(stem) >= self.threshold:
+                attribute = self._likeliest_attribute(stem)
+                old, new = self.typical_states[attribute]
+                answers.append(str(StateChange(words[stem], attribute, old, new)))
+        return answers
+
+    def _chance_of_change(self, stem: str) -> float:
+        return (self.changed[stem] + _PRIOR_CHANGED) / (self.seen[stem] + _PRIOR_SEEN)
+
+    def _likeliest_attribute(self, stem: str) -> str:
+        seen_with_it, prior = self.attributes_of[stem], _PRIOR_ANSWERS / self.attributes.total()
+        return max(self.attributes, key=lambda a: seen_with_it[a] + prior * self.attributes[a])
+
+
+def _typical(pairs: Counter[tuple[str, str]]) -> tuple[str, str]:
+    """Of the pairs of states that recur, the one whose word bigrams the others share most."""
+    bigrams = {pair: set(pairwise(" ".join(pair).lower().split())) for pair in pairs}
+    counts = Counter(bigram for pair in pairs.elements() for bigram in bigrams[pair])
+    recurring = [pair for pair, count in pairs.items() if count > 1] or list(pairs)
+    return max(recurring, key=lambda pair: sum(counts[bigram] for bigram in bigrams[pair]))
+
+
+def _words_by_stem(sentence: str) -> dict[str, str]:
+    return {porter(word): word for word in re.findall(r"[^\W\d_]+", sentence.lower())}

@@ -6,10 +6,10 @@ from .api.frames import document_errors as document_errors
 from .api.frames import document_scores as document_scores
 from .api.frames import leaderboard as leaderboard
 from .api.tracking import load_tracker as load_tracker
+from .core import __version__ as __version__
 from .core.documents import Document as Document
 from .core.errors import InputError as InputError
 from .core.gold import Gold as Gold
-from .core.version import __version__ as __version__
 from .data.catalog import load_gold as load_gold
 from .runs.protocol import Predictor as Predictor
 from .scoring.scores import Scores as Scores

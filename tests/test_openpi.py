@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from propara_eval import Document, Gold, InputError, compare, load_gold, score
 from propara_eval.tasks.openpi.answers import Article
 from propara_eval.tasks.openpi.clustering import cluster
-from propara_eval.tasks.openpi.similarity import Wording, similarities
+from propara_eval.tasks.openpi.metrics import Wording, similarities
 
 GOLD_FILE = DATA / "openpi/sample/test.jsonl"
 STEPS = [json.loads(line) for line in GOLD_FILE.read_text().splitlines()]

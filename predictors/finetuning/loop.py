@@ -27,7 +27,7 @@ from propara_eval.core.errors import InputError
 
 from .base import Schedule
 from .checkpoint import RECORD, RESUME, WEIGHTS, Check, Checkpoint, Progress
-from .devices import chosen_device, name_of
+from .pretrained import chosen_device, name_of
 
 T = TypeVar("T")
 

@@ -1,4 +1,4 @@
-"""Loading a language model, with a clear message when it is the wrong kind."""
+"""Loading a language model, and the one choice of the device that it runs on."""
 
 from logging import ERROR
 from typing import Any
@@ -82,3 +82,23 @@ def has_bfloat16() -> bool:
     if torch.accelerator.is_available():
         return torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def chosen_device() -> torch.device:
+    """The kind of GPU that torch can use, Apple's included, or else the CPU."""
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def name_of(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"{device} ({torch.cuda.get_device_name(device)})"
+    return "the CPU" if device.type == "cpu" else str(device)
+
+
+def why_the_cpu() -> str:
+    """Why work runs on the CPU, and how to move it to a GPU."""
+    if chosen_device().type != "cpu":
+        return "Accelerate is set to use the CPU. Launch without its cpu option"
+    if torch.accelerator.current_accelerator() is None:
+        return f"torch {torch.__version__} has no GPU support. Install a build for your GPU"
+    return "torch finds no GPU. Check the driver and CUDA_VISIBLE_DEVICES"

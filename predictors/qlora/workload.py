@@ -14,9 +14,8 @@ from transformers.pytorch_utils import Conv1D
 from propara_eval import Gold, InputError
 
 from ..finetuning.base import FineTuned
-from ..finetuning.devices import name_of, why_the_cpu
 from ..finetuning.loop import new_accelerator
-from ..finetuning.pretrained import context_of, load_tokenizer
+from ..finetuning.pretrained import context_of, load_tokenizer, name_of, why_the_cpu
 from ..hub import hub_commit, loading
 from ..prompting.backends.local import comes_in_four_bits, compute_type
 from ..prompting.scaffolds import Scaffold

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
+from ..core import __version__
 from ..core.console import notify
 from ..core.errors import COMMAND_FLAGS, InputError, from_os_error
-from ..core.version import __version__
 from .options import ManyValues
 
 # Maps each command to its module, which has a function or Typer group with the command's name.

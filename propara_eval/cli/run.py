@@ -235,8 +235,8 @@ def train(
     assignments: Assignments = None,
 ) -> None:
     """Fine-tune a model, and print its checkpoint's folder. The same command resumes it."""
+    from ..runs.plan import train_predictor
     from ..runs.settings import parse_assignments
-    from ..runs.training import train_predictor
 
     settings = parse_assignments(assignments or (), seed=seed, model=model)
     folder = train_predictor(predictor, source, settings, out)

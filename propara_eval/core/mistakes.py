@@ -1,6 +1,6 @@
 """The types in which a task explains why a system lost points on one document."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .documents import Document
@@ -69,3 +69,23 @@ def step_groups(index: int, steps: int, is_named: bool) -> dict[str, str]:
     """The groups that the cases of every task have. `index` counts from 0."""
     third = ("1st", "2nd", "3rd")[int(3 * (index + 0.5) / steps)]
     return {"step names the entity": "yes" if is_named else "no", "step position": f"{third} third"}
+
+
+def track_pair(name: str, cells: Sequence[tuple[str, str, bool]]) -> TrackPair:
+    """From each step's gold text, its predicted text, and whether they mean the same."""
+    predicted = [[text if is_same else Mismatch(text)] for _, text, is_same in cells]
+    return TrackPair(name, [[text] for text, _, _ in cells], predicted)
+
+
+def merged_columns(tracks: Iterable[TrackPair]) -> list[tuple[str, list[str]]]:
+    """One column for each entity, which shows the prediction only where it is wrong."""
+
+    def merged(gold: Sequence[str], predicted: Sequence[str]) -> str:
+        (wanted,), (given,) = gold, predicted
+        return Mismatch(f"{wanted} ≠ {given}") if isinstance(given, Mismatch) else wanted
+
+    return [(name, list(map(merged, gold, predicted))) for name, gold, predicted in tracks]
+
+
+def numbered_steps(document: Document) -> list[str]:
+    return [f"{step}. {text}" for step, text in enumerate(document.sentences, 1)]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from ..core.console import notify
@@ -16,8 +17,10 @@ from .protocol import (
     Earlier,
     KeepsReplies,
     Predictor,
+    Trains,
 )
 from .registry import PredictorType, find_predictor
+from .settings import resolve_settings
 
 # With several models, one of these would put one model's name on another's predictions.
 _OF_ONE_MODEL = ("served_as", "checkpoint", "adapter", "revision")
@@ -181,3 +184,23 @@ def _require_text(gold: Gold) -> Gold:
             "Use grids with their sentences, or put sentences.tsv beside answers.tsv."
         )
     return gold
+
+
+def train_predictor(
+    name: str, source: str, settings: Mapping[str, object], out: Path | None
+) -> Path:
+    kind = find_predictor(name)
+    if not issubclass(kind.factory, Trains):
+        raise InputError(f"{name} keeps no checkpoint. Use `propara-eval run --predictor {name}`.")
+    if "checkpoint" in settings:
+        raise InputError("train takes its folder from --out. Give the checkpoint there.")
+    predictor: Trains = kind.factory(**resolve_settings(kind.settings, settings))
+    training = load_training(source)
+    if training.train.task not in kind.tasks:
+        raise InputError(
+            f"{name} predicts {' or '.join(kind.tasks)}, and {source} is labelled with "
+            f"{training.train.task}. Choose another --train."
+        )
+    if decoding := [key for key in settings if key in kind.declared.decoding]:
+        notify(f"A checkpoint keeps no decoding setting. Set {listing(decoding)} when you predict.")
+    return predictor.train(training.train, training.dev, out)

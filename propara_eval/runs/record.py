@@ -16,11 +16,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
+from ..core import __version__
 from ..core.console import notify
 from ..core.download import Pinned, fetch
 from ..core.errors import InputError
 from ..core.files import read_versioned, to_json, write_atomically
-from ..core.version import __version__
 from ..data.catalog import is_named
 from ..data.predictions import RUN_FORMAT_VERSION, stored_predictions
 from .secrets import Secrets

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from ..core import __version__
 from ..core.errors import InputError, unknown_name
 from ..core.files import PathLike
 from ..core.gold import Gold, InMemory, Predictions
 from ..core.metrics import Family, Interval, Tally, id_order
-from ..core.version import __version__
 from ..data.catalog import load_gold
 from ..data.predictions import load_predictions
 from ..data.subsets import shared_slice

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from stemming.porter2 import stem as _porter2
 
-from propara_eval.core.documents import Matcher, fold
+from propara_eval.core.documents import Document, Matcher, fold
 
 _IRREGULAR = {
     **{word: word for word in ("sky", "news", "howe", "proceed", "exceed", "succeed")},
@@ -135,3 +135,15 @@ def _shorten_double_suffix(word: str) -> str:
     if word.endswith("logi"):
         return word[:-1] if _measure(word[:-3]) else word
     return _replace(word, _DOUBLE_SUFFIXES, least_measure=1)
+
+
+def steps_naming_each_entity(document: Document) -> list[list[bool]]:
+    """For each entity and step, whether the step has a word of the entity's name.
+
+    A step without text counts as naming every entity, so no mistake in it is called implicit.
+    """
+    step_words = [word_stems(sentence) for sentence in document.sentences]
+    return [
+        [not words or not words.isdisjoint(word_stems(name)) for words in step_words]
+        for name in document.entities
+    ]

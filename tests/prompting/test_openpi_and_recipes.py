@@ -10,7 +10,7 @@ from propara_eval.predictors.prompting.chat import Reply
 from propara_eval.predictors.prompting.tasks.openpi import read_changes
 
 from propara_eval import Document, load_gold
-from propara_eval.tasks.openpi.similarity import Wording
+from propara_eval.tasks.openpi.metrics import Wording
 
 from .loopback import Oracle, sentences_in
 

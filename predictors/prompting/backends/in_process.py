@@ -46,7 +46,7 @@ class TransformersBackend:
         return model, tokenizer
 
     def answer(self, ledger: Ledger) -> None:
-        from ...finetuning.devices import name_of
+        from ...finetuning.pretrained import name_of
         from .decoding import Row
 
         model, tokenizer = self.load()

@@ -51,7 +51,7 @@ def load_causal(name: str, commit: str | None, *, four_bit: bool, **arguments: A
     """Load a causal model, in 4 bits or as stored, in the same way for training and prediction."""
     from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
-    from ...finetuning.devices import chosen_device
+    from ...finetuning.pretrained import chosen_device
 
     device = chosen_device()
     is_cuda = device.type == "cuda"

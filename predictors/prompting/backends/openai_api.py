@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import httpx2
 
 from propara_eval import InputError
-from propara_eval.core.version import __version__
+from propara_eval.core import __version__
 
 from ..ledger import Ledger
 from ..options import Options

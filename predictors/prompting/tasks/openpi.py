@@ -7,7 +7,7 @@ import re
 from itertools import dropwhile
 
 from propara_eval.tasks.openpi.answers import Answers, Article, parse, separated
-from propara_eval.tasks.openpi.similarity import Wording
+from propara_eval.tasks.openpi.metrics import Wording
 
 from ..chat import Reply
 from ..questions import UNUSABLE, Kind, Prompting, Question

@@ -7,16 +7,19 @@ from typing import NamedTuple
 
 from propara_eval.core.gold import Gold
 from propara_eval.core.metrics import Counts, Family, Tally
-from propara_eval.core.mistakes import Case, Explanation, LostTuple, Mistake, step_groups
-from propara_eval.data.predictions import reviewed
-from propara_eval.data.task import Explainer
-from propara_eval.tasks.grids.explaining import (
+from propara_eval.core.mistakes import (
+    Case,
+    Explanation,
+    LostTuple,
+    Mistake,
     merged_columns,
     numbered_steps,
-    steps_naming_each_entity,
+    step_groups,
     track_pair,
 )
-from propara_eval.tasks.words import word_stems
+from propara_eval.data.predictions import reviewed
+from propara_eval.data.task import Explainer
+from propara_eval.tasks.words import steps_naming_each_entity, word_stems
 
 from .conversion import aligned_grids
 from .grids import CREATE, DESTROY, MOVE, NONE, UNKNOWN, Change, LocationGrid, Track

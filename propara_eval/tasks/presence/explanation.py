@@ -3,14 +3,17 @@
 from collections.abc import Iterator, Sequence
 
 from propara_eval.core.metrics import Tally
-from propara_eval.core.mistakes import Case, Explanation, Mistake, step_groups
-from propara_eval.data.task import Explainer
-from propara_eval.tasks.grids.explaining import (
+from propara_eval.core.mistakes import (
+    Case,
+    Explanation,
+    Mistake,
     merged_columns,
     numbered_steps,
-    steps_naming_each_entity,
+    step_groups,
     track_pair,
 )
+from propara_eval.data.task import Explainer
+from propara_eval.tasks.words import steps_naming_each_entity
 
 from .grids import Presence, PresenceGrid
 from .metrics import RECIPES, count_recipe
