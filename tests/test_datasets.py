@@ -203,3 +203,10 @@ def test_splits_can_be_added_one_at_a_time(cli, home):
     cli("data", "add", "mine", SAMPLE, "--replace")
     assert load_gold("mine", "train").grids == load_gold("sample", "train").grids
     assert score(SAMPLE, "mine")["document.f1"] == 100
+
+
+def test_adding_one_split_of_a_whole_corpus_leaves_the_others(real_data, home, workdir, cli):
+    cli("data", "export", "propara", "--out", "copy")
+    whole = "".join((workdir / f"copy/{s}.jsonl").read_text() for s in ("train", "dev", "test"))
+    (workdir / "all.jsonl").write_text(whole)
+    assert "Documents: 43 in dev." in cli("data", "add", "mine", "all.jsonl", "--split", "dev").out

@@ -9,7 +9,7 @@ from propara_eval.tasks.location.metrics.document import (
     Conversion,
     Move,
     count_document,
-    draw_tuples,
+    extract_tuples,
     normal_form,
     official_fractions,
 )
@@ -32,13 +32,13 @@ def counts(gold, predicted, question):
     ],
 )
 def test_inputs_and_outputs(states, is_input, is_output):
-    tuples = draw_tuples(grid({"a": states}))
+    tuples = extract_tuples(grid({"a": states}))
     assert (tuples.inputs, tuples.outputs) == (["a"] * is_input, ["a"] * is_output)
 
 
 def test_moves_read_the_action_and_the_states_but_no_later_before_cell():
     track = (Change("MOVE", "?", "?"), Change("NONE", "x", "x"), Change("MOVE", "ignored", "y"))
-    assert draw_tuples(grid({"a": track})).moves == [
+    assert extract_tuples(grid({"a": track})).moves == [
         Move("a", "?", "?", 1),
         Move("a", "?", "x", 2),
         Move("a", "x", "y", 3),
@@ -65,7 +65,7 @@ def test_moves_read_the_action_and_the_states_but_no_later_before_cell():
     ],
 )
 def test_conversions(tracks, conversions):
-    assert draw_tuples(grid(tracks)).conversions == conversions
+    assert extract_tuples(grid(tracks)).conversions == conversions
 
 
 def test_pairs_are_counted_so_a_similarity_can_pass_one():

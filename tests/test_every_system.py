@@ -225,7 +225,7 @@ def test_runs_that_happen_to_agree_stay_separate_seeds_when_added(cli):
     cli("results", "add", "1", "--name", "Ours", "--seed", 3)
     board = cli("leaderboard", "--format", "json", "--resamples", 9)
     assert board.json["tables"][0]["rows"][0]["seeds"] == 2
-    assert "is no further seed" in board.err
+    assert "does not count as another seed" in board.err
     assert "the same predictions" in cli("explain", "Ours=1,1").err
 
 

@@ -173,7 +173,7 @@ REFUSED = {
     "is not an article, || and a step": with_first(id="sample/Make-Ice"),
     "has answers already, on line 1": jsonl([*PREDICTED, PREDICTED[0]]),
     "lacks step 1": jsonl(PREDICTED[1:]),
-    "is no list": with_first(answers="one sentence"),
+    "is not a list": with_first(answers="one sentence"),
     "'answers' is missing": with_first(answers=None),
     "is neither a sentence nor": with_first(answers=[3]),
     "more than 1,000 answers": with_first(answers=["x"] * 1001),
@@ -220,7 +220,7 @@ def test_predictions_in_memory(workdir):
     expected = dict(score(write("file", jsonl(PREDICTED)), gold))
     assert dict(score(by_step, gold)) == dict(score(by_article, gold)) == expected
     assert compare({"all": gold.grids, "half": by_step}, gold).loc[0, "metric"] == "openpi.bleu_f1"
-    with pytest.raises(InputError, match="is no list"):
+    with pytest.raises(InputError, match="is not a list"):
         score({id: ["a sentence"] * len(steps) for id, steps in by_article.items()}, gold)
 
 

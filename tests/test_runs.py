@@ -146,7 +146,7 @@ def test_a_crash_keeps_what_was_done_under_another_name(run):
         (["--train", "sample-recipes"], "no --train is labelled with location"),
         (["--predictor", "rule"], "The nearest is 'rules'"),
         (["--predictor", "mine:Missing"], "Cannot load"),
-        (["--predictor", "mine:Path"], "is no predictor"),
+        (["--predictor", "mine:Path"], "is not a predictor"),
     ],
 )
 def test_a_wrong_run(run, arguments, message):

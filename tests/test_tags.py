@@ -122,9 +122,9 @@ def test_dropped_events_are_counted_in_a_file_and_in_memory(tmp_path):
     ("changes", "said"),
     [
         ({"locations": ["?", "hill", "lake", "?"]}, "the location before step 1 too"),
-        ({"tags": ["none", "born", "move", "none"]}, "'born' is no tag"),
-        ({"tags": [0, 1, 3, 2]}, "'0' is no tag"),
-        ({"locations": [[0, 1]] * 5}, "[0, 1] is no location"),
+        ({"tags": ["none", "born", "move", "none"]}, "'born' is not a tag"),
+        ({"tags": [0, 1, 3, 2]}, "'0' is not a tag"),
+        ({"locations": [[0, 1]] * 5}, "[0, 1] is not a location"),
         ({"tags": ["none"] * 3, "locations": ["?"] * 4}, "lacks step 4"),
         ({"pred_locations": [None, *"abcd"]}, "and also 'pred_locations'"),
         ({"refined_tags": ["E"] * 4}, "and also 'refined_tags'"),
@@ -159,7 +159,7 @@ def test_null_beside_a_dash_is_refused(make, workdir):
 
 
 def test_nan_is_no_state(workdir):
-    with pytest.raises(InputError, match="NaN is no location"):
+    with pytest.raises(InputError, match="NaN is not a location"):
         score(write("file", json.dumps(RECORD | {"states": APART}).replace("null", "NaN")), GOLD)
 
 

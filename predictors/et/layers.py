@@ -40,7 +40,7 @@ class Backbone(nn.Module):
         # Seed again, so that new weights do not depend on the random numbers used in loading.
         torch.manual_seed(settings.seed)
         self.mask_id: int | None = self.tokenizer.mask_token_id if masked else None
-        self.is_mixed = bfloat16 and has_bfloat16()
+        self.uses_bfloat16 = bfloat16 and has_bfloat16()
         self.size: int = model.config.hidden_size
         width = model.get_input_embeddings().embedding_dim
         self.roles = nn.Embedding(len(Role), width, padding_idx=Role.TEXT)
@@ -79,7 +79,7 @@ class Backbone(nn.Module):
         decoder = self.model.get_output_embeddings()
         with (
             decoder.register_forward_pre_hook(lambda _, inputs: (inputs[0][needs_logits],)),
-            torch.autocast(ids.device.type, torch.bfloat16, self.is_mixed),
+            torch.autocast(ids.device.type, torch.bfloat16, self.uses_bfloat16),
         ):
             output = self.model(
                 inputs_embeds=self.embed(ids) + self.roles(roles),

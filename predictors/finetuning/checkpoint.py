@@ -92,8 +92,8 @@ class Checkpoint(Record):
             paths = [path for pattern in _MODEL_FILES for path in folder.glob(pattern)]
             if found_files := sorted({path.name for path in paths}):
                 raise InputError(
-                    f"{folder} is no checkpoint, but holds {listing(found_files)}, which training "
-                    "could overwrite. Choose another folder."
+                    f"{folder} is not a checkpoint, but holds {listing(found_files)}, which "
+                    "training could overwrite. Choose another folder."
                 )
             return cls(recipe, outcome=None, folder=folder)
         found = cls.read(folder)
@@ -123,7 +123,7 @@ class Checkpoint(Record):
     def verify(self) -> None:
         """Refuse weights whose checksum is wrong.
 
-        A missing file is no error here, since QLoRA replaces the loop's weights with an adapter.
+        A file may be missing, since QLoRA replaces the loop's weights with an adapter.
         """
         for name, checksum in self.checksums.items():
             path = self.folder / name

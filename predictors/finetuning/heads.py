@@ -110,7 +110,7 @@ class SpanHead(nn.Module):
         asked = torch.cat([self.ask_start(steps[:1]), self.ask_step(steps)])
         first, last, by_distance, by_length, unknown = torch.split(asked, self.sizes, 1)
         first_keys, last_keys = (self.keys(tokens) / math.sqrt(_KEY_SIZE)).chunk(2, 1)
-        rows = [(span.step, span.words, span.first_token, span.last_token) for span in spans]
+        rows = [(span.step, span.word_count, span.first_token, span.last_token) for span in spans]
         table = torch.tensor(rows, dtype=torch.long, device=steps.device)
         step, words, first_token, last_token = table.view(-1, 4).T
         states = torch.arange(len(asked), device=steps.device)

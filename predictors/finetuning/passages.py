@@ -28,7 +28,7 @@ class Word(NamedTuple):
 class Span(NamedTuple):
     text: str
     step: int
-    words: int
+    word_count: int
     first_token: int
     last_token: int
 
@@ -85,7 +85,10 @@ class Passage:
         return [[token in step for token in range(len(self.ids))] for step in self.steps]
 
     def mentions(self, entity: str) -> tuple[set[int], set[int]]:
-        """The tokens that spell an alias in full, and those that share any word with one."""
+        """The tokens of the entity's full mentions, and of its full or partial ones.
+
+        A full mention is an alias without its determiners. A partial one shares a word with it.
+        """
         names = [_WORD.findall(alias.lower()) for alias in aliases(entity)]
         full: set[int] = set()
         for name in names:

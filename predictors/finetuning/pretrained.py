@@ -33,7 +33,9 @@ def load_model(name: str, revision: str | None, *, masked: bool, pretrained: boo
     is_causal = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not is_masked
     if config.is_encoder_decoder or not (is_masked if masked else is_causal):
         kind, example = ("masked", "roberta-base") if masked else ("causal", "gpt2")
-        raise InputError(f"{name} is no {kind} language model. Give a --model such as {example}.")
+        raise InputError(
+            f"{name} is not a {kind} language model. Give a --model such as {example}."
+        )
     config.use_cache = False
     auto: Any = transformers.AutoModelForMaskedLM if masked else transformers.AutoModelForCausalLM
     if pretrained:
@@ -80,7 +82,7 @@ def context_of(config: Any, tokenizer: Any) -> int:
 def has_bfloat16() -> bool:
     """Whether the processor has native bfloat16. Emulated bfloat16 is slower than float32."""
     if torch.accelerator.is_available():
-        return torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
+        return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -35,28 +35,31 @@ class Reading(NamedTuple):
 
 
 class Questioner(nn.Module):
-    """A question-answering model that adds a learned vector for each token's mark, except 0."""
+    """A question-answering model that adds a learned vector for each token's mark.
 
-    def __init__(self, settings: FineTuned, marks: int, bfloat16: bool) -> None:
+    A mark is a token's role, such as being a mention of the entity. The mark 0 adds nothing.
+    """
+
+    def __init__(self, settings: FineTuned, mark_count: int, bfloat16: bool) -> None:
         super().__init__()
         name, revision, seed = settings.model, settings.resolved_revision, settings.seed
-        self.is_mixed = bfloat16 and has_bfloat16()
+        self.uses_bfloat16 = bfloat16 and has_bfloat16()
         with loading(name):
             config = transformers.AutoConfig.from_pretrained(name, revision=revision)
         if (
             config.is_encoder_decoder
             or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
         ):
-            raise InputError(f"{name} is no text encoder. Give a --model such as roberta-base.")
+            raise InputError(f"{name} is not a text encoder. Give a --model such as roberta-base.")
         torch.manual_seed(seed)  # A model that never answered questions gets a new answer layer.
         answerer = transformers.AutoModelForQuestionAnswering
         self.model: Any = load_pretrained(answerer, name, revision, may_lack_head=True)
-        torch.manual_seed(seed)
+        torch.manual_seed(seed)  # Later weights must not depend on what loading has drawn.
         self.tokenizer = load_tokenizer(name, revision)
         self.context, self.size = context_of(config, self.tokenizer), int(config.hidden_size)
         self.has_segments = getattr(config, "type_vocab_size", 1) > 1
         width = self.model.get_input_embeddings().embedding_dim
-        self.marks = nn.Embedding(marks, width, padding_idx=0)
+        self.marks = nn.Embedding(mark_count, width, padding_idx=0)
         nn.init.zeros_(self.marks.weight)
 
     def question(self, entity: str, passage: Passage) -> Question:
@@ -82,7 +85,7 @@ class Questioner(nn.Module):
             rows.append(torch.tensor([ids, segments, all_marks, [1] * len(ids)]).T)
         table = pad_sequence(rows, batch_first=True).to(self.marks.weight.device)
         tokens, token_types, marks, mask = table.unbind(-1)
-        with torch.autocast(table.device.type, torch.bfloat16, self.is_mixed):
+        with torch.autocast(table.device.type, dtype=torch.bfloat16, enabled=self.uses_bfloat16):
             output = self.model(
                 inputs_embeds=self.model.get_input_embeddings()(tokens) + self.marks(marks),
                 attention_mask=mask,

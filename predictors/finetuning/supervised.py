@@ -27,7 +27,7 @@ class Supervised(FineTuned, Generic[Net]):
 
     @abstractmethod
     def new_network(self, task: str) -> Net:
-        """Import the network's module inside this method, since that module needs torch."""
+        """Return an untrained network. Import its module here, since that needs torch."""
 
     def build(self, task: str) -> Net:
         """An untrained network, on its device."""
@@ -38,7 +38,7 @@ class Supervised(FineTuned, Generic[Net]):
 
     def learn(self, train: Gold, dev: Gold | None, checkpoint: Checkpoint) -> None:
         self.network = network = self.build(train.task)
-        if checkpoint.outcome:
+        if checkpoint.outcome:  # Training has already finished.
             network.restore(checkpoint)
             return
         from .loop import Loop
@@ -49,7 +49,15 @@ class Supervised(FineTuned, Generic[Net]):
         dev_score = partial(network.dev_score, encoded, dev) if dev else None
         self.pretrain(train, checkpoint)
         optimizer = network.optimizer(self)
-        Loop(network, optimizer, examples, self, checkpoint, dev_score, network.averaging).run()
+        Loop(
+            network,
+            optimizer,
+            examples,
+            self,
+            checkpoint,
+            dev_score=dev_score,
+            averaging=network.averaging,
+        ).run()
 
     def pretrain(self, train: Gold, checkpoint: Checkpoint) -> None:
         """Train on other data first, with `run_stage`."""
@@ -73,7 +81,9 @@ class Supervised(FineTuned, Generic[Net]):
             )
         current, trained_with = as_json(asdict(self)), self.stored_settings(self.checkpoint)
         if changed := [name for name, value in trained_with.items() if value != current[name]]:
-            raise InputError(f"Changing {listing(changed)} needs new weights. Leave that out.")
+            raise InputError(
+                f"Changing {listing(changed)} needs new weights. Drop that --set, or train again."
+            )
         if self.resolved_revision != stored.revision:
             raise InputError(
                 f"{self.model} has changed since training. Restore it, or train again."

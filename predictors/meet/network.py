@@ -118,7 +118,9 @@ class MeetNetwork(Network[Encoded]):
 
     def forward(self, examples: Sequence[Example]) -> Tensor:
         answers = [torch.tensor(example.answer) for example in examples]
-        labels = pad_sequence(answers, True, _IGNORED).to(self.model.device)
+        labels = pad_sequence(answers, batch_first=True, padding_value=_IGNORED).to(
+            self.model.device
+        )
         logits = self.model(
             **self._padded([example.question for example in examples]),
             decoder_input_ids=self.model.prepare_decoder_input_ids_from_labels(labels),

@@ -20,7 +20,7 @@ from .chat import Tokens
 
 _REVISION = re.compile(r"@.+|[:-]latest|-v\d+:\d+|:(?:free|nitro|floor)")
 # As in -2024-08-06, -20251001, -08-2024, -05-20, -0613, -2411 and -001. A size such as -8192, or
-# the -1 of claude-opus-4-1, is no date.
+# the -1 of claude-opus-4-1, is not a date.
 _MONTH, _DAY = r"(?:0[1-9]|1[0-2])", r"[0-3]\d"
 _DATED = re.compile(
     rf"(.+?)(?:-(20\d\d-?{_MONTH}-?{_DAY}|{_MONTH}-20\d\d|{_MONTH}-?{_DAY}|2\d{_MONTH}|00\d))?"

@@ -70,10 +70,10 @@ def unwrap(reply: Reply, plain: Callable[[str], str] = str) -> Unwrapped | None:
         return None
     unmarked, *marked = _ANSWER_MARK.split(plain(parts[0]))
     if not marked:
-        return Unwrapped(unmarked, False, [])
+        return Unwrapped(unmarked, is_marked=False, rivals=[])
     *rivals, answer = marked[1::2]
     is_corrected = marked[-2].lower() != "answer" or _CORRECTION.search("".join(rivals))
-    return Unwrapped(answer, True, [] if is_corrected else rivals)
+    return Unwrapped(answer, is_marked=True, rivals=[] if is_corrected else rivals)
 
 
 def split_thinking(text: str) -> tuple[str, str]:

@@ -19,7 +19,11 @@ from numpy.typing import NDArray
 
 from propara_eval import Document, LocationGrid
 from propara_eval.tasks.location.grids import ABSENT, NONE, Track, track_from_states
-from propara_eval.tasks.location.metrics.document import SIMILARITIES, draw_tuples, precision_recall
+from propara_eval.tasks.location.metrics.document import (
+    SIMILARITIES,
+    extract_tuples,
+    precision_recall,
+)
 from propara_eval.tasks.location.metrics.sentence import OUTCOMES, count_sentences
 from propara_eval.tasks.location.tags import Tag, tags_of, track_of
 
@@ -42,7 +46,7 @@ class Beliefs(NamedTuple):
 
     # Indexed by participant, step and tag.
     tags: Chances
-    # Indexed by participant, step, side and location.
+    # Indexed by participant, step, BEFORE or AFTER, and location.
     places: Chances
     # The text of each location.
     texts: Sequence[str]
@@ -62,9 +66,9 @@ class Beliefs(NamedTuple):
 
         The events at the two ends of a stay both predict its location, so they are averaged.
         """
-        pointers = self.places[participant]
-        at_start: Chances = pointers[state - 1, AFTER] if state else pointers[0, BEFORE]
-        at_end: Chances = at_start if end is None else pointers[end, BEFORE]
+        places = self.places[participant]
+        at_start: Chances = places[state - 1, AFTER] if state else places[0, BEFORE]
+        at_end: Chances = at_start if end is None else places[end, BEFORE]
         return (at_start + at_end) / 2
 
     def track(self, tags: Sequence[Tag], locations: Sequence[int]) -> Track:
@@ -72,7 +76,7 @@ class Beliefs(NamedTuple):
         named = {state: self.texts[location] for state, location in stays}
         return track_of(tags, [named.get(state) for state in range(len(tags) + 1)])
 
-    def draw(self, count: int, chance: random.Random) -> list[tuple[Track, ...]]:
+    def draw(self, count: int, rng: random.Random) -> list[tuple[Track, ...]]:
         """Sample `count` grids from these probabilities."""
 
         @cache
@@ -83,10 +87,10 @@ class Beliefs(NamedTuple):
             tags: list[Tag] = []
             for step in chances:
                 allowed = NEXT[tags[-1]] if tags else FIRST
-                tags += chance.choices(allowed, [step[tag] + 1e-12 for tag in allowed])
+                tags += rng.choices(allowed, [step[tag] + 1e-12 for tag in allowed])
             stays = [cumulative(participant, *stay) for stay in _stays(tags)]
             indexes = range(len(self.texts))
-            locations = [chance.choices(indexes, cum_weights=weights)[0] for weights in stays]
+            locations = [rng.choices(indexes, cum_weights=weights)[0] for weights in stays]
             return self.track(tags, locations)
 
         participants = list(enumerate(self.tags.tolist()))
@@ -102,6 +106,7 @@ class Decoder(NamedTuple):
     move_threshold: float = 0.5
     destroy_threshold: float = 0.5
     unknown_weight: float = 1.0
+    # Discount a move whose two locations seem to be the same.
     doubt_stays: bool = False
 
     def tracks(self, beliefs: Beliefs) -> list[Track]:
@@ -110,7 +115,7 @@ class Decoder(NamedTuple):
 
     def paths(self, beliefs: Beliefs) -> list[list[Tag]]:
         participants = zip(beliefs.tags, beliefs.places, strict=True)
-        return [self._path(chances, pointers) for chances, pointers in participants]
+        return [self._path(chances, places) for chances, places in participants]
 
     def place(self, beliefs: Beliefs, participant: int, tags: Sequence[Tag]) -> Track:
         """The track that has these tags and the likeliest locations."""
@@ -119,7 +124,7 @@ class Decoder(NamedTuple):
             chances[UNKNOWN_INDEX] *= self.unknown_weight
         return beliefs.track(tags, _distinct_neighbours(stays))
 
-    def _path(self, chances: Chances, pointers: Chances) -> list[Tag]:
+    def _path(self, chances: Chances, places: Chances) -> list[Tag]:
         """One participant's tags. Whether it is created or destroyed is decided apart from when.
 
         The likeliest path would drop an event that is certain but spread over several steps.
@@ -127,13 +132,14 @@ class Decoder(NamedTuple):
         gains = np.zeros_like(chances)
         move_chances = chances[:, Tag.MOVE]
         if self.doubt_stays:
-            known = pointers[..., UNKNOWN_INDEX + 1 :]
+            known = places[..., UNKNOWN_INDEX + 1 :]
             same_location = (known[:, BEFORE] * known[:, AFTER]).sum(1)
             move_chances = move_chances * (1 - same_location)
         gains[:, Tag.MOVE] = move_chances - self.move_threshold
         once = {Tag.CREATE: self.create_threshold, Tag.DESTROY: self.destroy_threshold}
         for tag, threshold in once.items():
             # The likeliest step gains the event's total probability, less the threshold.
+            # Any other step gains less, by its gap to that one.
             by_step = chances[:, tag]
             gains[:, tag] = by_step - by_step.max() + by_step.sum() - threshold
         # Break the tie so that a participant that is never created exists from the start.
@@ -171,6 +177,7 @@ def choose_tracks(
     """Improve the decoder's tracks against `draws` sampled grids.
 
     `members` are the networks of the ensemble. Each grid is sampled from a single member.
+    With too many participants for the search, the decoder's tracks are returned as they are.
     """
     beliefs = Beliefs.mean(members)
     if not draws or len(document.entities) > _MOST_PARTICIPANTS:
@@ -178,7 +185,7 @@ def choose_tracks(
     rng = random.Random(0)
     grids = []
     for turn, member in enumerate(members):
-        member_draws = len(range(turn, draws, len(members)))
+        member_draws = draws // len(members) + (turn < draws % len(members))
         grids += member.draw(member_draws, rng)
     options = []
     for participant, best_path in enumerate(decoder.paths(beliefs)):
@@ -203,7 +210,7 @@ def best_in_expectation(
     each right sentence-level answer. The document-level part depends on all tracks at once, so the
     search starts from each participant's first option and improves one participant at a time.
     """
-    drawn = [draw_tuples(LocationGrid(document, tuple(tracks))) for tracks in grids]
+    drawn = [extract_tuples(LocationGrid(document, tuple(tracks))) for tracks in grids]
     golds = [Counter(map(tuple, question)) for question in zip(*drawn, strict=True)]
     similarities = [cache(similarity) for similarity in SIMILARITIES]
     right_answers = [
@@ -218,7 +225,7 @@ def best_in_expectation(
         return total / (2 * len(grids))
 
     def expected(tracks: list[Track]) -> float:
-        tuples: Sequence[Sequence[Hashable]] = draw_tuples(LocationGrid(document, tuple(tracks)))
+        tuples: Sequence[Sequence[Hashable]] = extract_tuples(LocationGrid(document, tuple(tracks)))
         right = sum(by_track[track] for by_track, track in zip(right_answers, tracks, strict=True))
         credits = (credit(question, tuple(predicted)) for question, predicted in enumerate(tuples))
         return fmean(credits) + weight * right
@@ -241,7 +248,9 @@ def _right_answers(options: Sequence[Track], golds: Sequence[Track]) -> dict[Tra
     right, size = {}, len(OUTCOMES)
     for track in options:
         counts = count_sentences(annotators, {0: track})
+        # The counts end with a number of words, which `zip` leaves out.
         outcomes = enumerate(zip(*(counts[i::size] for i in range(size)), strict=False), 1)
+        # As a stand-in for F1, a false move costs half of what a right one earns.
         right[track] = sum(
             tp - fp / 2 if question == _WHEN_MOVED_QUESTION else tp + tn
             for question, (tp, fp, tn, _) in outcomes

@@ -116,7 +116,7 @@ class Pointer(nn.Module):
     def forward(self, steps: Tensor, reading: Reading, places: Places) -> Tensor:
         """Probabilities, by participant, step, side and location."""
         table = [
-            (span.step, span.words, span.first_token, span.last_token, location)
+            (span.step, span.word_count, span.first_token, span.last_token, location)
             for span, location in zip(places.spans, places.location_of_span, strict=True)
         ]
         columns = torch.tensor(table, dtype=torch.long, device=steps.device).view(-1, 5)

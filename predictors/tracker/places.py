@@ -62,7 +62,7 @@ class Places:
         return [(step, side, index) for step, side, index in labels if index is not None]
 
     def find(self, location: str) -> int | None:
-        """The index of a gold location, or None if it is ABSENT or is no candidate.
+        """The index of a gold location, or None if it is ABSENT or is not a candidate.
 
         Stop words at either end are ignored, so "in the soil" finds "soil".
         """

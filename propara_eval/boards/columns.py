@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..core.errors import InputError, has_flag, listing, quote, unknown_name
 from ..core.gold import Gold
-from ..core.metrics import ColumnGroup, Family
+from ..core.metrics import ColumnGroup, Family, without_family
 from ..data.task import find_task
 from ..render.table import Group
 from ..systems.system import System, benchmark_of
@@ -63,7 +63,7 @@ def metrics_of(systems: Iterable[System]) -> list[str]:
 def _called(name: str, columns: Sequence[Column]) -> list[Column]:
     """By JSON path, with or without the family; or else by a heading, such as Cat-1 or BLEU F1."""
     folded = name.casefold()
-    by_path = [c for c in columns if folded in (c.metric, c.metric.partition(".")[2])]
+    by_path = [c for c in columns if folded in (c.metric, without_family(c.metric))]
     return by_path or [c for c in columns if folded in map(str.casefold, c.headings)]
 
 
@@ -86,10 +86,10 @@ def chosen_columns(gold: Gold, known: Sequence[str], names: Sequence[str]) -> li
     for name in names:
         if not (called := _called_in_one_family(name, columns)):
             fix = "Put the systems before --metrics." if "." in name or "=" in name else ""
-            short = dict.fromkeys(each.metric.partition(".")[2] for each in columns)
+            short = dict.fromkeys(without_family(each.metric) for each in columns)
             raise unknown_name("metric", name, short, fix if has_flag("--metrics") else "")
         if len(called) > 1:
-            paths = listing(column.metric.partition(".")[2] for column in called)
+            paths = listing(without_family(column.metric) for column in called)
             raise InputError(f"Several metrics are called {quote(name)}. Choose from {paths}.")
         chosen[called[0].metric] = called[0]
     return list(chosen.values())
@@ -130,7 +130,7 @@ def paper_columns(
         return chosen_columns(golds[0], known, names) or standard_columns(golds[0], known)
     for name in names:
         if not columns_across(golds, systems, [name]):
-            known = [metric.partition(".")[2] for metric in metrics_of(systems)]
+            known = [without_family(metric) for metric in metrics_of(systems)]
             raise unknown_name("metric on these data sets called", name, dict.fromkeys(known))
     chosen, headlines = (columns_across(golds, systems, each) for each in (names, ()))
     # A data set that has none of the named metrics keeps its headlines.

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from ..core.files import read_versioned
 from ..core.gold import Gold
-from ..core.metrics import Derivation
+from ..core.metrics import Derivation, without_family
 from ..data.catalog import title_of_source
 from ..data.task import all_tasks
 from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Table
@@ -91,7 +91,7 @@ def _inconsistencies(printed: Mapping[str, str]) -> Iterator[tuple[str, float]]:
 
 def doubts_about(quote: Quote) -> dict[str, float]:
     """By metric, the value that its other figures imply, where that is not the printed one."""
-    names = {metric.partition(".")[2]: metric for metric in quote.figures}
+    names = {without_family(metric): metric for metric in quote.figures}
     printed = {name: quote.figures[metric] for name, metric in names.items()}
     return {names[name]: derived for name, derived in _inconsistencies(printed)}
 
@@ -103,7 +103,7 @@ def quotes_as_table(systems: Sequence[PublishedSystem], gold: Gold) -> ReportedT
         [name, quote.source, *(quote.figures.get(metric, "-") for metric in metrics)]
         for name, quote in quotes.items()
     ]
-    columns = ["system", "quoted from", *(metric.partition(".")[2] for metric in metrics)]
+    columns = ["system", "quoted from", *(without_family(metric) for metric in metrics)]
     return ReportedTable(gold.label, [gold.name], 2, columns, rows, "Quoted systems")
 
 

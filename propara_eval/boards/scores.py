@@ -26,7 +26,9 @@ def score_tables(scores: Scores, digits: int = 2) -> list[Table]:
         by_heading[panel.heading] = _side_by_side(earlier, table) if earlier else table
     tables = list(by_heading.values())
     notes = ["Brackets hold 95% confidence intervals."] if any(scores.intervals.values()) else []
-    notes += [*filter(None, [scores.gold.caveat]), *scores.warnings, scores.signature]
+    if scores.gold.caveat:
+        notes.append(scores.gold.caveat)
+    notes += [*scores.warnings, scores.signature]
     tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *notes])
     return [replace(table, digits=digits) for table in tables]
 
@@ -62,4 +64,4 @@ def _figure(scores: Scores, metric: str) -> Figure:
 
 def _side_by_side(left: Table, right: Table) -> Table:
     rows = [[*first, *second[1:]] for first, second in zip(left.rows, right.rows, strict=True)]
-    return Table("", [*left.columns, *right.columns[1:]], rows)
+    return Table("", [*left.columns, *right.columns[1:]], rows, [*left.notes, *right.notes])

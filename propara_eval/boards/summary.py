@@ -6,6 +6,7 @@ from functools import cached_property
 
 from ..core.errors import listing
 from ..core.gold import Gold
+from ..core.metrics import without_family
 from ..data.catalog import title_of
 from ..render.table import NO_GROUP, Cell, Figure, Link, Table
 from ..systems.names import distinct_labels
@@ -34,7 +35,7 @@ class Benchmark:
     quoted: Sequence[System]
     # The columns, if the user has chosen them.
     metrics: Sequence[str]
-    # Whether the user has chosen the rows, so that none is left to the details.
+    # True if the user chose the rows. Then none is hidden.
     shows_all: bool
 
     @property
@@ -44,8 +45,8 @@ class Benchmark:
     @cached_property
     def entries(self) -> list[System]:
         every = list(dict.fromkeys(entry for each in self.rankings for entry in each.entries))
-        best = [each.entries[0] for each in self.rankings[:1]]
-        return [e for e in every if self.shows_all or e in best or not _is_a_detail(e, every)]
+        leader = self.rankings[0].entries[0]
+        return [e for e in every if self.shows_all or e is leader or not _is_hidden(e, every)]
 
     @property
     def rows(self) -> list[System]:
@@ -56,7 +57,7 @@ class Benchmark:
         """The metric that ranks it, in words."""
         ranking = self.rankings[0]
         metric = ranking.metrics[0]
-        return ranking.family.key_figures.get(metric.partition(".")[2]) or label_of(metric)
+        return ranking.family.key_figures.get(without_family(metric)) or label_of(metric)
 
     def headline_of(self, system: System) -> Figure:
         ranking = self.rankings[0]
@@ -69,7 +70,10 @@ class Benchmark:
         return max(scored, key=lambda row: self.headline_of(row).value or 0, default=None)
 
     def finding(self) -> str | None:
-        """One sentence on who leads, and whether the lead is real. It has no room for a caveat."""
+        """One sentence on who leads, and whether the lead is significant.
+
+        There is none for a part of a split, or for gold whose scores need a caveat.
+        """
         ranking, title, published = self.rankings[0], title_of(self.gold), self.best_published
         if self.gold.caveat or self.gold.is_part or (self.shows_all and not published):
             return None
@@ -77,6 +81,7 @@ class Benchmark:
             return f"{title}: we have no published result, so there is no leader to name."
         digits, best, leader = ranking.board.digits, ranking.headlines[0], ranking.entries[0]
         score = f"{best.parts(digits)[0]} {self.headline}"
+        # A comma closes a label such as "X, trained on Y".
         name = self._names[leader] + ("" if self._names[leader] == leader.name else ",")
         quoted = self.headline_of(published)
         if published.quote and (quoted.value or 0) > (best.value or 0):
@@ -84,12 +89,14 @@ class Benchmark:
                 f"{title}: the highest figure is the quoted {quoted.parts(digits)[0]} of "
                 f"{published.name}. Of the rows that we can score, {name} has the most, {score}."
             )
-        tied = zip(ranking.entries, ranking.headlines, strict=True)
-        rivals = [self._names[entry] for entry, own in tied if own.mark and entry in self.entries]
+        headlines = zip(ranking.entries, ranking.headlines, strict=True)
+        tied = [entry for entry, own in headlines if own.mark]
+        rivals = [self._names[entry] for entry in tied if entry in self.entries]
         if not (ranking.against_best.tests and best.interval):
             return f"{title}: {name} scores {score}."
         if not rivals:
-            return f"{title}: {name} leads with {score}, significantly above the other tested rows."
+            others = "the other tested rows shown here" if tied else "the other tested rows"
+            return f"{title}: {name} leads with {score}, significantly above {others}."
         listed = " or ".join(rivals) if len(rivals) <= 2 else listing(rivals, 2)
         return f"{title}: {name} leads with {score}, but not significantly above {listed}."
 
@@ -121,12 +128,12 @@ class Benchmark:
         headings = ["system", *(column.full_heading for column in leading), "source", "year"]
         plot = [(self._names[row], by_row[row][0]) for row in ranked if by_row[row][0].interval]
         return Table(
-            "",
-            headings + [column.heading for column in others],
-            lines,
-            list(self._notes()),
-            digits,
-            title_of(self.gold),
+            title="",
+            columns=headings + [column.heading for column in others],
+            rows=lines,
+            notes=list(self._notes()),
+            digits=digits,
+            section=title_of(self.gold),
             plot=plot if len(plot) > 1 else (),
             axis=self.headline,
             groups=[NO_GROUP] * len(headings) + [column.group for column in others],
@@ -151,7 +158,7 @@ class Benchmark:
             if ranking := self._rankings_by_metric.get(column.metric):
                 for entry, tested in zip(ranking.entries, ranking.headlines, strict=True):
                     if own := by_row.get(entry):
-                        interval = None if position else tested.interval
+                        interval = tested.interval if position == 0 else None
                         mark = "" if own[position].is_best else tested.mark
                         own[position] = replace(own[position], mark=mark, interval=interval)
         return by_row
@@ -169,10 +176,10 @@ class Benchmark:
 
 
 def overview(benchmarks: Sequence[Benchmark]) -> Table:
-    """The headline of each benchmark, for the best published system and those that have several."""
+    """Each benchmark's headline, for its best published system and for systems on two or more."""
     by_name: dict[str, list[Figure]] = {}
     for place, benchmark in enumerate(benchmarks):
-        for name, entry in _by_family_name(benchmark.entries).items():
+        for name, entry in _by_predictor_name(benchmark.entries).items():
             own = by_name.setdefault(name, [Figure(None)] * len(benchmarks))
             own[place] = replace(benchmark.headline_of(entry), deviation=None)
     rows: list[list[Cell]] = [
@@ -184,22 +191,20 @@ def overview(benchmarks: Sequence[Benchmark]) -> Table:
     if any(figure.value is not None for figure in best):
         rows.insert(0, ["the best published system", *best])
     titles = (f"{title_of(each.gold)}: {each.headline}" for each in benchmarks)
-    columns, digits = (
-        ["system (its model may vary)", *titles],
-        benchmarks[0].rankings[0].board.digits,
-    )
+    columns = ["system (its model may vary)", *titles]
+    digits = benchmarks[0].rankings[0].board.digits
     return Table("", columns, rows, digits=digits, section="Systems by benchmarks")
 
 
-def _by_family_name(entries: Sequence[System]) -> dict[str, System]:
+def _by_predictor_name(entries: Sequence[System]) -> dict[str, System]:
     """By predictor, where it has only one row; else by the row's own name."""
     predictors = [entry.records[0].predictor or entry.name for entry in entries]
     named = zip(predictors, distinct_labels(entries), entries, strict=True)
     return {marked(name if predictors.count(name) == 1 else own, e): e for name, own, e in named}
 
 
-def _is_a_detail(entry: System, every: Sequence[System]) -> bool:
-    """Its owner has said so, or it is a cross-dataset run of a system that has its usual one."""
+def _is_hidden(entry: System, every: Sequence[System]) -> bool:
+    """Its record sets `details_only`, or it is cross-dataset and there is an in-domain row."""
     if any(record.details_only for record in entry.records):
         return True
     at_home = {other.name for other in every if not other.is_trained_elsewhere}

@@ -74,8 +74,6 @@ def submit(
     from ..systems.requests import has_record
 
     if out and suffix_of(out) == ".csv":
-        raise InputError(
-            f"The official evaluator takes tabs, so {out} is no name for it. Use .tsv."
-        )
+        raise InputError(f"The official evaluator needs tabs. Rename {out} to end in .tsv.")
     gold = gold or (None if has_record(predictions) else DEFAULT_GOLD)
     convert(predictions, "action", out, gold, split, repair, allow_missing)

@@ -121,7 +121,7 @@ class ManyValues(TyperCommand):
 
 
 def _is_a_system(word: str) -> bool:
-    """In `table --gold propara a.tsv`, the file is no further gold."""
+    """Whether the word names a system, as `a.tsv` does in `table --gold propara a.tsv`."""
     from ..systems.requests import looks_like_a_system
 
     return looks_like_a_system(word)

@@ -51,7 +51,7 @@ def suffix_of(path: Path) -> str:
 def write_text(path: Path, text: str) -> None:
     """Write a result to a path that the user chose. One that ends in .gz is compressed."""
     if path.suffix.lower() == ".xlsx":
-        raise InputError(f"{path} would be no workbook, since only text is written. Rename it.")
+        raise InputError(f"{path} would not be a workbook, since only text is written. Rename it.")
     if path.suffix.lower() == ".gz":
         import gzip
 

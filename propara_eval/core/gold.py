@@ -40,7 +40,7 @@ class Gold:
     # The metric families to score with. Empty means the task's default families.
     # They also choose the wording of a language model's prompts.
     families: tuple[str, ...] = ()
-    # By document id: a key for the prompt that it was written for, where that is known.
+    # Maps a document's id to the topic that its author was given, which ProPara calls a prompt.
     prompts: Mapping[str, str] = field(default_factory=dict, repr=False)
     # False for text alone, which can be predicted but not scored. Its grids then hold blanks.
     has_labels: bool = field(default=True, repr=False)

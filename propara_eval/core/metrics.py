@@ -114,6 +114,11 @@ class Tally(NamedTuple):
         return self.family.report(self.totals())
 
 
+def without_family(metric: str) -> str:
+    """`f1` for `document.f1`."""
+    return metric.partition(".")[2]
+
+
 def scoring_order(predictions: Predictions, gold: Gold) -> list[tuple[Any, Any]]:
     """Each gold grid with its prediction, sorted so that the order of a file changes no score."""
     pairs = zip(gold.grids, predictions.grids, strict=True)

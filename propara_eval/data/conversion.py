@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..core.errors import InputError
 from ..core.files import PathLike, suffix_of
 from ..core.gold import Gold
-from .predictions import read_predictions, refusing_other_documents, reviewed
+from .predictions import read_predictions, refusing_other_documents, with_notices
 from .table import write_csv
 from .task import Format, Task, find_task
 
@@ -30,7 +30,7 @@ def format_for(task: Task, name: str | None, out: Path | None) -> Format:
     if suffix != ".csv" or format.suffix == "csv":
         return format
     if format.suffix != "tsv":
-        raise InputError(f"{out} would be no CSV: {format.name} is JSON Lines. Name it .jsonl.")
+        raise InputError(f"{out} would not be CSV: {format.name} is JSON Lines. Name it .jsonl.")
 
     def with_commas(grids: Sequence[Any]) -> str:
         rows = (line.split("\t") for line in format.write(grids).split("\n")[:-1])
@@ -59,7 +59,7 @@ def convert(
         if task.convert:
             grids = task.convert(sheet, format, gold, repair, allow_missing)
         elif gold:
-            grids = reviewed(task.reader.match(sheet, gold, allow_missing), sheet, gold).grids
+            grids = with_notices(task.reader.match(sheet, gold, allow_missing), sheet, gold).grids
         else:
             grids = task.reader.as_gold(sheet).grids
     has_text = any(any(sentences) for sentences in sheet.sentences.values())

@@ -154,7 +154,7 @@ def _read_sentences(path: Path) -> dict[str, dict[int, str]]:
             if (number := whole_number(step)) is not None:
                 sentences.setdefault(paragraph, {})[number] = sentence
             elif sentences and not is_blank(cells):
-                what = f"the step {quote(step)} is no whole number"
+                what = f"the step {quote(step)} is not a whole number"
                 source.findings.problem(line, what, "A row holds: paragraph, step, sentence")
     source.findings.raise_problems()
     return sentences

@@ -82,12 +82,14 @@ class JsonLines:
             findings.raise_problems()
             raise NoMatchingDocuments
         # A part of a split is scored with a file for all of it.
-        for id in [] if gold.is_part else [id for id in sheet.rows if id not in ids]:
-            findings.problem(sheet.rows[id].line, f"the gold has no {quote(id)}", "Remove it")
+        for id, entry in sheet.rows.items():
+            if id not in ids and not gold.is_part:
+                findings.problem(entry.line, f"the gold has no {quote(id)}", "Remove it")
         missing = [document for document in gold.documents if document.id not in sheet.rows]
         fix = "Add it, or pass --allow-missing" if has_flag("--allow-missing") else "Add it"
-        for document in [] if allow_missing else missing:
-            findings.problem(None, f"it lacks the document {quote(document.id)}", fix)
+        if not allow_missing:
+            for document in missing:
+                findings.problem(None, f"it lacks the document {quote(document.id)}", fix)
         filled = sum(document.steps * (len(document.entities) or 1) for document in missing)
         return Predictions(sheet.format, self._grids(sheet, gold.documents), filled)
 

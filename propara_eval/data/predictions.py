@@ -29,11 +29,14 @@ def load_predictions(
         sheet = task.reader.read_values(predictions, gold, Findings("predictions"))
     with refusing_other_documents(sheet, gold):
         matched = task.reader.match(sheet, gold, allow_missing)
-    return reviewed(matched, sheet, gold)
+    return with_notices(matched, sheet, gold)
 
 
-def reviewed(predictions: Predictions, sheet: Sheet, gold: Gold) -> Predictions:
-    """The predictions with their notices: all that casts doubt on their score."""
+def with_notices(predictions: Predictions, sheet: Sheet, gold: Gold) -> Predictions:
+    """Add a notice for all that casts doubt on the score.
+
+    Predictions that equal the gold are refused if their file has a second set of labels.
+    """
     if predictions.filled:
         sheet.findings.notice(f"{predictions.filled:,} missing cells are taken as unchanged")
     find_task(gold.task).review(sheet, gold)
@@ -113,7 +116,7 @@ def refusing_other_documents(sheet: Sheet, gold: Gold) -> Iterator[None]:
 
 def _refuse_second_labels(sheet: Sheet) -> None:
     if sheet.second_labels:
-        sheet.findings.problems.clear()
+        sheet.findings.problems.clear()  # The other problems may come from this one.
         fix = "Keep the predictions, and remove the other labels"
         raise sheet.findings.refuse(None, sheet.second_labels.description, fix)
 

@@ -109,20 +109,20 @@ def list_under(
 
 def as_list(values: Any, read: Callable[[Any], T]) -> tuple[T, ...]:
     if not isinstance(values, list):
-        raise Misshapen(f"{quote(values)} is no list")
+        raise Misshapen(f"{quote(values)} is not a list")
     return tuple(map(read, values))
 
 
 def as_text(value: Any) -> str:
     """A string or a number, as text that fits in one cell of a TSV file."""
     if type(value) not in (str, int, float):
-        raise Misshapen(f"{quote(value)} is no text")
+        raise Misshapen(f"{quote(value)} is not text")
     text = str(value)
     if len(text) > MAX_CELL:
         raise _TooLong
     if not text.isprintable():
         if re.search("[\0\ud800-\udfff]", text):
-            raise Misshapen(f"{quote(text)} is no valid text")
+            raise Misshapen(f"{quote(text)} is not valid text")
         text = re.sub(r"[\t\r\n]", " ", text)
     return text.strip()
 

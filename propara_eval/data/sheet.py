@@ -77,7 +77,7 @@ def by_document(predictions: Any, findings: Findings, shape: str) -> list[tuple[
         return [(str(id), tracks) for id, tracks in predictions.items()]
     grids = as_items(predictions)
     if grids is None or not all(isinstance(grid, Grid) for grid in grids):
-        raise findings.refuse(None, f"{quote(predictions)} is no path and no mapping", shape)
+        raise findings.refuse(None, f"{quote(predictions)} is neither a path nor a mapping", shape)
     return [(grid.document.id, grid) for grid in grids]
 
 

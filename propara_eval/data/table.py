@@ -161,7 +161,7 @@ def _workbook_rows(source: Source) -> Rows:
     except InputError:
         raise
     except Exception as error:  # openpyxl lets its zip and XML parsers' many errors through
-        what = f"it is no readable .xlsx workbook ({type(error).__name__})"
+        what = f"it is not a readable .xlsx workbook ({type(error).__name__})"
         raise findings.refuse(
             None, what, "Unpack it if it is an archive, or save it again"
         ) from None

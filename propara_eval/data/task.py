@@ -30,7 +30,7 @@ class Format(NamedTuple):
     alterations: Callable[[Sequence[Any]], Sequence[object]] = lambda grids: ()
     # A notice, if the format has no place for some of the gold's further labels.
     omission: Callable[[Sequence[Any]], str | None] = lambda grids: None
-    # In JSON Lines with text: the key of the labels, which text that has none leaves out.
+    # The JSON key that holds the labels, if records without it are read as unlabelled text.
     labels_key: str | None = None
 
 
@@ -48,7 +48,7 @@ class DataSet:
     is_sample: bool = False
     # The metric families that it is scored with, if they are not the task's default ones.
     families: tuple[str, ...] = ()
-    # By document id: a key for the prompt that it was written for.
+    # Maps each document's id to the topic that its author was given, which ProPara calls a prompt.
     prompts: Mapping[str, str] = field(default_factory=dict)
     # The file of its documents' fingerprints, by which a copy without a record is recognised.
     fingerprints: Path | None = None
@@ -57,7 +57,7 @@ class DataSet:
     # Its name in papers, and what it asks of a system. They introduce its table.
     title: str = ""
     description: str = ""
-    # Part of the name of the models whose training data holds some of its test text, and a note.
+    # Maps a part of a model's name to a warning that such models have seen some of the test text.
     leaks: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -70,12 +70,12 @@ class Reader(NamedTuple):
 
     # How well a file fits the task's formats, from 0 to 1.
     recognise: Callable[[Source], float]
-    # Takes the gold, if there is one, and whether to let through rows that `convert` can repair.
+    # (source, gold or None, repair). `repair` lets through the rows that `convert` can mend.
     read_file: Callable[[Source, Gold | None, bool], Sheet]
     read_values: Callable[[InMemory, Gold, Findings], Sheet]
     # Takes the sheet as gold, which must be complete.
     as_gold: Callable[[Any], Gold]
-    # Takes the sheet as predictions for the gold. The flag allows missing labels.
+    # (sheet, gold, allow_missing). Takes the sheet as predictions for the gold.
     match: Callable[[Any, Gold, bool], Predictions]
 
 
@@ -83,8 +83,7 @@ class Importer(NamedTuple):
     """For a data set that has a reserved name but no published files to pin."""
 
     unavailable: Callable[[], InputError]
-    # `data add` (a path, a split or None, and whether to replace) and `data fetch`.
-    # Both return notices.
+    # (path, split or None, replace), for `data add`. It returns notices, and so does `fetch`.
     add: Callable[[Path, str | None, bool], list[str]]
     fetch: Callable[[], list[str]]
     # Its name in papers.
@@ -124,7 +123,7 @@ class Task:
     # Whether predictions name their entities, so that the order of the entities does not matter.
     matches_by_name: bool = False
     importers: Mapping[str, Importer] = field(default_factory=dict)
-    # The splits (or the one split asked for) of a file of edits to another data set; else None.
+    # Applies an overlay to its base, and returns the splits. None if the file is not an overlay.
     apply_edits: Callable[[Path, str | None], dict[str, Gold] | None] = lambda path, split: None
 
     @property

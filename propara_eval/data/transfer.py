@@ -36,8 +36,9 @@ def add_dataset(
         splits = _read_splits(path, split)
         notices = [notice for gold in splits.values() for notice in gold.notices]
         notices += [f"The {k} split has no labels." for k, g in splits.items() if not g.has_labels]
-        is_one_split = len(splits) == 1 and (split or not path.is_dir())
+        is_one_split = len(splits) == 1 and (split is not None or not path.is_dir())
         if is_one_split and name in added_names():
+            # A split that is not stored yet joins the others, and needs no --replace.
             splits, replace = with_stored_splits(name, splits, replace_existing=replace)
         store(name, splits, replace_existing=replace)
     return notices
@@ -82,4 +83,6 @@ def _read_splits(path: Path, split: str | None) -> dict[str, Gold]:
         require_split(f"The folder {path}", split or next(iter(found), "test"), found)
         return {each: load_corpus(path, each) for each in found if split in (None, each)}
     gold = read_gold_file(path, sentences_beside(path))
-    return split_like_a_built_in(gold) or {split or split_named_by(Path(path.name)) or "test": gold}
+    if parts := split_like_a_built_in(gold):
+        return {split: parts[split]} if split else parts
+    return {split or split_named_by(Path(path.name)) or "test": gold}

@@ -68,7 +68,7 @@ def lay_out(table: Table) -> Layout:
         may_wrap = is_page_wide or (has_few_figures and has_one_name)
         if may_wrap and (part := _wrapped(table, every, width)):
             return Layout(is_page_wide, _TIGHT, [part])
-    return Layout(True, _TIGHT, list(_split(table)))
+    return Layout(is_page_wide=True, style=_TIGHT, parts=list(_split(table)))
 
 
 def is_text(table: Table, column: int) -> bool:

@@ -103,7 +103,7 @@ def find_predictor(name: str) -> PredictorType:
     is_predictor = inspect.isclass(factory) and callable(getattr(factory, "predict", None))
     if not (is_predictor and found.tasks and set(found.tasks) <= TASKS.keys()):
         raise InputError(
-            f"{name} is no predictor. It needs to be a class with a method predict(documents), "
+            f"{name} is not a predictor. It needs to be a class with a method predict(documents), "
             f"and an attribute tasks that lists one or more of {listing(map(quote, TASKS))}."
         )
     return found

@@ -36,7 +36,7 @@ class Stated(NamedTuple):
 def add_system(system: System, results: Path, stated: Stated) -> list[Run]:
     """Store each of its seeds as a run."""
     if stated.cost is not None and not math.isfinite(stated.cost):
-        raise InputError("The cost is no number. Give it in US dollars.")
+        raise InputError("The cost is not a number. Give it in US dollars.")
     seeds = [stated]
     if len(system.seeds) > 1:
         if stated.seed is not None or stated.address:

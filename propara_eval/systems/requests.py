@@ -98,7 +98,7 @@ def requests_of(given: Any, name: str | None, number: int, scope: Scope) -> list
     if all(_is_folder_of_runs(source, scope) for source in sources):
         return _requests_in(list(map(os.fspath, sources)), name, scope)
     if isinstance(given, Runs):
-        return [_request(",".join(given), False, sources)]
+        return [_request(",".join(given), is_named=False, sources=sources)]
     is_path = isinstance(given, str | os.PathLike)
     shown = name or (os.fspath(given) if is_path else f"system {number}")
     return [_request(str(shown), bool(name) or not is_path, sources)]

@@ -113,7 +113,7 @@ def as_seeds(
         copies = [other for other in seeds.values() if other.record.sha256 == record.sha256]
         if copies and not record.is_a_real_seed:
             why = f"it holds the same predictions as {label(copies[0].folder)}"
-            leave_out(run.folder, f"{why}, and so is no further seed")
+            leave_out(run.folder, f"{why}, so it does not count as another seed")
         else:
             seeds[record.seed] = run
     return [[seeds[number] for number in sorted(seeds, key=str)] for seeds in systems.values()]

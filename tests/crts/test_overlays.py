@@ -64,10 +64,10 @@ def test_an_edit_keeps_a_move_between_unknown_places():
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        (f"1\tpaint\t1\tice\tx\t{WHY}", "'paint' is no edit"),
+        (f"1\tpaint\t1\tice\tx\t{WHY}", "'paint' is not an edit"),
         (f"1\tset\t\tice\tx\t{WHY}", "Fill in step, subject, value"),
-        (f"1\tset\t4\tice\tx\t{WHY}", "'4' is no step from 0 to 3"),
-        (f"1\tset\t3..2\tice\tx\t{WHY}", "'2' is no step from 3 to 3"),
+        (f"1\tset\t4\tice\tx\t{WHY}", "'4' is not a step from 0 to 3"),
+        (f"1\tset\t3..2\tice\tx\t{WHY}", "'2' is not a step from 3 to 3"),
         (f"1\tset\t1\tsnow\tx\t{WHY}", "no participant 'snow'"),
         (f"1\trename\t\tice\twater\t{WHY}", "'water' is a participant already"),
         (f"1\treword\t2\tmelt\tx\t{WHY}", "has 'melt' 0 times"),
@@ -75,7 +75,7 @@ def test_an_edit_keeps_a_move_between_unknown_places():
         (f"2\tremove\t\tclay\t\t{WHY}", "its last participant"),
         (f"9\tset\t1\tice\tx\t{WHY}", "has no paragraph '9'"),
         ("1\tset\t1\tice\tx", "has no reason"),
-        ("1\tset\t1\tice\tx\ttypo\tA reason.", "'typo' is no error type"),
+        ("1\tset\t1\tice\tx\ttypo\tA reason.", "'typo' is not an error type"),
         (f"1\tset\t1\tice\tx\t{WHY}\tmore", "a cell too many"),
     ],
 )

@@ -347,7 +347,7 @@ def test_no_folder_with_other_weights_is_trained_into(llama, corpus, cli):
     result = cli(
         "train", "--predictor", "qlora", "--model", "own", "--train", corpus, "--out", "own"
     )
-    assert "is no checkpoint, but holds config.json, model.safetensors" in result.err
+    assert "is not a checkpoint, but holds config.json, model.safetensors" in result.err
     assert Path("own/model.safetensors").exists()
 
 

@@ -231,7 +231,10 @@ def test_a_signal_to_stop_waits_for_the_replies_in_flight(number, server, run):
 
     server.fault = hold_after_30
     command = command_line(server, *MINE, "--out", "run", "--set", "concurrency=4")
+    # Under `nohup`, the command would inherit that SIGHUP is ignored.
+    inherited = signal.signal(number, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        signal.signal(number, inherited)
         is_full.wait(60)
         process.send_signal(number)
         said = process.stderr.readline()

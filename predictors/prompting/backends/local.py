@@ -43,7 +43,9 @@ def compute_type() -> "torch.dtype":
     """Half precision only where it is native: on a CPU it is several times slower."""
     import torch
 
-    is_native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
+    is_native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(
+        including_emulation=False
+    )
     return torch.bfloat16 if is_native else torch.float32
 
 

@@ -107,8 +107,10 @@ def _read_text(text: str, ending: Ending, question: Question, reasoning: bool) -
         return None
     if not found.is_marked:
         return _read_passage(found.answer, question, reasoning, is_cut_off)
-    answer = _read_passage(found.answer, question, False, False)
-    rivals = {_read_passage(rival, question, False, False) for rival in found.rivals}
+    answer = _read_passage(found.answer, question, reasoning=False, is_cut_off=False)
+    rivals = {
+        _read_passage(rival, question, reasoning=False, is_cut_off=False) for rival in found.rivals
+    }
     return answer if rivals <= {answer, None} else None
 
 

@@ -33,7 +33,7 @@ class PublishedSystem:
     note: str = ""
     # The predictors of this package that reimplement it.
     replicas: Sequence[str] = ()
-    # A bound, such as people's score, is no system. It is neither ranked nor ever the best.
+    # A bound, such as people's score, is not a system. It is neither ranked nor ever the best.
     is_reference: bool = False
     # The keys of these two are the names of splits, such as "propara test".
     predictions: Mapping[str, Pinned] = field(default_factory=dict)

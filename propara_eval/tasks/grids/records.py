@@ -143,7 +143,7 @@ def read_tracks(
             if items := as_items(track):
                 labels = read_track(items, track_findings)
             else:
-                track_findings.problem(None, f"{quote(track)} is no track", _SHAPE)
+                track_findings.problem(None, f"{quote(track)} is not a track", _SHAPE)
             for _, what, fix in track_findings.problems:
                 findings.problem(None, f"{quote(name)} of {quote(id)}: {what}", fix)
             findings.notices += [n for n in track_findings.notices if n not in findings.notices]

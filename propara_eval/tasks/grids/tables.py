@@ -322,7 +322,7 @@ class _StepReader:
             if is_blank(cells) or picked in self._preamble:
                 return None
             if (step := whole_number(step_text)) is None:
-                what = f"the step {quote(picked[1])} is no whole number"
+                what = f"the step {quote(picked[1])} is not a whole number"
                 findings.problem(line, what, _shape_of(layout))
                 return None
             if step > MAX_STEPS:
@@ -389,7 +389,7 @@ def _add_tracks(sheet: GridSheet, layout: Layout, tracks: dict[tuple[str, ...], 
             for _, _, line in rows:
                 sheet.findings.problem(line, "this row lacks a cell", _shape_of(layout))
         elif is_numbered and number is None:
-            what = f"the {sheet.entity_noun} number {quote(key[1].strip())} is no whole number"
+            what = f"the {sheet.entity_noun} number {quote(key[1].strip())} is not a whole number"
             sheet.findings.problem(first_line_of(rows), what, _shape_of(layout))
         else:
             known = sheet.rows.setdefault(document, {}).setdefault((name, number), rows)

@@ -98,7 +98,7 @@ def rename(cell: str, vocabulary: tuple[str, ...]) -> tuple[str, ...]:
         elif near := [entry for entry in vocabulary if is_near(name, entry)]:
             names += near
             has_renamed = True
-        # Habit of the official script: after one near match, `_RENAMED` is no longer consulted.
+        # Quirk of the official script: after one near match, `_RENAMED` is no longer consulted.
         elif not has_renamed and name in _RENAMED:
             names.append(_RENAMED[name])
     return tuple(names)

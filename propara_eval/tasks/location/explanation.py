@@ -17,7 +17,7 @@ from propara_eval.core.mistakes import (
     step_groups,
     track_pair,
 )
-from propara_eval.data.predictions import reviewed
+from propara_eval.data.predictions import with_notices
 from propara_eval.data.task import Explainer
 from propara_eval.tasks.words import steps_naming_each_entity, word_stems
 
@@ -31,7 +31,7 @@ from .metrics.document import (
     Conversion,
     Move,
     count_document,
-    draw_tuples,
+    extract_tuples,
     normal_form,
 )
 from .predictions import LocationPredictions, any_location_in, has_a_track_per_alias
@@ -72,7 +72,7 @@ def grids_to_explain(
     # A sentence file need not hold the participants that no annotator named.
     is_by_alias = has_a_track_per_alias(sheet, gold)
     grids = aligned_grids(sheet, gold, repair=True, allow_missing=allow_missing or is_by_alias)
-    reviewed(LocationPredictions(sheet.format, grids), sheet, gold)
+    with_notices(LocationPredictions(sheet.format, grids), sheet, gold)
     if is_by_alias:
         sheet.findings.notice("aliases are merged for this view; the file has no document score")
     if not any_location_in(grids) and CHANGES.name not in gold.families:
@@ -204,7 +204,7 @@ def _location_of(event: Change) -> str:
 
 
 def _lost(gold: LocationGrid, predicted: LocationGrid) -> Iterator[LostTuple]:
-    gold_tuples, predicted_tuples = draw_tuples(gold), draw_tuples(predicted)
+    gold_tuples, predicted_tuples = extract_tuples(gold), extract_tuples(predicted)
     for index, (question, similarity) in enumerate(zip(QUESTIONS, SIMILARITIES, strict=True)):
         wanted, given = gold_tuples[index], predicted_tuples[index]
         for each in wanted:

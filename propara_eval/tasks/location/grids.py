@@ -123,7 +123,7 @@ def track_from_states(states: Iterable[str | None]) -> Track:
     given, locations = [states] if isinstance(states, str) else list(states), []
     for state in given:
         if not (state is None or (isinstance(state, str) and state.strip())):
-            raise bad_track(f"{quote(state)} is no location", "Use a phrase, '?' or '-'")
+            raise bad_track(f"{quote(state)} is not a location", "Use a phrase, '?' or '-'")
         locations.append(ABSENT if state is None else clean_location(state))
     if None in given and ABSENT in given:
         raise bad_track("None stands beside -, so it may not mean absent", NULL_FIX)

@@ -14,7 +14,7 @@ from propara_eval.data.predictions import (
     predictions_at,
     refusing_other_documents,
     require_predictions,
-    reviewed,
+    with_notices,
 )
 from propara_eval.data.source import open_source
 from propara_eval.tasks.grids.sheet import Row, label_of, step_of
@@ -60,8 +60,8 @@ def evaluate(predictions: Path, answers: Path, sentences: Path | None) -> Evalua
         sheet.findings.notice(f"paragraph {listing(resized)} has other steps than the gold's")
 
     with refusing_other_documents(sheet, gold):
-        matched = match(sheet, gold, False, documents)
-    notices = gold.notices + reviewed(matched, sheet, gold).notices
+        matched = match(sheet, gold, allow_missing=False, documents=documents)
+    notices = gold.notices + with_notices(matched, sheet, gold).notices
     totals = Tally(DOCUMENT, DOCUMENT.count(matched, gold)).totals()
     return Evaluation(gold, matched.grids, official_fractions(totals), notices)
 

@@ -10,6 +10,7 @@ from itertools import pairwise
 from propara_eval.core.documents import Document, Grid, fold
 from propara_eval.core.errors import Findings, InputError, listing
 from propara_eval.core.gold import Gold, Predictions
+from propara_eval.core.metrics import without_family
 from propara_eval.data.catalog import is_at_hand, is_named, load_gold
 from propara_eval.data.sheet import NoMatchingDocuments
 from propara_eval.data.subsets import shared_slice
@@ -45,7 +46,7 @@ class LocationPredictions(Predictions):
         return list(map(str.casefold, states_of(track)))
 
     def is_attempted(self, metric: str) -> bool:
-        return self.has_locations or metric.partition(".")[2] not in _NEED_LOCATIONS
+        return self.has_locations or without_family(metric) not in _NEED_LOCATIONS
 
     def extra_json(self) -> dict[str, object]:
         return {"predicts_locations": self.has_locations}

@@ -62,7 +62,7 @@ _ADVICE = (
 
 def _as_state(value: Any) -> str | None:
     if isinstance(value, float) and math.isnan(value):
-        raise Misshapen(f"NaN is no location. {NULL_FIX}")
+        raise Misshapen(f"NaN is not a location. {NULL_FIX}")
     return None if value is None else as_text(value)
 
 

@@ -41,7 +41,7 @@ def read_split(split: str) -> Gold:
         ids = {recipe["id"] for numbered in held_out.values() for recipe, _ in numbered.values()}
         chosen = [(r, set(ingredients_of(r))) for r in recipes if r["id"] not in ids]
     else:
-        # Habit: dev and test keep only the ingredients that MeeT's files name.
+        # Quirk: dev and test keep only the ingredients that MeeT's files name.
         chosen = list(held_out[split].values())
     return Gold("", split, "location", tuple(_grid(recipe, names) for recipe, names in chosen))
 
@@ -108,7 +108,7 @@ def _recipes_named_in(file: Pinned, recipes: list[Recipe]) -> dict[str, tuple[Re
 def _grid(recipe: Recipe, kept: set[str]) -> LocationGrid:
     ingredients = ingredients_of(recipe)
     names = [name for name in dict.fromkeys(ingredients) if name in kept]
-    # Habit: a name that is listed twice is followed under its first index alone.
+    # Quirk: a name that is listed twice is followed under its first index alone.
     tracks = tuple(_track(recipe, ingredients.index(name)) for name in names)
     return LocationGrid(document_of(recipe, names), tracks)
 
@@ -120,7 +120,7 @@ def _track(recipe: Recipe, index: int) -> Track:
         if index in recipe["ingredients"].get(step, ()):
             listed = recipe["events"].get(step, {}).get("location")
             if listed:
-                # Habit: only the first of a step's locations counts.
+                # Quirk: only the first of a step's locations counts.
                 location = UNKNOWN if listed[0] == "unknown" else listed[0]
             elif location == ABSENT:
                 location = UNKNOWN

@@ -138,7 +138,7 @@ def read_change(
         return Change(NONE if tag is None else tag.name, before or UNKNOWN, after or UNKNOWN)
     if action not in ACTIONS:
         fix = f"Use {', '.join(ACTIONS)}" + (f", or {_decoding(line)}" if is_a_tag else "")
-        findings.problem(line, f"{quote(cells[0])} is no action", fix)
+        findings.problem(line, f"{quote(cells[0])} is not an action", fix)
         return None
     if strictness is Strictness.EVALUATOR and _evaluator_accepts(Change(action, *cells[1:])):
         return Change(action, before, after)
@@ -191,7 +191,7 @@ def read_grid_table(
             continue
         match = _GRID_ROW.fullmatch(label.lower())
         if not (match and paragraph):
-            findings.problem(line, "this is no row of a grid", _GRID_SHAPE)
+            findings.problem(line, "this is not a row of a grid", _GRID_SHAPE)
             continue
         kind, number = match[1] or "sid", int(match[2] or 0)
         if number > MAX_STEPS + 1:

@@ -89,7 +89,7 @@ def track_from_tags(tags: Iterable[Any], locations: Iterable[str | None]) -> Dec
     """
     given, spans = as_items(tags), as_items(locations)
     if not given or spans is None:
-        raise bad_track("The tags or the locations are no list", "Give one tag for each step")
+        raise bad_track("The tags or the locations are not a list", "Give one tag for each step")
     if len(spans) != len(given) + 1:
         what = f"There are {counted(len(spans), 'location')} for {counted(len(given), 'tag')}"
         raise bad_track(what, "Give the location before step 1 too; write ? if it is unknown")
@@ -142,7 +142,7 @@ def track_of(tags: Sequence[Tag], places: Sequence[str | None]) -> Track:
 
 
 def _valid_tags(given: Sequence[Tag | None], locations: Sequence[str | None]) -> tuple[Tag, ...]:
-    """The best of the sequences in which each step has its own event, or none."""
+    """The valid sequence that is closest to `given`. Events may be dropped, but never added."""
     # The best path so far on which the participant now exists, and the best on which it does not.
     best = dict.fromkeys((True, False), _Path((0, 0, 0), ()))
     for wanted, location in zip(given, locations[1:], strict=True):
@@ -165,14 +165,15 @@ def _as_tag(value: Any) -> Tag | None:
     if isinstance(value, Tag):
         return value
     if not (isinstance(value, str) and tag_name(value) in TAG_NAMES):
-        raise bad_track(f"{quote(value)} is no tag", _TAG_FIX)
+        raise bad_track(f"{quote(value)} is not a tag", _TAG_FIX)
     return TAG_NAMES[tag_name(value)]
 
 
 def _as_location(value: Any) -> str | None:
     # The document-level metric would take "Pond" and "pond." for two locations.
+    # None becomes "none", which is read as a mark below.
     span = clean_location(re.sub(r"(?<=\w)\.$", "", str(value).strip().lower()))
     mark = mark_meant_by(span, empty=UNKNOWN)
     if not (mark or isinstance(value, str)):
-        raise bad_track(f"{quote(value)} is no location", "Give the span's text, or ?")
+        raise bad_track(f"{quote(value)} is not a location", "Give the span's text, or ?")
     return mark or span or None

@@ -15,7 +15,7 @@ _COLUMN = "state changes"
 
 KINDS = {
     "missed change": f"false negative: no prediction has a ROUGE of {_NEAR} with the gold answer",
-    "other wording": "the nearest prediction has that, but is no exact match",
+    "other wording": "the nearest prediction has that, but is not an exact match",
     "spurious change": f"false positive: the prediction has a ROUGE of {_NEAR} with no gold answer",
 }
 LEGEND = "Each line is one state change. Only an exact match with a gold answer goes unshaded."

@@ -1,6 +1,6 @@
 """OpenPI's scores (Tandon et al. 2020), and OpenPI-C's scores by clusters (Wu et al. 2023).
 
-A "habit" is a quirk of the official scorer that is part of the metric.
+The official scripts' quirks are part of the metrics.
 """
 
 import math
@@ -28,10 +28,10 @@ from .answers import Answers, Article
 
 SIMILARITIES = ("exact", "bleu", "rouge")
 
-# Habit: punctuation is deleted and not replaced by a space, so `in-bowl` is one word.
+# Quirk: punctuation is deleted and not replaced by a space, so `in-bowl` is one word.
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _TEMPLATE_WORDS = frozenset({"and", "was", "is", "before", "afterwards", "after", "of"})
-# Habit: because of these two, equal one-word answers have a BLEU of 0.001.
+# Quirk: because of these two, equal one-word answers have a BLEU of 0.001.
 _TINY, _SMALL = 1e-15, 1e-9
 # ROUGE-L's beta of 1.2, squared.
 _RECALL_WEIGHT = 1.44
@@ -115,8 +115,8 @@ _wording_of = lru_cache(maxsize=8192)(Wording)
 
 
 def as_scored(predicted: Answers) -> Answers:
-    """The distinct answers. Habit: only exact repeats are dropped, and only from predictions."""
-    # Habit: this sentence means "no answers" only if it stands alone.
+    """The distinct answers. Quirk: only exact repeats are dropped, and only from predictions."""
+    # Quirk: this sentence means "no answers" only if it stands alone.
     if len(predicted) == 1 and predicted[0].lower().strip().startswith("there will be no change"):
         return ()
     return tuple(dict.fromkeys(predicted))
@@ -195,7 +195,7 @@ def _count_if_clustered(predictions: Predictions, gold: Gold) -> list[Counts]:
 
 
 def _formulas(totals: Sequence[Number]) -> dict[str, Number]:
-    # Habit: F1 is averaged over the steps too, so it may be below both precision and recall.
+    # Quirk: F1 is averaged over the steps too, so it may be below both precision and recall.
     steps, *sums = totals
     return {metric: 100 * total / steps for metric, total in zip(_METRICS, sums, strict=True)}
 

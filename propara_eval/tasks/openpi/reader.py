@@ -130,7 +130,7 @@ def _as_records(id: str, given: Any) -> list[Record]:
         return [{"id": id, "answers": _as_lists(given)}]
     steps = as_items(given.tracks if isinstance(given, Article) else given)
     if not steps:
-        raise Misshapen(f"{quote(given)} is no list of steps")
+        raise Misshapen(f"{quote(given)} is not a list of steps")
     clusters = getattr(given, "clusters", None) or [None] * len(steps)
     return [
         {
@@ -197,7 +197,7 @@ def _as_answer(value: Any) -> str:
     if not isinstance(value, str):
         raise Misshapen(f"{quote(value)} is neither a sentence nor [entity, attribute, old, new]")
     if not value.isascii() and re.search("[\ud800-\udfff]", value):
-        raise Misshapen(f"{quote(value)} is no valid text")
+        raise Misshapen(f"{quote(value)} is not valid text")
     return value
 
 
@@ -208,7 +208,7 @@ def _read_clusters(
         return None
     fix = "Give each distinct answer one cluster, and number the clusters 0, 1, 2 and so on"
     if not (isinstance(given, list) and all(type(cluster) is int for cluster in given)):
-        findings.problem(line, f"the clusters {quote(given)} are no list of whole numbers", fix)
+        findings.problem(line, f"the clusters {quote(given)} are not a list of whole numbers", fix)
     elif len(given) != len(answers):
         findings.problem(line, f"there are {len(given)} clusters for {len(answers)} answers", fix)
     elif len(set(answers)) < len(answers):

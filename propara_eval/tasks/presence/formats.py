@@ -10,7 +10,7 @@ from typing import Any
 from propara_eval.core.documents import Document, Grid
 from propara_eval.core.errors import Findings, listing, quote
 from propara_eval.core.gold import Gold, InMemory, Predictions
-from propara_eval.data.predictions import reviewed
+from propara_eval.data.predictions import with_notices
 from propara_eval.data.records import (
     Misshapen,
     Record,
@@ -218,7 +218,7 @@ def _read_logits(source: Source, documents: Sequence[Document] | None) -> Recipe
     try:
         logits = np.load(source.stream, allow_pickle=False)
     except Exception:  # NumPy's header parser raises errors of many types.
-        raise findings.refuse(None, "it is no readable array of numbers", _ARRAY_FIX) from None
+        raise findings.refuse(None, "it is not a readable array of numbers", _ARRAY_FIX) from None
     if logits.shape != (cells, 2) or logits.dtype.kind not in "fiu" or np.isnan(logits).any():
         what = f"it is a {logits.dtype} array of shape {logits.shape}, not {cells} × 2 numbers"
         raise findings.refuse(None, what, _ARRAY_FIX)
@@ -239,7 +239,7 @@ def converted_grids(
         sheet.findings.problem(None, what, "Pass --repair to drop it")
     if gold is None:
         return as_gold(sheet).grids
-    return reviewed(match(sheet, gold, allow_missing), sheet, gold).grids
+    return with_notices(match(sheet, gold, allow_missing), sheet, gold).grids
 
 
 def _rows(grids: Sequence[PresenceGrid]) -> Iterator[Sequence[object]]:

@@ -146,7 +146,7 @@ OPERATIONS = {
 def _step(grid: LocationGrid, text: str, least: int = 1) -> int:
     step = whole_number(text)
     if step is None or not least <= step <= grid.document.steps:
-        what = f"{quote(text)} is no step from {least} to {grid.document.steps}"
+        what = f"{quote(text)} is not a step from {least} to {grid.document.steps}"
         raise Misfit(what, "Count the steps as the edits above leave them")
     return step
 

@@ -114,7 +114,7 @@ def apply_overlay(overlay: Overlay, base: Gold) -> Gold:
 
 
 def edited_splits(path: Path, only_split: str | None) -> dict[str, Gold] | None:
-    """The base's splits as a user's overlay leaves them, or None if the file is no overlay."""
+    """The base's splits as a user's overlay leaves them, or None if the file is not an overlay."""
     if not is_overlay(path):
         return None
     overlay = read_overlay(path)
@@ -215,7 +215,7 @@ def _read_corrections(
         elif type.lower() in list(ErrorType) and reason:
             corrections.append(Correction(paragraph, ErrorType(type.lower()), reason, (edit,)))
         elif type or reason or paragraph != previous_paragraph:
-            what = f"{quote(type)} is no error type" if reason else "this edit has no reason"
+            what = f"{quote(type)} is not an error type" if reason else "this edit has no reason"
             findings.problem(line, what, f"Give a reason, and one of {listing(ErrorType, 9)}")
         elif not findings.problems:  # A row with no type and no reason continues the correction.
             corrections[-1] = corrections[-1]._replace(edits=(*corrections[-1].edits, edit))
@@ -227,7 +227,7 @@ def _read_corrections(
 
 def _shape_problem(edit: Edit) -> tuple[str, str] | None:
     if edit.kind not in (*OPERATIONS, DROP):
-        return f"{quote(edit.kind)} is no edit", f"Use {listing((*OPERATIONS, DROP))}"
+        return f"{quote(edit.kind)} is not an edit", f"Use {listing((*OPERATIONS, DROP))}"
     needed = () if edit.kind == DROP else OPERATIONS[edit.kind].cells
     filled = tuple(cell for cell in ("step", "subject", "value") if getattr(edit, cell))
     if filled == needed:

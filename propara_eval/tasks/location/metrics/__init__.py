@@ -1,4 +1,4 @@
-"""ProPara's metrics. A "habit" is a quirk of an official scorer that is part of the metric."""
+"""ProPara's metrics. The official scripts' quirks are part of the metrics."""
 
 from propara_eval.core.gold import Gold, InMemory
 

@@ -32,15 +32,15 @@ _ROWS = {
 
 
 def count_changes(gold: LocationGrid, predicted: LocationGrid, *, named: bool = False) -> Counts:
-    """With `named`, appearing at an unknown location is no change, as in LEMON's variant."""
+    """With `named`, appearing at an unknown location is not a change, as in LEMON's variant."""
 
     def is_change(row: Change) -> bool:
-        # Habit: the action is never read, so a move that stays in place is no change.
+        # Quirk: the action is never read, so a move that stays in place is not a change.
         is_unnamed_start = (row.before, row.after) == (ABSENT, UNKNOWN)
         return row.before != row.after and not (named and is_unnamed_start)
 
     def changes(grid: LocationGrid) -> set[tuple[int, int, str]]:
-        # Habit: locations match as exact text, and `?` is a location like any other.
+        # Quirk: locations match as exact text, and `?` is a location like any other.
         return {
             (position, step, row.after)
             for position, track in enumerate(grid.tracks)

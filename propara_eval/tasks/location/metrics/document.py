@@ -1,4 +1,4 @@
-"""Document-level precision, recall and F1 (Tandon et al. 2018), habits included."""
+"""Document-level precision, recall and F1 (Tandon et al. 2018), quirks included."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
@@ -56,7 +56,7 @@ _Turnover = dict[int, list[tuple[int, str, str]]]
 _position_of, _name_of, _location_of = map(itemgetter, range(3))
 
 
-def draw_tuples(grid: LocationGrid) -> Tuples:
+def extract_tuples(grid: LocationGrid) -> Tuples:
     inputs, outputs, moves = [], [], []
     appear: _Turnover = {}
     vanish: _Turnover = {}
@@ -98,7 +98,7 @@ def _conversions(appear: _Turnover, vanish: _Turnover, steps: int) -> list[Conve
         else:
             # A conversion may span two steps, so look for the missing half in the next step.
             same, opposite = (vanish, appear) if step in vanish else (appear, vanish)
-            # Habit of the official script: the last pair of steps is skipped.
+            # Quirk of the official script: the last pair of steps is skipped.
             if step + 1 not in opposite or step + 1 in same or step >= steps - 1:
                 continue
             half, following = same[step], opposite[step + 1]
@@ -117,7 +117,7 @@ def _conversions(appear: _Turnover, vanish: _Turnover, steps: int) -> list[Conve
 def count_document(gold: LocationGrid, predicted: LocationGrid) -> Counts:
     """Return 1, which counts the paragraph, and then each question's precision and recall."""
     counts = [1.0]
-    gold_tuples, predicted_tuples = draw_tuples(gold), draw_tuples(predicted)
+    gold_tuples, predicted_tuples = extract_tuples(gold), extract_tuples(predicted)
     for question, similarity in enumerate(SIMILARITIES):
         counts += precision_recall(similarity, gold_tuples[question], predicted_tuples[question])
     return tuple(counts)
@@ -129,7 +129,7 @@ def normal_form(location: str) -> str:
 
 def _normal_term(term: str) -> str:
     first, space, rest = term.lower().partition(" ")
-    # Habit: the whole phrase is stemmed as if it were one word.
+    # Quirk: the whole phrase is stemmed as if it were one word.
     return porter(rest if space and first in _DETERMINERS else term).strip()
 
 
@@ -145,7 +145,7 @@ def _participant_members(name: str) -> _Members:
 
 
 def _overlap(gold: _Members, predicted: _Members) -> float:
-    # Habit: pairs are counted and members are never merged, so the result can leave 0..1.
+    # Quirk: pairs are counted and members are never merged, so the result can leave 0..1.
     pairs = 0
     for gold_member in gold:
         for predicted_member in predicted:
@@ -219,7 +219,7 @@ def precision_recall(
                 gold_credits[index] = value
         precision_total += credit
     precision = precision_total / len(predicted)
-    # Habit: with equally long lists, recall is not computed but copied.
+    # Quirk: with equally long lists, recall is not computed but copied.
     if len(gold) == len(predicted):
         return precision, precision
     # Plain addition, in order: `sum` rounds differently from Python 3.12 on.
@@ -244,7 +244,7 @@ def _scores(means: Sequence[Number]) -> dict[str, Number]:
 
 
 def official_fractions(totals: Counts) -> dict[str, float]:
-    """The scores from 0 to 1. Habit: each question's means are rounded before they are combined."""
+    """The scores from 0 to 1. Quirk: each question's means are rounded before they are combined."""
     return _scores([round(total / totals[0], 3) for total in totals[1:]])
 
 

@@ -1,4 +1,4 @@
-"""Sentence-level Cat-1, Cat-2 and Cat-3 (Dalvi et al. 2018), habits included.
+"""Sentence-level Cat-1, Cat-2 and Cat-3 (Dalvi et al. 2018), quirks included.
 
 There is a family for each of two references: the annotators' events, and the gold grid.
 """
@@ -32,7 +32,7 @@ OUTCOMES = ("tp", "fp", "tn", "fn")
 # The ten questions. Creation: 1 whether, 2 when, 3 where. Destruction: 4 whether, 5 when, 6 where.
 # Movement: 7 whether, 8 when, 9 from where, 10 to where.
 CATEGORIES = {"cat1": (1, 4, 7), "cat2": (2, 5, 8), "cat3": (3, 6, 9, 10)}
-# The categories' weights in the micro average. Habit: they are the same on every data set.
+# The categories' weights in the micro average. Quirk: they are the same on every data set.
 WEIGHTS = (750, 601, 823)
 # The questions "does it happen?" and "when?" of each kind of event.
 EVENTS = {"create": (1, 2), "move": (7, 8), "destroy": (4, 5)}
