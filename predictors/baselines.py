@@ -11,6 +11,7 @@ from annotated_types import Ge
 
 from propara_eval import Document, Gold
 from propara_eval.runs.settings import SHARE
+from propara_eval.tasks.boxes.scenarios import unchanged
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, states_of
 from propara_eval.tasks.openpi.answers import StateChange, parse
 from propara_eval.tasks.words import porter, word_stems
@@ -28,17 +29,19 @@ def mentions(document: Document) -> list[list[bool]]:
 
 
 class NoChange:
-    """Nothing changes: every participant stays at an unknown location, or no answer is given."""
+    """Nothing changes: locations stay unknown, boxes stay as described, or no answer is given."""
 
-    tasks = ("location", "openpi")
+    tasks = ("location", "openpi", "boxes")
     task = "location"
 
     def set_task(self, task: str) -> None:
         self.task = task
 
-    def predict(self, documents: Sequence[Document]) -> Iterator[list[list[str]]]:
+    def predict(self, documents: Sequence[Document]) -> Iterator[object]:
         for document in documents:
-            if self.task == "openpi":
+            if self.task == "boxes":
+                yield unchanged(document)
+            elif self.task == "openpi":
                 yield [[] for _ in document.sentences]
             else:
                 yield [[UNKNOWN] * (document.steps + 1) for _ in document.entities]

@@ -20,13 +20,9 @@ LAYERS = [
 ]  # fmt: skip
 # The commands and functions that serve one task.
 FOR_A_TASK = {
-    "cli.audit",
-    "cli.cluster",
-    "cli.official",
-    "cli.probe",
-    "cli.track",
+    "cli.audit", "cli.cluster", "cli.generate", "cli.official", "cli.probe", "cli.track",
     "api.tracking",
-}
+}  # fmt: skip
 HEAVY = {"torch", "transformers", "accelerate", "peft", "bitsandbytes", "vllm", "sklearn", "openai"}
 TASKS_FOLDER = "propara_eval.tasks"
 TASK_MAP = "propara_eval.data.task"

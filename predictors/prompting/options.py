@@ -55,6 +55,7 @@ class Options:
     batch_size: Annotated[int | None, "The most requests in one batch.", Ge(1)] = None
     keep_going: KeepGoing = False
     structured: Annotated[bool, "openai, vllm: ask for each answer under a JSON schema."] = False
+    per_entity: Annotated[bool, "On boxes: a request for each box, and not one for all."] = False
 
     base_url: Annotated[str | None, "openai: a compatible server's address."] = None
     api_key_env: Annotated[str | None, "openai: the variable that holds that server's key."] = None

@@ -95,7 +95,7 @@ class Prompter(Options):
     @property
     def reader(self) -> Scaffold:
         """The scaffold, set to read answers by the data set's conventions."""
-        return self.scaffold().for_families(self._families)
+        return self.scaffold().variant(self._families, self.per_entity)
 
     @property
     def sample_count(self) -> int:
@@ -120,7 +120,7 @@ class Prompter(Options):
         return self.engine.identity
 
     def ask(self, document: Document) -> Asked:
-        return prompts_for(self.scaffold(), document, structured=self.structured)
+        return prompts_for(self.reader, document, structured=self.structured)
 
     def predict(self, documents: Sequence[Document]) -> Iterator[list[Any]]:
         scaffold, counted = self.reader, set[Prompt]()
@@ -167,7 +167,7 @@ class Prompter(Options):
         return self.ledger.usage() | self._counts if self.ledger else {}
 
     def forecast(self, documents: Sequence[Document], train: Gold | None) -> Forecast:
-        refuse_blind_prompts(self.scaffold(), documents)
+        refuse_blind_prompts(self.reader, documents)
         asked = list(map(self.ask, documents))
         ledger = self._open(asked)
         ledger.cache.close()
@@ -191,7 +191,7 @@ class Prompter(Options):
 
     @property
     def _prompting(self) -> Prompting:
-        return PROMPTING[self.task].for_families(self._families)
+        return PROMPTING[self.task].variant(self._families, self.per_entity)
 
     def _open(self, asked: Sequence[Asked], *, to_write: bool = False) -> Ledger:
         """What is stored so far. No request is sent."""

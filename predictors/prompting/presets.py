@@ -61,7 +61,7 @@ class FewShot(Prompter):
     """Terse answers after two worked examples from train."""
 
     def fit(self, train: Gold, dev: Gold | None) -> None:
-        self.examples = choose_examples(train, self.seed)
+        self.examples = choose_examples(train, self.seed, self.per_entity)
 
     def scaffold(self) -> Scaffold:
         return StepByStep(self.task, self.templates, examples=self.examples)

@@ -61,6 +61,8 @@ class Kind(NamedTuple):
     as_scored: Callable[[Any], Any] = lambda answer: answer
     # Written answers that would make a poor worked example.
     dull_answers: Collection[str] = ()
+    # If not, what was read still counts, but the reply is reported as unusable.
+    is_complete: Callable[[Any, Question], bool] = lambda answer, question: True
 
     def wrong_answer(self, right: Any) -> Any:
         return next(answer for answer in self.wrong_answers if answer != right)
@@ -86,6 +88,10 @@ def _only_answers(answers: Mapping[str, Sequence[Any]], counts: Counter[str]) ->
     return tuple(of_the_one_kind)
 
 
+def _as_they_are(document: Document, answers: Any, counts: Counter[str]) -> list[Any]:
+    return list(answers)
+
+
 class Prompting(NamedTuple):
     """All that a task declares in order to be prompted."""
 
@@ -105,14 +111,19 @@ class Prompting(NamedTuple):
     by_family: Mapping[str, "Prompting"] = {}
     # For a dry run: how many tokens an answer takes beyond a word or two.
     long_answer_tokens: int = 0
-    # If not, each step is asked about once, and the one track is the document's prediction.
+    # If not, each step is asked about once, and `tracks_of_steps` makes the document's prediction.
     asks_per_entity: bool = True
+    tracks_of_steps: Callable[[Document, Any, Counter[str]], list[Any]] = _as_they_are
+    # What the setting `per_entity` asks instead.
+    per_entity: "Prompting | None" = None
 
     @property
     def can_vote(self) -> bool:
         return all(kind.vote for kind in self.kinds.values())
 
-    def for_families(self, families: Collection[str]) -> "Prompting":
+    def variant(self, families: Collection[str], per_entity: bool) -> "Prompting":
+        if per_entity and self.per_entity:
+            return self.per_entity
         return next((own for family, own in self.by_family.items() if family in families), self)
 
     def positions_in(self, document: Document) -> range:

@@ -44,17 +44,19 @@ class Scaffold:
     reasoning: bool = field(default=False, kw_only=True)
     # The data set's metric families, which imply how its answers are written.
     families: Sequence[str] = field(default=(), kw_only=True)
+    per_entity: bool = field(default=False, kw_only=True)
 
     def prompt(self, question: Question) -> Prompt:
         raise NotImplementedError
 
     @property
     def prompting(self) -> Prompting:
-        return PROMPTING[self.task].for_families(self.families)
+        return PROMPTING[self.task].variant(self.families, self.per_entity)
 
-    def for_families(self, families: Sequence[str]) -> Self:
+    def variant(self, families: Sequence[str], per_entity: bool) -> Self:
         changed = copy(self)  # `dataclasses.replace` would fail on a subclass with an `__init__`.
         object.__setattr__(changed, "families", families)
+        object.__setattr__(changed, "per_entity", per_entity)
         return changed
 
     def questions(self, document: Document) -> list[Question]:
@@ -70,7 +72,8 @@ class Scaffold:
         return self.prompting.kinds[question.kind].read(reply, question, self.reasoning)
 
     def is_usable(self, question: Question, reply: Reply) -> bool:
-        return self.read(question, reply) is not None
+        answer, kind = self.read(question, reply), self.prompting.kinds[question.kind]
+        return answer is not None and kind.is_complete(answer, question)
 
     def unparsed(self, question: Question, replies: Sequence[Reply]) -> int:
         """How many replies give no answer, not counting those that were refused."""
@@ -102,7 +105,9 @@ class Scaffold:
                 for kind in kinds
             }
             tracks.append(self.prompting.track_of(answers, counts))
-        return tracks if self.prompting.asks_per_entity else list(tracks[0])
+        if self.prompting.asks_per_entity:
+            return tracks
+        return self.prompting.tracks_of_steps(document, tracks[0], counts)
 
     def right_reply(self, question: Question, grid: Grid) -> str:
         """The reply that a model is taught, in the form that the prompt asks for."""
@@ -154,13 +159,14 @@ class StepByStep(Scaffold):
             "task": self.task, "sentences": sentences[: question.step], "step": question.step,
             "reasoning": self.reasoning, "examples": others[:2],
         }  # fmt: skip
-        user = self.templates.render(question.kind, **shown, entity=question.entity)
+        about = {"entity": question.entity, "entities": question.document.entities}
+        user = self.templates.render(question.kind, **shown, **about)
         return Prompt(self.templates.render(self.templates.system, **shown), user)
 
 
-def choose_examples(train: Gold, seed: int) -> list[Example]:
+def choose_examples(train: Gold, seed: int, per_entity: bool = False) -> list[Example]:
     """Short examples, each from its own document, and with another label than the one before."""
-    prompting = PROMPTING[train.task]
+    prompting = PROMPTING[train.task].variant((), per_entity)
     candidates = [
         (grid.document.id, _example(prompting, grid, position, step))
         for grid in train.grids

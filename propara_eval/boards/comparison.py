@@ -207,6 +207,8 @@ def _verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int)
         return f"{first} and {second} score the same on {test.metric} in every resample."
     if test.p < SIGNIFICANCE:
         return f"{opening}, once p is corrected for the number of tests."
+    if abs(test.difference) >= test.detectable:
+        return f"{opening}: they differ on too few of these {evidence} to rule out chance."
     return (
         f"{opening}: they differ by {abs(test.difference):.{digits}f}, and these {evidence} can "
         f"reliably show only a difference of {test.detectable:.{digits}f} or more."

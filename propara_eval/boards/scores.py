@@ -43,6 +43,7 @@ def panel_tables(scores: Scores) -> Iterator[tuple[Panel, Table]]:
             rows: list[list[Cell]] = [
                 [label, *(_figure(scores, metric) for metric in row)]
                 for label, row in zip(panel.rows.values(), metrics, strict=True)
+                if any(metric in scores for metric in row)
             ]
             notes = []
             if (

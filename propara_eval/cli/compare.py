@@ -54,9 +54,10 @@ def compare(
     from ..systems.system import caveats
 
     written_as = format or options.format_of(out, by_kind.FORMATS) or "text"
-    if (by or written_as != "text") and not with_breakdown:
+    with_breakdown = with_breakdown or bool(by)
+    if written_as != "text" and not with_breakdown:
         raise InputError(
-            "--by, CSV, LaTeX and SVG are for the breakdown. Add --breakdown; for the scores "
+            "CSV, LaTeX and SVG are for the breakdown. Add --breakdown; for the scores "
             "themselves, use `propara-eval table`."
         )
     resolver = Resolver(gold, split, shared_with, identical, allow_missing)

@@ -7,8 +7,10 @@ import typer
 
 from ..core.console import notify, printable
 from . import options
+from .generate import generate
 
-data = typer.Typer(no_args_is_help=True, help="List, fetch, add and export data sets.")
+data = typer.Typer(no_args_is_help=True, help="List, fetch, add, export and generate data sets.")
+data.add_typer(generate, name="generate")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The data set.")]
 OneSplit = Annotated[str | None, typer.Option(help="Only this split: train, dev or test.")]

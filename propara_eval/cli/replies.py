@@ -60,7 +60,8 @@ def replies(
 
 def _as_text(exchange: Exchange) -> str:
     about = [f"document {exchange.document}"]
-    about += [f"step {exchange.step}", str(exchange.entity)] if exchange.step else []
+    about += [f"step {exchange.step}"] if exchange.step else []
+    about += [exchange.entity] if exchange.entity else []
     about += [exchange.question, f"sample {exchange.sample}"]
     if exchange.right:
         verdict = "right"

@@ -140,7 +140,8 @@ def _show(outcome: "Outcome", *, as_json: bool) -> None:
     print(printable(f"{record.name}, {record.status}: {folder}\n"))
     if scores:
         print_scores(scores)
-    print(printable(", ".join(f"{key}: {value}" for key, value in record.usage.items())))
+    totals = (f"{key}: {value}" for key, value in record.usage.items() if key != "by_fold")
+    print(printable(", ".join(totals)))
 
 
 def _sweep(sweep: "Sweep", *, is_dry: bool, as_json: bool) -> None:

@@ -18,7 +18,7 @@ class Panel(NamedTuple):
     """A table that `score` prints. Panels with the same heading are shown side by side.
 
     `rows` and `columns` map keys to labels. A cell shows the metric `family.row.column`, where an
-    empty key is left out. A panel whose metrics are not reported is not shown.
+    empty key is left out. A panel or row whose metrics are not reported is not shown.
     """
 
     heading: str

@@ -1,7 +1,7 @@
 """Finding and loading data sets, by name or by path."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -48,6 +48,12 @@ def canonical(source: PathLike) -> str:
         return str(source)
     path = os.path.relpath(source)
     return f"./{path}" if is_named(path) else path
+
+
+def named_apart(gold: Gold, source: str, sources: Iterable[str]) -> Gold:
+    """A file or folder is called by the end of its path, unless another source ends alike."""
+    is_ambiguous = sum(Path(each).name == Path(source).name for each in sources) > 1
+    return replace(gold, name=source) if is_ambiguous else gold
 
 
 def open_dataset(name: str) -> DataSet:

@@ -17,7 +17,7 @@ from ..core.errors import Findings, InputError
 from ..core.files import PathLike
 from .inspect_log import is_inspect_log, read_inspect_log
 
-MAX_BYTES = 50_000_000
+MAX_BYTES = 250_000_000
 # For archives, which hold many files, and for the files that earlier releases have stored.
 MAX_STORED_BYTES = 500_000_000
 MAX_STEPS = 1_000

@@ -120,14 +120,15 @@ def shared_slice(gold: Gold, other: Gold, *, identical: bool) -> Gold:
 
     `identical` asks for the same text and labels too.
     """
-    matches_by_name = find_task(gold.task).matches_by_name
+    task = find_task(gold.task)
 
     def outline(grid: Grid) -> object:
         document = grid.document
         names = [fold(name) for name in document.entities]
         if not identical:
-            return document.steps, sorted(names) if matches_by_name else names
-        if matches_by_name:
+            steps = document.sentences if task.ids_are_counters else document.steps
+            return steps, sorted(names) if task.matches_by_name else names
+        if task.matches_by_name:
             return document.sentences, sorted(zip(names, grid.tracks, strict=True))
         return document.sentences, names, grid.tracks
 

@@ -122,6 +122,8 @@ class Task:
     explainers: Mapping[str, Explainer] = field(default_factory=dict)
     # Whether predictions name their entities, so that the order of the entities does not matter.
     matches_by_name: bool = False
+    # Whether unrelated documents may have the same id and entities, so that only the text tells.
+    ids_are_counters: bool = False
     importers: Mapping[str, Importer] = field(default_factory=dict)
     # Applies an overlay to its base, and returns the splits. None if the file is not an overlay.
     apply_edits: Callable[[Path, str | None], dict[str, Gold] | None] = lambda path, split: None
@@ -161,6 +163,7 @@ TASKS: dict[str, Task | str] = {
     "location": "propara_eval.tasks.location.task",
     "presence": "propara_eval.tasks.presence.task",
     "openpi": "propara_eval.tasks.openpi.task",
+    "boxes": "propara_eval.tasks.boxes.task",
 }
 DEFAULT_GOLD = "propara"
 

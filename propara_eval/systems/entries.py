@@ -13,7 +13,15 @@ from ..core.console import notify
 from ..core.download import DownloadError, fetch, is_cached
 from ..core.errors import InputError, unknown_name
 from ..core.gold import CROSS_VALIDATION, Gold
-from ..data.catalog import canonical, dataset_names, is_at_hand, is_named, load_gold, open_dataset
+from ..data.catalog import (
+    canonical,
+    dataset_names,
+    is_at_hand,
+    is_named,
+    load_gold,
+    named_apart,
+    open_dataset,
+)
 from ..data.task import all_tasks
 from ..runs.record import RunRecord, folder_name, system_id
 from ..runs.secrets import HIDDEN
@@ -143,6 +151,7 @@ class _Loader:
     def __init__(self, folder: Path, results: Results) -> None:
         self._folder, self._results = folder, results
         self._golds: dict[tuple[str, str], Gold] = {}
+        self._sources: set[str] = set()
         self._overlaps: dict[object, int | None] = {}
         # Labels to show in place of folder names that may contain a secret, such as an API key.
         self._safe_labels: dict[Path, str] = {}
@@ -156,6 +165,7 @@ class _Loader:
 
     def entries_of_runs(self, runs: Sequence[Run]) -> list[System]:
         for folder, record in runs:
+            self._sources.add(record.gold)
             if HIDDEN.search(record.name):
                 self._safe_labels[folder] = folder_name(record)
         seeds = {run.folder: seed for run in runs if (seed := self._scored(run))}
@@ -238,7 +248,9 @@ class _Loader:
 
     def _gold(self, source: str, split: str) -> Gold:
         if (source, split) not in self._golds:
-            self._golds[source, split] = load_gold(source, split)
+            self._golds[source, split] = named_apart(
+                load_gold(source, split), source, self._sources
+            )
         return self._golds[source, split]
 
     def _is_at_hand(self, name: str, split: str) -> bool:

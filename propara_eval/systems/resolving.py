@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import InputError, counted, listing, quote, unknown_name
 from ..core.files import PathLike
 from ..core.gold import Gold
-from ..data.catalog import canonical, is_named, load_corpus, load_gold
+from ..data.catalog import canonical, is_named, load_corpus, load_gold, named_apart
 from ..data.task import DEFAULT_GOLD
 from ..scoring.scores import resolve_gold
 from .names import labelled
@@ -229,10 +229,7 @@ class Resolver:
     def _load(self, source: str, split: str) -> Gold:
         if (source, split) not in self._loaded:
             load = load_gold if self.needs_labels else load_corpus
-            gold = load(source, split)
-            # A file or folder is called by the end of its path, unless another ends alike.
-            is_ambiguous = sum(Path(each).name == Path(source).name for each in self._sources) > 1
-            self._loaded[source, split] = replace(gold, name=source) if is_ambiguous else gold
+            self._loaded[source, split] = named_apart(load(source, split), source, self._sources)
         return self._loaded[source, split]
 
     def _parts_of(self, wholes: Sequence[Gold], records: Sequence["RunRecord"]) -> dict[int, Gold]:

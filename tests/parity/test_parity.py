@@ -85,6 +85,13 @@ if (SHARED / "parity/expected.jsonl").exists():
             ours = score(SHARED / case.pop("file"), case.pop("gold"), case.pop("split"))
             assert_scores(ours.to_dict(), case, 0.001)
 
+    def test_the_maintainers_cases_of_boxes():
+        lines = (SHARED / "parity/boxes-expected.jsonl").read_text().splitlines()
+        assert len(lines) == 4
+        for case in map(json.loads, lines):
+            ours = score(SHARED / case.pop("file"), SHARED / case.pop("gold"))
+            assert_scores(ours.to_dict(), case, 0.001)
+
 
 def test_et_bert_gets_the_figures_of_tables_5_and_8(published):
     scores = score(published("predictions: ET_BERT, 5 columns (test)"))

@@ -17,6 +17,7 @@ from propara_eval.data.inspect_log import read_inspect_log
 from propara_eval.systems.store import record_of
 
 from .loopback import Oracle, choice, completion
+from .test_boxes_prompts import always_right
 
 pytestmark = pytest.mark.slow
 
@@ -136,3 +137,10 @@ def test_without_a_stop_reason_the_length_decides(written, ending):
     only = ChatCompletionChoice(message=ChatMessageAssistant(content="MOVE"))
     output = ModelOutput(choices=[only], usage=ModelUsage(output_tokens=written))
     assert _ending_of(output, max_tokens=8) == ending
+
+
+def test_boxes(server, cli, inspect_eval):
+    server.model = always_right
+    log = inspect_eval("boxes", "--limit", "2", "-T", "scaffold=fewshot")
+    assert figures_in(log)["boxes.changed_accuracy"] == 100
+    assert cli("score", log, "--json").json["boxes"]["state_accuracy"] == 100

@@ -1,0 +1,1 @@
+"""What each box holds after each operation (Kim and Schuster 2023)."""

@@ -1,0 +1,143 @@
+"""Prompting on the boxes task. The server works its answers out from the prompt alone."""
+
+import json
+import re
+from random import Random
+
+import pytest
+from propara_eval.predictors.prompting.chat import Reply
+from propara_eval.predictors.prompting.questions import Question
+from propara_eval.predictors.prompting.tasks.boxes import read_state
+from test_boxes import interpret
+
+from propara_eval import Document
+
+from .loopback import choice, completion
+
+
+def always_right(body, seed):
+    """It varies the order, the articles, the capitals and the layout."""
+    system, user = (message["content"] for message in body["messages"])
+    *_, state = interpret(system.rpartition("to work on:\n")[2].splitlines())
+    random = Random(f"{system} {user} {seed}")
+
+    def phrase(objects):
+        article, joint = random.choice(["", "the ", "a "]), random.choice([", ", " and ", ", and "])
+        names = [article + name for name in random.sample(sorted(objects), len(objects))]
+        text = joint.join(names) or random.choice(["nothing", "empty", "(none)"])
+        return random.choice([str.title, str.upper, str.capitalize, str])(text)
+
+    if asked := re.match(r"What does Box (\d+)", user):
+        lines = [phrase(state[int(asked[1])]) + random.choice(["", "."])]
+    else:
+        layout = random.choice(["Box {}: {}", "- **box {}:** {}.", "BOX {} contains {}"])
+        lines = [layout.format(number, phrase(objects)) for number, objects in enumerate(state)]
+        random.shuffle(lines)
+    if "response_format" in body:
+        reasoning = {"reasoning": "Box 0 holds a decoy."} if "Reasoning:" in user else {}
+        return json.dumps({**reasoning, "answer": lines})
+    return "Reasoning: Box 0 holds a decoy.\nAnswer:\n" * ("Reasoning:" in user) + "\n".join(lines)
+
+
+@pytest.mark.parametrize("per_entity", [False, True])
+@pytest.mark.parametrize("scaffold", ["direct", "cot", "selfcons", "fewshot"])
+def test_a_server_that_is_always_right_scores_100(server, run, replies, scaffold, per_entity):
+    server.model = always_right
+    settings = ("--set", f"per_entity={per_entity}")
+    scores = run(f"llm-{scaffold}", "--model", "any", *settings, gold="boxes", limit=3).json
+    assert scores["boxes"]["state_accuracy"] == scores["boxes"]["changed_accuracy"] == 100
+    assert scores["usage"]["requests"] == 3 * (91 if per_entity else 13)
+    assert scores["usage"]["unparsed"] == 0
+    assert all(exchange["right"] for exchange in replies("0"))
+    assert ("Worked example 2" in json.dumps(server.bodies[0])) == (scaffold == "fewshot")
+
+
+@pytest.mark.parametrize("per_entity", [False, True])
+@pytest.mark.parametrize("predictor", ["llm-direct", "llm-cot"])
+def test_structured_replies_are_read(server, run, predictor, per_entity):
+    server.model = always_right
+    settings = ("--set", "structured=true", f"per_entity={per_entity}")
+    scores = run(predictor, "--model", "any", *settings, gold="boxes").json
+    assert scores["boxes"]["state_accuracy"] == 100
+
+
+@pytest.mark.parametrize("per_entity", [False, True])
+def test_an_unusable_reply_is_wrong_even_for_an_empty_box(server, run, per_entity):
+    server.fault = lambda body: completion(choice("I'm sorry, I can't."), model="any")
+    settings = ("--set", "keep_going=true", f"per_entity={per_entity}")
+    scores = run("llm-direct", "--model", "any", *settings, gold="boxes").json
+    assert scores["boxes"]["accuracy"] == 0
+    assert scores["usage"]["unparsed"] == scores["usage"]["replies"]
+
+
+def test_a_box_that_a_reply_leaves_out_is_counted_and_the_others_score(server, run):
+    server.model = lambda body, seed: re.sub(r"(?im)^.*box 3.*", "", always_right(body, seed))
+    scores = run("llm-direct", "--model", "any", "--set", "keep_going=true", gold="boxes").json
+    assert scores["boxes"]["accuracy"] == pytest.approx(100 * 6 / 7, abs=0.001)
+    assert scores["usage"]["unparsed"] == scores["usage"]["unanswered_cells"] == 26
+
+
+CUP, BOTH = ("cup",), ("cup", "red key")
+DOCUMENT = Document("1", ("Box 1 contains the cup and the red key.",), ("Box 1", "Box 10"))
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("Box 10: cup\nBox 1: nothing", {"Box 1": (), "Box 10": CUP}),
+        ("Box 1 contains the red key and the cup, Box 10 is empty.", {"Box 1": BOTH, "Box 10": ()}),
+        ("Box 1 is empty, and Box 10 now holds a cup.", {"Box 1": (), "Box 10": CUP}),
+        ('{"Box 1": ["cup", "red key"], "Box 10": []}', {"Box 1": BOTH, "Box 10": ()}),
+        ("{'Box 1': [], 'Box 10': ['cup']}", {"Box 1": (), "Box 10": CUP}),
+        ("| Box 1 | cup |\n| Box 10 | (empty) |", {"Box 1": CUP, "Box 10": ()}),
+        ("**Box 1:**\n- cup\n- red key\n\nBox 10: -> none\n\nDone!", {"Box 1": BOTH, "Box 10": ()}),
+        ("1. Box 1: cup (unchanged)\n2. Box 10: nothing", {"Box 1": CUP, "Box 10": ()}),
+        ("Box 1: red key\n\nFinal state:\nBox 1: cup", {"Box 1": CUP}),
+        ("<think>Box 1: red key</think>Box 1: cup", {"Box 1": CUP}),
+        ("Box 1: red key\nBox 10: cup\nThen:\nBox 1: nothing", {"Box 10": CUP}),
+        ("| 1 | cup |\n| 10 | nothing |", {"Box 1": CUP, "Box 10": ()}),
+        ("### Box 1\ncup\nred key\n### Box 10\nnothing", {"Box 1": BOTH, "Box 10": ()}),
+        ("Box 1: {cup}\nBox 10: {}\nHope this helps", {"Box 1": CUP, "Box 10": ()}),
+        ("Box 1: cup\nHope this helps", {"Box 1": CUP}),
+        ("Box 1: red key → cup\n\nNote: Box 1 has changed twice.", {"Box 1": CUP}),
+        ("Reasoning: Box 1 contains the cup at first.", None),
+        ("Box 1: cup or key\nBox 10: not the cup", None),
+        ("Box 1:\nBox 10: same as before", None),
+        ("Move the cup from Box 1 to Box 10.", None),
+    ],
+)
+def test_reading(text, state):
+    assert read_state(Reply(text), Question(DOCUMENT, "boxes"), False) == state
+
+
+@pytest.mark.parametrize(
+    ("text", "contents"),
+    [
+        (r"\boxed{\text{cup, red key}}", BOTH),
+        ("Sure! Box 1 has a cup and a red key in it.", BOTH),
+        ("Here you go:\n\ncup\nred key", BOTH),
+        ("Box 1 holds two objects: the cup and the red key.", BOTH),
+        ("The cup is in Box 1.", CUP),
+        ("It's empty, since the cup was moved.", ()),
+        ("Box 1 does not contain anything.", ()),
+        ("The cup is in Box 10.", None),
+        ("Box 10 holds the cup.", None),
+        ("I don't know", None),
+    ],
+)
+def test_reading_one_box(text, contents):
+    state = read_state(Reply(text), Question(DOCUMENT, "contents"), False) or {}
+    assert state.get("Box 1") == contents
+
+
+def test_a_box_that_is_cut_off_is_not_read():
+    reply, question = Reply("Box 1: cup\nBox 10: cup", "truncated"), Question(DOCUMENT, "boxes")
+    assert read_state(reply, question, False) == {"Box 1": CUP}
+    assert read_state(reply, question, True) is None
+    assert read_state(Reply("Box 1:\n- cup\n", "truncated"), question, False) is None
+
+
+def test_a_reply_about_all_boxes_names_no_entity(server, run, cli):
+    server.model = always_right
+    run("llm-direct", "--model", "any", gold="boxes", limit=1)
+    assert "-dev-1, step 2, boxes, sample 0: right" in cli("replies", "0").out
