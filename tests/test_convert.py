@@ -125,7 +125,7 @@ def test_a_csv_file_gets_commas(sample, cli, workdir):
 
 
 def test_a_csv_name_is_refused_where_it_would_mislead(cli, workdir):
-    assert "takes tabs" in cli("submit", SAMPLE, "--gold", "sample", "--out", "a.csv").err
+    assert "needs tabs" in cli("submit", SAMPLE, "--gold", "sample", "--out", "a.csv").err
     assert "is JSON Lines" in cli("convert", SAMPLE, "--to", "grids", "--out", "a.csv").err
 
 

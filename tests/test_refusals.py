@@ -28,7 +28,7 @@ def with_first(*cells):
         ("Dear reader,\nno table here.\n", "its rows fit no format"),
         (b"\x89PNG\0\0\0\x01\x02", "not text, gzip or .xlsx"),
         (gzip.compress(SAMPLE.read_bytes())[:200], "damaged or cut off"),
-        (b"PK\x03\x04 broken", "no readable .xlsx"),
+        (b"PK\x03\x04 broken", "not a readable .xlsx"),
         (ROWS[1:], "'egg' of paragraph 9025 lacks step 1"),
         (ROWS[:-1], "lacks step"),
         ([row for row in ROWS if row[2] != "egg"], "'egg' of paragraph 9025 is missing"),
