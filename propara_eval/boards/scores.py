@@ -1,5 +1,6 @@
 """One system's scores as tables."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,7 +16,8 @@ def label_of(metric: str) -> str:
     families = [family for task in all_tasks() for family in task.families]
     # The columns of a paper's table have no family prefix, so they use every family's labels.
     families = [family for family in families if family.name == parts[0]] or families
-    labels = {part: label for family in families for part, label in family.labels.items()}
+    # Where two label a part differently, the first wins, so that a new task changes no heading.
+    labels = ChainMap(*(dict(family.labels) for family in families))
     return " ".join(labels.get(part, part) for part in parts[1:] or parts)
 
 
