@@ -22,7 +22,7 @@ from ..data.catalog import (
     named_apart,
     open_dataset,
 )
-from ..data.task import all_tasks
+from ..data.task import TASKS, all_tasks
 from ..runs.record import RunRecord, folder_name, system_id
 from ..runs.secrets import HIDDEN
 from ..scoring.scores import resolve_gold
@@ -78,7 +78,8 @@ def load_results(
     results.entries = sorted(
         entries,
         key=lambda e: (
-            (e.gold.split != "test", e.gold.task, order.get(e.gold.name, len(order)), e.gold.label),
+            (e.gold.split != "test", list(TASKS).index(e.gold.task)),
+            (order.get(e.gold.name, len(order)), e.gold.label),
             (e.name, order.get(e.train, -1), e.train),
         ),
     )
