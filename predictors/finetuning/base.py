@@ -16,7 +16,7 @@ from annotated_types import Ge, Gt, Le
 
 from propara_eval import Gold, InputError
 from propara_eval.core.errors import require
-from propara_eval.core.files import locked
+from propara_eval.core.files import as_json, locked
 from propara_eval.core.home import CHECKPOINTS, data_path
 from propara_eval.runs.record import digest
 from propara_eval.runs.settings import SHARE
@@ -175,7 +175,3 @@ class FineTuned(Schedule, ABC):
             "dev data": dev and dev.data_hash,
         }
         return as_json(recipe)
-
-
-def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(json.loads(json.dumps(values, default=str)))

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 from propara_eval import Document, Gold, InputError
 from propara_eval.core.errors import listing, require
+from propara_eval.core.files import as_json
 
-from .base import FineTuned, as_json
+from .base import FineTuned
 from .checkpoint import Checkpoint
 
 if TYPE_CHECKING:

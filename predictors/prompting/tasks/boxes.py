@@ -166,7 +166,9 @@ PROMPTING = Prompting(
             "contents": Kind(
                 read=_read_one_box,
                 vote=commonest,
-                right_answer=lambda question, grid: _right_state(question, grid)[question.entity],
+                right_answer=lambda question, grid: grid.tracks[question.position][
+                    question.step - 1
+                ],
                 wrong_answers=(NO_ANSWER,),
                 as_written=_written,
                 schema=_STRINGS,

@@ -41,9 +41,9 @@ class BoxesReader(JsonLines):
         return float(_find_header(source) is not None)
 
     def read_file(self, source: Source, gold: Gold | None, repair: bool) -> Sheet:
-        if header := _find_header(source):
-            return _read_authors_predictions(source, header, gold)
         if not is_json(source):
+            if header := _find_header(source):
+                return _read_authors_predictions(source, header, gold)
             what = f"it is neither JSON Lines nor a table with the columns {listing(_COLUMNS)}"
             raise source.findings.refuse(None, what, "See docs/boxes.md")
         if share_of_keys(source, _GOLD_KEYS):
@@ -141,7 +141,9 @@ class _Header(NamedTuple):
 
 
 def _find_header(source: Source) -> _Header | None:
-    for delimiter in DELIMITERS if source.kind != "npy" and not is_json(source) else ():
+    if source.kind == "npy":
+        return None
+    for delimiter in DELIMITERS:
         for line, cells in sample_rows(source, delimiter)[:5]:
             names = [cell.strip().casefold() for cell in cells]
             with suppress(ValueError):
