@@ -33,6 +33,9 @@ class Spy:
         CALLS.append((*self.learnt, documents, self.max_cost))
         return ([["?"] * (d.steps + 1) for _ in d.entities] for d in documents)
 
+    def estimate(self, documents, train):
+        return f"learns from {len(train.grids)}, predicts {len(documents)}"
+
     def usage(self):
         return {"cost": 0.25}
 
@@ -46,6 +49,14 @@ def run(cli):
 
 def ids(*golds):
     return {document.id for gold in golds for document in gold.documents}
+
+
+def test_a_dry_run_estimates_from_the_data_of_a_fold(cli):
+    planned = cli(
+        "run", "--predictor", f"{__name__}:Spy", "--gold", "sample", "--split", "cv", "--dry-run"
+    )
+    train, _, test = folds_of(load_gold("sample", "cv"))[0]
+    assert f"first fold:\nlearns from {len(train.grids)}, predicts {len(test.grids)}" in planned.out
 
 
 @pytest.fixture

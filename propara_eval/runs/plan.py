@@ -11,7 +11,7 @@ from ..core.console import notify
 from ..core.errors import InputError, listing, unknown_name
 from ..core.gold import CROSS_VALIDATION, Gold
 from ..data.catalog import load_corpus, load_gold, splits_of
-from ..data.subsets import FOLDS, folds_of
+from ..data.subsets import FOLDS, Fold, folds_of
 from .protocol import (
     Attempt,
     Earlier,
@@ -62,6 +62,13 @@ class Job:
         if self.training and self.training.source != self.source:
             parts.append(f"trained on {self.training.source}")
         return ", ".join(parts + ([f"seed {seed}"] if seed else []))
+
+    def tested_folds(self) -> dict[int, Fold]:
+        """The folds that hold a tested document, by number. `--limit` leaves training whole."""
+        tested = {document.id for document in self.tested.documents}
+        folds = folds_of(self.gold, self.folds)
+        limited = (fold._replace(test=fold.test.select(tested, "tested")) for fold in folds)
+        return {number: fold for number, fold in enumerate(limited, 1) if fold.test.grids}
 
     def build(self) -> Predictor:
         predictor = self.predictor.build(self.settings, self.gold.task, self.gold.families)

@@ -11,7 +11,7 @@ from ..core.errors import Findings, InputError
 from ..core.files import as_json, read_versioned, to_json, write_atomically
 from ..core.gold import Gold
 from ..data.predictions import load_predictions
-from ..data.subsets import Fold, folds_of
+from ..data.subsets import Fold
 from ..data.task import find_task
 from .plan import Job
 from .protocol import Attempt, HasUsage, KeepsReplies, Predictor
@@ -76,12 +76,9 @@ class CrossValidation:
 
     def predict_into(self, grids: list[Grid]) -> None:
         """Leave the out-of-fold predictions in `grids`, in the order of the gold."""
-        job = self._job
-        order = {document.id: index for index, document in enumerate(job.tested.documents)}
-        for number, fold in enumerate(folds_of(job.gold, job.folds), 1):
-            held_out = fold.test.select(order, "tested")
-            if held_out.grids:
-                grids += self._fold(number, fold, held_out)
+        for number, fold in self._job.tested_folds().items():
+            grids += self._fold(number, fold)
+        order = {document.id: index for index, document in enumerate(self._job.tested.documents)}
         grids.sort(key=lambda grid: order[grid.document.id])
 
     def usage(self) -> dict[str, Any]:
@@ -101,15 +98,15 @@ class CrossValidation:
         with suppress(OSError):  # It may hold the folds of another unfinished run.
             self._folder.parent.rmdir()
 
-    def _fold(self, number: int, fold: Fold, held_out: Gold) -> list[Grid]:
-        task = find_task(held_out.task)
+    def _fold(self, number: int, fold: Fold) -> list[Grid]:
+        task = find_task(fold.test.task)
         # The record is written last, so it marks a fold as finished.
         record = self._folder / f"{number}.json"
         predictions = self._folder / f"{number}.{task.prediction_format.suffix}"
         if record.exists():
             usage = read_versioned(record, FORMAT_VERSION, _FoldRecord).usage
             with suppress(InputError):  # It held out other documents, so it is made again.
-                stored = load_predictions(predictions, held_out)
+                stored = load_predictions(predictions, fold.test)
                 notify(f"Fold {number} of {self._job.folds} is done already.")
                 self._usages.append(usage)
                 return list(stored.grids)
@@ -123,7 +120,7 @@ class CrossValidation:
         grids: list[Grid] = []
         try:
             predictor.fit(fold.train, fold.dev)
-            predict_into(grids, self._job.predictor.name, predictor, held_out)
+            predict_into(grids, self._job.predictor.name, predictor, fold.test)
         finally:
             self._usages.append(self._secrets.hide(usage_of(predictor)))
         write_atomically(predictions, task.prediction_format.write(grids))

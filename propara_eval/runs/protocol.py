@@ -112,6 +112,12 @@ class Forecast(NamedTuple):
     prices: str | None
     example: Sequence[Mapping[str, str]]
 
+    def followed_by(self, later: "Forecast") -> "Forecast":
+        return self._replace(
+            requests={**self.requests, **later.requests},
+            stored_replies=self.stored_replies + later.stored_replies,
+        )
+
 
 @runtime_checkable
 class Forecasts(Protocol):

@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -9,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.console import notify
-from ..core.documents import Grid
+from ..core.documents import Document, Grid
 from ..core.errors import InputError
 from ..core.files import as_json, locked, write_atomically
-from ..core.gold import CROSS_VALIDATION
+from ..core.gold import CROSS_VALIDATION, Gold
 from ..data.subsets import FOLDS, folds_of
 from ..data.task import find_task
 from ..scoring.scores import Scores, score, unscored
@@ -209,13 +210,26 @@ def preview_job(job: Job, command: Command) -> Preview:
     record, _ = _new_record(job, predictor, command)
     folder = command.folder_for(record)
     is_done = _already_done(job, record, folder, command) is not None
-    predictor = job.begin(_attempt_at(folder, record, command), predictor)
-    data = job.tested.documents, job.training.train if job.training else None
-    forecast = predictor.forecast(*data) if isinstance(predictor, Forecasts) else None
-    if forecast and is_done:
-        forecast = forecast._replace(requests={})
-    text = predictor.estimate(*data) if isinstance(predictor, Estimates) else ""
-    return Preview(job, is_done, forecast, text)
+    attempt = _attempt_at(folder, record, command)
+    predictor = job.begin(attempt, predictor)
+    first, *others = _inputs_of(job)
+    text = predictor.estimate(*first) if isinstance(predictor, Estimates) else ""
+    if text and job.is_cross_validated:
+        text = f"In the first fold:\n{text}"
+    if not isinstance(predictor, Forecasts):
+        return Preview(job, is_done, None, text)
+    forecast = predictor.forecast(*first)
+    for inputs in others:
+        untrained: Any = job.begin(attempt, job.build())
+        forecast = forecast.followed_by(untrained.forecast(*inputs))
+    return Preview(job, is_done, forecast._replace(requests={}) if is_done else forecast, text)
+
+
+def _inputs_of(job: Job) -> list[tuple[Sequence[Document], Gold | None]]:
+    """The documents to predict and the data to learn from: once, or for each fold."""
+    if job.is_cross_validated:
+        return [(fold.test.documents, fold.train) for fold in job.tested_folds().values()]
+    return [(job.tested.documents, job.training.train if job.training else None)]
 
 
 def _new_record(job: Job, predictor: Predictor, command: Command) -> tuple[RunRecord, Secrets]:

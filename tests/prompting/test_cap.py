@@ -48,20 +48,35 @@ def test_prompts_that_runs_share_are_paid_for_and_counted_once(server, cli):
     assert first["usage"]["spent"] == pytest.approx(billed(server))
 
 
-def test_it_caps_the_folds_of_all_the_runs_together(server, cli):
+@pytest.fixture
+def cross_validate(server, cli):
     lines = Path(__file__).parents[1] / "released/stored-ae9bc63/home/datasets/lines"
     cli("data", "add", "lines", lines)
     server.model = lambda body, seed: "unknown" if "Where is" in str(body) else "EXIST"
     command = ("run", "--predictor", "gpt4o-fewshot", "--gold", "lines", "--split", "cv")
-    more = ("--base-url", server.url, "--set", "max_tokens=10", "--json", "--seed", 0)
-    whole = cli(*command, *more, "--max-cost", 1, "--set", "cache=trial.db", "--out", "one").json
+    settings = ("--base-url", server.url, "--set", "max_tokens=10", "--json")
+    return lambda *more: cli(*command, *settings, *more)
+
+
+def test_it_caps_the_folds_of_all_the_runs_together(server, cli, cross_validate):
+    whole = cross_validate("--max-cost", 1, "--set", "cache=trial.db", "--out", "one").json
     server.bodies.clear()
     cap = 1.5 * whole["usage"]["cost"]
-    assert "could pass --max-cost" in cli(*command, *more, 1, "--max-cost", cap).err
+    assert "could pass --max-cost" in cross_validate("--seed", 0, 1, "--max-cost", cap).err
     assert whole["usage"]["cost"] < billed(server) <= cap
     Path("trial.db").unlink()
     again = cli("run", "--from", "one", "--set", "offline=true", "--out", "again", "--json").json
     assert again["document"] == whole["document"]
+
+
+def test_a_dry_run_counts_what_the_folds_have_left_to_ask(server, cross_validate):
+    whole = cross_validate("--dry-run").json["requests"]
+    assert "could pass --max-cost" in cross_validate("--max-cost", whole * COST / 2).err
+    left = cross_validate("--dry-run").json["requests"]
+    assert 0 < left < whole
+    server.bodies.clear()
+    assert cross_validate("--max-cost", 1).code == 0
+    assert sum(body["max_completion_tokens"] == 10 for body in server.bodies) == left
 
 
 def test_an_estimate_past_the_cap_is_announced_before_any_request(server, run):
