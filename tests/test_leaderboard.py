@@ -311,3 +311,26 @@ def test_each_seeds_note_is_shown(board, cli):
     board.add(SAMPLE, "W", "--seed", 1, "--note", "first")
     board.add(GOLD, "W", "--seed", 2, "--note", "second")
     assert "W: first; second." in cli("leaderboard", "--out", "-").out
+
+
+def test_a_second_model_on_one_benchmark_loses_no_score_from_the_overview(board, cli):
+    def overview_after(predictions, model, gold):
+        folder = Path("results", f"{model}-{gold}")
+        name = f"llm ({model})"
+        cli("results", "add", predictions, "--name", name, "--gold", gold, "--results", folder)
+        (path,) = folder.glob("*/run.json")
+        extra = {"predictor": "llm", "provenance": {"model": model}}
+        write(path, json.dumps(json.loads(path.read_text()) | extra))
+        cli("leaderboard")
+        overview = Path("leaderboard.md").read_text().partition("## Systems by benchmarks")[2]
+        rows = re.findall(r"^\| (llm.*) \|$", overview.partition("\n## ")[0], re.MULTILINE)
+        return [row.split(" | ") for row in rows]
+
+    cli("data", "add", "other", DATA / "location/sample")
+    flawed = f"{score(SAMPLE, 'mine')['document.f1']:.1f}"
+    assert overview_after(SAMPLE, "small", "mine") == []
+    assert overview_after(SAMPLE, "small", "other") == [["llm", flawed, flawed]]
+    assert overview_after(GOLD, "large", "mine") == [
+        ["llm (large)", "100.0", "–"],
+        ["llm (small)", flawed, flawed],
+    ]

@@ -1,5 +1,6 @@
 """The leaderboard's first page: what the figures say, and one table for each benchmark."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -178,13 +179,17 @@ class Benchmark:
 def overview(benchmarks: Sequence[Benchmark]) -> Table:
     """Each benchmark's headline, for its best published system and for systems on two or more."""
     by_name: dict[str, list[Figure]] = {}
+    counts = [Counter(map(_predictor_of, benchmark.entries)) for benchmark in benchmarks]
     for place, benchmark in enumerate(benchmarks):
-        for name, entry in _by_predictor_name(benchmark.entries).items():
-            own = by_name.setdefault(name, [Figure(None)] * len(benchmarks))
-            own[place] = replace(benchmark.headline_of(entry), deviation=None)
-    rows: list[list[Cell]] = [
-        [name, *own] for name, own in by_name.items() if sum(f.value is not None for f in own) > 1
-    ]
+        for entry, label in zip(benchmark.entries, distinct_labels(benchmark.entries), strict=True):
+            predictor = _predictor_of(entry)
+            rows_per_benchmark = [each[predictor] for each in counts if predictor in each]
+            if len(rows_per_benchmark) > 1:
+                # Rival rows keep their own names, since showing the best would select on test.
+                name = marked(label if max(rows_per_benchmark) > 1 else predictor, entry)
+                own = by_name.setdefault(name, [Figure(None)] * len(benchmarks))
+                own[place] = replace(benchmark.headline_of(entry), deviation=None)
+    rows: list[list[Cell]] = [[name, *own] for name, own in by_name.items()]
     best = [
         b.headline_of(b.best_published) if b.best_published else Figure(None) for b in benchmarks
     ]
@@ -196,11 +201,8 @@ def overview(benchmarks: Sequence[Benchmark]) -> Table:
     return Table("", columns, rows, digits=digits, section="Systems by benchmarks")
 
 
-def _by_predictor_name(entries: Sequence[System]) -> dict[str, System]:
-    """By predictor, where it has only one row; else by the row's own name."""
-    predictors = [entry.records[0].predictor or entry.name for entry in entries]
-    named = zip(predictors, distinct_labels(entries), entries, strict=True)
-    return {marked(name if predictors.count(name) == 1 else own, e): e for name, own, e in named}
+def _predictor_of(entry: System) -> str:
+    return entry.records[0].predictor or entry.name
 
 
 def _is_hidden(entry: System, every: Sequence[System]) -> bool:
