@@ -54,6 +54,11 @@ def write(path, content):
     return Path(path)
 
 
+def amend_record(folder, **fields):
+    path = Path(folder, "run.json")
+    write(path, json.dumps(json.loads(path.read_text()) | fields))
+
+
 def records_of(result):
     assert result.code == 0, result.err
     return list(csv.DictReader(io.StringIO(result.out)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
-from helpers import DATA, SAMPLE, cells_of, records_of, write
+from helpers import DATA, SAMPLE, amend_record, cells_of, records_of, write
 
 from propara_eval import compare, score
 from propara_eval.scoring.resampling import Resampler
@@ -175,9 +175,7 @@ def test_rows_are_chosen_named_ordered_and_tested_by_their_new_names(run, cli):
 def test_systems_with_other_settings_on_another_corpus_do_not_share_a_row(cli, table):
     for gold, settings in (("mine", {"k": 1}), ("edited", {"k": 2})):
         cli("run", "--predictor", "rules", "--gold", gold)
-        path = Path(f"results/rules_{gold}_test/run.json")
-        changed = {"settings": settings, "system_id": None}
-        write(path, json.dumps(json.loads(path.read_text()) | changed))
+        amend_record(f"results/rules_{gold}_test", settings=settings, system_id=None)
     assert [row["system"] for row in table("results")] == ["rules, k=2", "rules, k=1"]
 
 

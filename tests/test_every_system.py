@@ -9,7 +9,7 @@ from statistics import fmean
 
 import pytest
 from conftest import ROOT
-from helpers import DATA, SAMPLE, write
+from helpers import DATA, SAMPLE, amend_record, write
 
 import propara_eval
 from propara_eval import load_gold, score, write_predictions
@@ -192,7 +192,7 @@ def test_a_trial_leaves_the_finished_run_where_it_is(cli):
 
 def test_an_added_run_keeps_its_name_and_its_seed(cli):
     run(cli, "run")
-    write("run/run.json", json.dumps(json.loads(Path("run/run.json").read_text()) | {"seed": 3}))
+    amend_record("run", seed=3)
     assert "Added logreg as" in cli("results", "add", "run").out
     assert [path.name for path in Path("results").iterdir()] == ["logreg_mine_mine_test_seed3"]
 
@@ -219,8 +219,7 @@ def test_a_heading_that_several_metrics_have_is_refused(cli):
 def test_runs_that_happen_to_agree_stay_separate_seeds_when_added(cli):
     for seed in (1, 2):
         run(cli, f"{seed}", predictor="rules")
-        record = json.loads(Path(f"{seed}/run.json").read_text())
-        write(f"{seed}/run.json", json.dumps(record | {"seed": seed}))
+        amend_record(f"{seed}", seed=seed)
     cli("results", "add", "Ours=1,2")
     cli("results", "add", "1", "--name", "Ours", "--seed", 3)
     board = cli("leaderboard", "--format", "json", "--resamples", 9)

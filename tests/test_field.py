@@ -1,13 +1,12 @@
 """Every leaderboard ranks its runs among the published systems, and tells the truth about them."""
 
-import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 from conftest import ROOT
-from helpers import DATA, SAMPLE, cells_of, write
+from helpers import DATA, SAMPLE, amend_record, cells_of, write
 
 from propara_eval import score
 from propara_eval.boards.reported import reported_on
@@ -117,11 +116,8 @@ def test_a_model_that_was_tuned_on_flan_is_marked_on_propara_and_its_editions(
 ):
     for gold, is_marked in (("propara", True), ("crts-draft", True), ("sample", False)):
         cli("run", "--predictor", "rules", "--gold", gold, "--split", "dev", "--out", gold + "_")
-        path = Path(f"{gold}_/run.json")
-        write(
-            path, json.dumps(json.loads(path.read_text()) | {"provenance": {"model": "x/FLAN-t5"}})
-        )
-        assert ("tuned on Flan" in cli("table", path.parent).out) == is_marked
+        amend_record(gold + "_", provenance={"model": "x/FLAN-t5"})
+        assert ("tuned on Flan" in cli("table", gold + "_").out) == is_marked
 
 
 def test_a_doubtful_quote_is_marked_in_a_papers_table(real_data, cli):
