@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
-from helpers import DATA, SAMPLE, write
+from helpers import DATA, SAMPLE, amend_record, cells_of, write
 
 from propara_eval import InputError, leaderboard, score
 from propara_eval.boards.reported import reported_on
@@ -235,8 +235,8 @@ def test_a_slice_leaves_out_the_data_that_shares_nothing(board, cli):
 
 def test_a_damaged_record_is_named(board, cli):
     board.add(SAMPLE, "one")
-    (path,) = Path().glob("results/*/run.json")
-    write(path, json.dumps(json.loads(path.read_text()) | {"seed": [1]}))
+    (folder,) = Path("results").iterdir()
+    amend_record(folder, seed=[1])
     assert "has no valid 'seed'" in cli("leaderboard").err
 
 
@@ -245,8 +245,7 @@ def test_a_models_settings_and_faulty_replies_stand_under_the_table(board, cli):
         board.add(SAMPLE, name)
         (path,) = (p for p in Path().glob("results/*/run.json") if name in p.read_text())
         usage = {"replies": 90, "refused": 1, "truncated": 2, "unparsed": 3}
-        extra = {"predictor": "llm", "provenance": {"model": "m"}, "usage": usage}
-        write(path, json.dumps(json.loads(path.read_text()) | extra))
+        amend_record(path.parent, predictor="llm", provenance={"model": "m"}, usage=usage)
 
     enter("llm (m, k=1)")
     note = "llm (m): run as llm (m, k=1); of 90 replies: 1 refused, 2 truncated, 3 unparsed."
@@ -313,18 +312,21 @@ def test_each_seeds_note_is_shown(board, cli):
     assert "W: first; second." in cli("leaderboard", "--out", "-").out
 
 
+def overview(cli):
+    """Our systems' rows in the table of systems by benchmarks."""
+    cli("leaderboard")
+    section = Path("leaderboard.md").read_text().partition("## Systems by benchmarks")[2]
+    rows = cells_of(section.partition("\n## ")[0]) if section else []
+    return [list(row.values()) for row in rows if "the best published system" not in row.values()]
+
+
 def test_a_second_model_on_one_benchmark_loses_no_score_from_the_overview(board, cli):
     def overview_after(predictions, model, gold):
         folder = Path("results", f"{model}-{gold}")
         name = f"llm ({model})"
         cli("results", "add", predictions, "--name", name, "--gold", gold, "--results", folder)
-        (path,) = folder.glob("*/run.json")
-        extra = {"predictor": "llm", "provenance": {"model": model}}
-        write(path, json.dumps(json.loads(path.read_text()) | extra))
-        cli("leaderboard")
-        overview = Path("leaderboard.md").read_text().partition("## Systems by benchmarks")[2]
-        rows = re.findall(r"^\| (llm.*) \|$", overview.partition("\n## ")[0], re.MULTILINE)
-        return [row.split(" | ") for row in rows]
+        amend_record(*folder.iterdir(), predictor="llm", provenance={"model": model})
+        return overview(cli)
 
     cli("data", "add", "other", DATA / "location/sample")
     flawed = f"{score(SAMPLE, 'mine')['document.f1']:.1f}"
@@ -334,3 +336,13 @@ def test_a_second_model_on_one_benchmark_loses_no_score_from_the_overview(board,
         ["llm (large)", "100.0", "–"],
         ["llm (small)", flawed, flawed],
     ]
+
+
+def test_a_row_without_the_headline_score_does_not_count_in_the_overview(board, cli, real_data):
+    cli("run", "--predictor", "no-change", "--gold", "propara", "mine")
+    (predictions,) = Path().glob("results/no-change_propara*/predictions.tsv")
+    converted = cli("convert", predictions, "--to", "sentence", "--gold", "propara")
+    added = cli("results", "add", write("sentence.tsv", converted.out), "--name", "partly")
+    assert added.code == 0, added.err
+    board.add(SAMPLE, "partly")
+    assert [row[0] for row in overview(cli)] == ["no-change"]

@@ -54,6 +54,11 @@ class Benchmark:
         return [*self.entries, *self.quoted]
 
     @property
+    def scored_entries(self) -> list[System]:
+        """Those with a headline score. A sentence-level file, for one, has none."""
+        return [entry for entry in self.entries if self.headline_of(entry).value is not None]
+
+    @property
     def headline(self) -> str:
         """The metric that ranks it, in words."""
         ranking = self.rankings[0]
@@ -179,9 +184,10 @@ class Benchmark:
 def overview(benchmarks: Sequence[Benchmark]) -> Table:
     """Each benchmark's headline, for its best published system and for systems on two or more."""
     by_name: dict[str, list[Figure]] = {}
-    counts = [Counter(map(_predictor_of, benchmark.entries)) for benchmark in benchmarks]
+    counts = [Counter(map(_predictor_of, benchmark.scored_entries)) for benchmark in benchmarks]
     for place, benchmark in enumerate(benchmarks):
-        for entry, label in zip(benchmark.entries, distinct_labels(benchmark.entries), strict=True):
+        entries = benchmark.scored_entries
+        for entry, label in zip(entries, distinct_labels(entries), strict=True):
             predictor = _predictor_of(entry)
             rows_per_benchmark = [each[predictor] for each in counts if predictor in each]
             if len(rows_per_benchmark) > 1:
