@@ -54,11 +54,6 @@ class Benchmark:
         return [*self.entries, *self.quoted]
 
     @property
-    def scored_entries(self) -> list[System]:
-        """Those with a headline score. A sentence-level file, for one, has none."""
-        return [entry for entry in self.entries if self.headline_of(entry).value is not None]
-
-    @property
     def headline(self) -> str:
         """The metric that ranks it, in words."""
         ranking = self.rankings[0]
@@ -69,10 +64,14 @@ class Benchmark:
         ranking = self.rankings[0]
         return figure_of(system, ranking.metrics[0], ranking.board.digits)
 
+    def with_headline(self, systems: Sequence[System]) -> list[System]:
+        """Those with a headline score. A sentence-level file, for one, has none."""
+        return [system for system in systems if self.headline_of(system).value is not None]
+
     @cached_property
     def best_published(self) -> System | None:
         published = [row for row in self.rows if row.published and not row.is_reference]
-        scored = [row for row in published if self.headline_of(row).value is not None]
+        scored = self.with_headline(published)
         return max(scored, key=lambda row: self.headline_of(row).value or 0, default=None)
 
     def finding(self) -> str | None:
@@ -184,9 +183,9 @@ class Benchmark:
 def overview(benchmarks: Sequence[Benchmark]) -> Table:
     """Each benchmark's headline, for its best published system and for systems on two or more."""
     by_name: dict[str, list[Figure]] = {}
-    counts = [Counter(map(_predictor_of, benchmark.scored_entries)) for benchmark in benchmarks]
-    for place, benchmark in enumerate(benchmarks):
-        entries = benchmark.scored_entries
+    scored = [benchmark.with_headline(benchmark.entries) for benchmark in benchmarks]
+    counts = [Counter(map(_predictor_of, entries)) for entries in scored]
+    for place, (benchmark, entries) in enumerate(zip(benchmarks, scored, strict=True)):
         for entry, label in zip(entries, distinct_labels(entries), strict=True):
             predictor = _predictor_of(entry)
             rows_per_benchmark = [each[predictor] for each in counts if predictor in each]
