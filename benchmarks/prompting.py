@@ -18,6 +18,7 @@ from predictors.prompting.backends.in_process import TransformersBackend
 from predictors.prompting.backends.local import prompt_tokens
 from predictors.prompting.presets import Direct
 from propara_eval import Document, load_gold
+from propara_eval.runs.protocol import Attempt
 
 T = TypeVar("T")
 
@@ -27,7 +28,10 @@ LOOP_REQUESTS = 20
 
 
 def serve_slowly(listener: socket.socket) -> None:
-    body = json.dumps({"choices": [{"message": {"content": "EXIST"}, "finish_reason": "stop"}]})
+    choice = {"message": {"content": "EXIST"}, "finish_reason": "stop"}
+    body = json.dumps(
+        {"choices": [choice], "usage": {"prompt_tokens": 200, "completion_tokens": 2}}
+    )
     head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -56,13 +60,15 @@ def report(loop_rate: float, our_rate: float) -> None:
     print(f"  ours       {our_rate:8.2f} requests/s, {our_rate / loop_rate:.1f} times as many")
 
 
-def over_http(predictor: Callable[..., Direct], documents: Sequence[Document]) -> None:
+def over_http(predictor: Callable[..., Direct], documents: Sequence[Document], out: Path) -> None:
+    """Under a cap, so that each request is reserved and billed in the experiment's store."""
     from openai import OpenAI
 
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     multiprocessing.Process(target=serve_slowly, args=(listener,), daemon=True).start()
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
-    ours = predictor(model="slow", base_url=address, keep_going=True)
+    ours = predictor(model="gpt-4o", base_url=address, keep_going=True, max_cost=1000)
+    ours.set_attempt(Attempt(out, out / "replies.sqlite", ".", forced=None, is_dry=False))
     ours.set_task("location")
     cpu_before = time.process_time()
     seconds, _ = timed(lambda: list(ours.predict(documents)))
@@ -121,7 +127,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         predictor = partial(Direct, cache=Path(folder) / "cache", max_tokens=arguments.max_tokens)
         if arguments.backend == "openai":
-            over_http(predictor, documents)
+            over_http(predictor, documents, Path(folder))
         else:
             in_process(predictor(model=arguments.model, backend="transformers"), documents)
 

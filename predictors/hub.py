@@ -23,21 +23,33 @@ def revision_of(model: str, revision: str | None, *, offline: bool = False) -> s
                 "goes with `run --checkpoint`, and an adapter with `run --set adapter=FOLDER`."
             )
         return hash_files(path for path in folder.iterdir() if path.suffix in _MODEL_SUFFIXES)
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors
 
     try:
-        config = hf_hub_download(model, "config.json", revision=revision, local_files_only=offline)
+        config = hub_file(model, "config.json", revision, offline=offline)
     except errors.GatedRepoError:
         cause = "it is gated. Accept its terms on its hub page, and set HF_TOKEN"
     except errors.RevisionNotFoundError:
         cause = f"it has no revision {quote(revision)}. Check that setting"
     except errors.LocalEntryNotFoundError:
         cause = "it is not cached, and the hub is out of reach or refuses. Check the connection"
+        cause = "it is not cached. Leave offline out" if offline else cause
     except (OSError, ValueError):
         cause = "no folder or hub model has that name. Check it; if it is private, set HF_TOKEN"
     else:
-        return Path(config).parent.name
+        return config.parent.name
     raise InputError(f"Cannot get the model {quote(model)}: {cause}, or give another --model.")
+
+
+def hub_file(model: str, name: str, revision: str | None, *, offline: bool) -> Path:
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    if not offline:
+        return Path(hf_hub_download(model, name, revision=revision))
+    # Even with `local_files_only`, a download asks the hub about its own client.
+    if not isinstance(cached := try_to_load_from_cache(model, name, revision=revision), str):
+        raise errors.LocalEntryNotFoundError(name)
+    return Path(cached)
 
 
 def hub_commit(model: str, revision: str) -> str | None:

@@ -114,6 +114,7 @@ def test_it_resumes_fold_by_fold(run):
     assert sorted(path.name for path in Path("run").iterdir()) == [
         "predictions.tsv",
         "replaced",
+        "replies.sqlite",
         "run.json",
     ]
     assert "up to date" in run("--gold", "sample").err

@@ -1,8 +1,10 @@
 """The predictor protocol, the runner and its records."""
 
+import gzip
 import itertools
 import json
 import pickle
+import re
 import sys
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from hypothesis import strategies as st
 from propara_eval.predictors.lifecycle import FIRST, NEXT, best_tags
 
 from propara_eval import score
+from propara_eval.runs.code_hash import code_hash
 from propara_eval.runs.record import read_record
 from propara_eval.runs.registry import find_predictor, predictor_names
 from propara_eval.tasks.location.tags import Tag, tags_of, track_of
@@ -26,15 +29,21 @@ from typing import Literal
 class Mine:
     """Puts everything in one place."""
     tasks = ["location"]
-    operational = ["workers"]
+    operational = ["workers", "max_cost"]
+    secrets = ["login"]
     place: str = "?"
     seed: int = 0
     workers: int | None = None
+    token: str = ""
+    login: str = ""
+    words: Path | None = None
+    max_cost: float | None = None
     fault: Literal["none", "crash", "few", "many", "short"] = "none"
 
     def fit(self, train, dev):
         with Path("calls").open("a") as calls:
             print(train.label, dev and dev.label, file=calls)
+        Path("allowed").write_text(str(self.max_cost))
 
     def predict(self, documents):
         for index, d in enumerate(documents * (2 if self.fault == "many" else 1)):
@@ -68,7 +77,7 @@ def test_a_run_writes_predictions_and_a_record(run):
     record = json.loads(Path("out/run.json").read_text())
     assert record["scores"] == score("out/predictions.tsv", "sample").to_dict()
     assert printed["document"] == record["scores"]["document"]
-    assert (record["format_version"], record["status"], record["seed"]) == (1, "finished", 3)
+    assert (record["format_version"], record["status"], record["seed"]) == (2, "finished", 3)
     assert (record["name"], record["usage"]) == ("mine:Mine (place=here)", {"cost": 0.5})
     assert calls() == ["sample train sample dev"]
 
@@ -93,6 +102,57 @@ def test_a_finished_run_is_skipped_only_while_everything_matches(run, cli):
     assert len(calls()) == 7
     assert Path("out/replaced/1/predictions.tsv").read_text() == "altered"
     assert read_record(Path("out/replaced/6")).settings["place"] == "?"
+
+
+@pytest.mark.parametrize("name", ["token", "login"])
+@pytest.mark.parametrize("values", [("he", "it"), ("hunter2hunter", "hunter3hunter")])
+def test_a_secret_is_hidden_but_not_that_it_changed(name, values, run):
+    for value in (*values, values[1]):
+        run("--set", f"{name}={value}")
+        assert not re.search(rf"\b{value}\b", Path("out/run.json").read_text())
+    assert len(calls()) == 2
+    assert read_record(Path("out")).system_id != read_record(Path("out/replaced/1")).system_id
+
+
+def test_a_file_that_a_setting_names_counts_by_its_content(run, workdir):
+    for text, spelling in (("a", "words.txt"), ("a", workdir / "words.txt"), ("b", "words.txt")):
+        write("words.txt", text)
+        run("--set", f"words={spelling}")
+    assert len(calls()) == 2
+
+
+def test_a_predictor_with_its_own_cap_gets_what_is_left(run):
+    assert "has cost $1.50" in run("--seed", 1, 2, 3, "--max-cost", 2).err
+    assert Path("allowed").read_text() == "1.0"
+
+
+@pytest.mark.parametrize("edited", ["tasks/location/tags.py", "core/documents.py"])
+def test_the_code_of_a_predictor_includes_what_it_imports_from_us(edited, monkeypatch):
+    factory, read = find_predictor("llm-direct").factory, Path.read_bytes
+    before = code_hash(factory)
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(edited))
+    assert code_hash(factory) != before
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("predictions.tsv.gz", gzip.compress(bytes(10**7)) * 400, "500 MB"),
+        (
+            "run.json",
+            b'{"format_version": 1, "usage": {"a": %b}}' % (b"[" * 900 + b"]" * 900),
+            "nested",
+        ),
+        ("run.json", b"[" * 100_000, "nested"),
+    ],
+    ids=["huge", "deep", "deeper"],
+)
+def test_a_runs_file_past_the_limits_is_refused(name, content, said, run, cli):
+    run()
+    Path("out/predictions.tsv").unlink()
+    write(f"out/{name}", content)
+    assert said in cli("score", "out").err
+    assert run().code == 0
 
 
 def test_changed_training_data_repeats_a_run(run, cli):
@@ -128,6 +188,7 @@ def test_a_crash_keeps_what_was_done_under_another_name(run):
     assert (record.status, record.error, record.scores) == ("partial", "RuntimeError", None)
     assert sorted(path.name for path in Path("out").iterdir()) == [
         "predictions.partial.tsv",
+        "replies.sqlite",
         "run.json",
     ]
 
@@ -168,7 +229,7 @@ def test_several_predictors_data_sets_and_seeds_at_once(run):
         "2",
     ]
     assert len(run(*arguments, "--json").json) == 4
-    records = [read_record(folder) for folder in Path("out").iterdir()]
+    records = [read_record(folder) for folder in Path("out").glob("*_test*")]
     assert {(r.predictor, r.gold, r.seed) for r in records} == {
         ("mine:Mine", "sample", 1),
         ("mine:Mine", "sample", 2),

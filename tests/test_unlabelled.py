@@ -52,6 +52,7 @@ def test_it_gets_the_predictions_of_the_labelled_text(how, task, sample, labels,
             "documents",
             "folder",
             "usage",
+            "account",
             "predicts_locations",
         }
         assert "has no labels, so the predictions are not scored" in result.err

@@ -105,7 +105,7 @@ class FineTuned(Schedule, ABC):
             stored = Checkpoint.read(self.checkpoint)
             if stored.recipe.get("model") == self.model:
                 revision = revision or stored.revision
-        return revision_of(self.model, revision)
+        return revision_of(self.model, revision, offline=getattr(self, "offline", False))
 
     def fit(self, train: Gold, dev: Gold | None) -> None:
         self.train(train, dev, self.checkpoint)

@@ -16,6 +16,7 @@ from typing import TypeVar
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.utils import broadcast_object_list
+from accelerate.utils.memory import clear_device_cache
 from pydantic import TypeAdapter
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -27,7 +28,7 @@ from propara_eval.core.errors import InputError
 
 from .base import Schedule
 from .checkpoint import RECORD, RESUME, WEIGHTS, Check, Checkpoint, Progress
-from .pretrained import chosen_device, name_of
+from .pretrained import chosen_device, is_out_of_memory, name_of
 
 T = TypeVar("T")
 
@@ -122,19 +123,19 @@ class Loop:
         return progress
 
     def _update(self, batch: list[int], update: int) -> float:
-        """Do one update and return its loss. The number of processes does not change the batch."""
-        accelerator = self.accelerator
-        rank, processes = accelerator.process_index, accelerator.num_processes
-        torch.manual_seed(random.Random(f"{self.schedule.seed} {update} {rank}").getrandbits(63))
-        self.wrapped.train()
-        total = torch.zeros((), device=accelerator.device)
-        for part in chunks(batch, self.schedule.batch_size):
-            local_part = part[rank::processes]
-            # A process with no example must still join the exchange of gradients.
-            loss = self.wrapped([self.examples[index] for index in local_part or part[:1]])
-            loss = loss * (len(local_part) * processes / len(batch))
-            accelerator.backward(loss)
-            total += loss.detach()
+        """Do one update and return its loss. Passes that run out of memory are halved."""
+        accelerator, size = self.accelerator, self.schedule.batch_size
+        while (total := self._gradients(batch, update, size)) is None:
+            # The error held the pass's tensors, so only now can they be freed.
+            self.optimizer.zero_grad()
+            clear_device_cache(garbage_collection=True)
+            # One process cannot start again alone, while the others wait for its gradients.
+            if min(size, len(batch)) == 1 or accelerator.num_processes > 1:
+                raise InputError(
+                    f"Update {update + 1} runs out of memory. Use a larger device or a smaller "
+                    "--model; or train again with a lower batch_size and a higher accumulation."
+                )
+            size = min(size, len(batch)) // 2
         mean = float(accelerator.reduce(total, "mean"))
         if not math.isfinite(mean):
             raise InputError(f"The loss is {mean} at update {update + 1}. Lower learning_rate.")
@@ -142,6 +143,30 @@ class Loop:
         self.optimizer.step()
         self.optimizer.zero_grad()
         return mean
+
+    def _gradients(self, batch: list[int], update: int, size: int) -> Tensor | None:
+        """Add them up in passes of `size` examples, and return the loss; or None if memory ran out.
+
+        The number of processes does not change the batch.
+        """
+        accelerator = self.accelerator
+        rank, processes = accelerator.process_index, accelerator.num_processes
+        torch.manual_seed(random.Random(f"{self.schedule.seed} {update} {rank}").getrandbits(63))
+        self.wrapped.train()
+        total = torch.zeros((), device=accelerator.device)
+        try:
+            for part in chunks(batch, size):
+                local_part = part[rank::processes]
+                # A process with no example must still join the exchange of gradients.
+                loss = self.wrapped([self.examples[index] for index in local_part or part[:1]])
+                loss = loss * (len(local_part) * processes / len(batch))
+                accelerator.backward(loss)
+                total += loss.detach()
+        except RuntimeError as error:
+            if is_out_of_memory(error):
+                return None
+            raise
+        return total
 
     @torch.no_grad()
     def _average(self, window: float) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import transformers
+from accelerate.utils.memory import should_reduce_batch_size
 from transformers.activations import NewGELUActivation
 
 from propara_eval.core.console import notify
@@ -104,3 +105,8 @@ def why_the_cpu() -> str:
     if torch.accelerator.current_accelerator() is None:
         return f"torch {torch.__version__} has no GPU support. Install a build for your GPU"
     return "torch finds no GPU. Check the driver and CUDA_VISIBLE_DEVICES"
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    # Apple's GPUs and the CPU raise a plain RuntimeError, which Accelerate knows by its words.
+    return isinstance(error, torch.OutOfMemoryError) or should_reduce_batch_size(error)

@@ -1,64 +1,52 @@
-"""What a run has cost, and whether one more request still fits under its command's cap."""
+"""What a run's requests cost: as billed, as expected, and at the worst."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from propara_eval import InputError
-from propara_eval.core.console import notify
+from propara_eval.core.errors import has_flag
 from propara_eval.runs.protocol import Expected
+from propara_eval.runs.store import Account, dollars, enough_for
 
-from .chat import Prompt, Reply, Request, Tokens
+from .chat import Prompt, Reply, Request, Response, Tokens
+from .estimates import Estimates
 from .models import Price, price_of
-from .options import Options
+from .weights import Weights
 
-# No tokenizer fits every model, and an estimate downloads none.
-_CHARACTERS_PER_TOKEN = 4
-# What a chat template may add to the messages, and what it usually does.
-_TEMPLATE_TOKENS, _LIKELY_TEMPLATE_TOKENS = 64, 12
+# The most that a chat template may add to the messages.
+_TEMPLATE_TOKENS = 64
 # The most that a model writes if nothing stops it.
 _UNBOUNDED_TOKENS = 128_000
+# A run stops early on the evidence of this many bills, if even this share of its estimate is
+# more than the cap leaves.
+_ENOUGH_BILLS, _SURE_SHARE = 10, 0.8
+# A service caches only prompts of this many tokens, and its first bills do not show how well.
+_CACHED_FROM_TOKENS, _ENOUGH_BILLS_FOR_CACHING = 1024, 100
+
+
+def as_typed(cap: float | None) -> str:
+    return f"--max-cost {cap:.10g}" if has_flag("--max-cost") else f"max_cost={cap:.10g}"
 
 
 class Budget:
-    def __init__(self, options: Options, endpoint: str, reply_tokens: int, before: float) -> None:
-        """`reply_tokens` is a reply's likely length. `before` is the cost of the earlier runs."""
-        self._options, self._endpoint, self._reply_tokens = options, endpoint, reply_tokens
+    def __init__(self, weights: Weights, estimates: Estimates) -> None:
+        options = self._options = weights.options
+        self._weights, self.estimates = weights, estimates
         self.cap = None if options.offline else options.max_cost
-        self._model = options.real_model
         self._tier = str(options.extra_values.get("service_tier") or "")
         self._prices: dict[str, Price | None] = {}
+        # That of the dearest tier so far. None if any tier's is unknown.
         self.price: Price | None = None
         self._price_in(self._tier)
-        # `cost` covers the run's earlier attempts too, and `spent` only this one.
-        self.cost = self.spent = 0.0
-        # The cap leaves out what earlier runs paid for, and takes uncounted replies at their worst.
-        self._before, self.capped_cost = before, 0.0
-        self.input_tokens = self.output_tokens = 0
+        self.require_prices()
         self._longest_reply = options.max_tokens
         # Whether the server has been seen to stop at the token limit, and never to pass it.
         self.is_limit_kept = False
 
-    def add_bill(
-        self, tokens: Tokens, tier: str = "", *, is_new: bool, is_shared: bool = False
-    ) -> None:
-        price = self._price_in(tier or self._tier)
-        cost = price.of(tokens) if price else 0.0
-        self.cost += cost
-        self.spent += cost if is_new else 0
-        self.capped_cost += 0 if is_shared else cost
-        self.input_tokens += tokens.input
-        self.output_tokens += tokens.output
-
-    def add_replies(
-        self, prompt: Prompt, replies: Iterable[Reply], *, is_new: bool, is_shared: bool = False
-    ) -> None:
+    def see(self, prompt: Prompt, replies: Sequence[Reply]) -> None:
+        self.estimates.see(prompt, replies)
         for reply in replies:
-            tier = str(reply.sent.get("service_tier") or "")
-            self.add_bill(reply.tokens, tier, is_new=is_new, is_shared=is_shared)
+            self._price_in(self._tier_of(reply))
             self.see_length(reply.tokens.output)
-            if is_unmetered(reply) and not is_shared:
-                single = Request(prompt, self._options.sampling, range(1))
-                self.capped_cost += self.worst_cost(single)
 
     def see_length(self, tokens: int) -> None:
         if tokens > self._options.max_tokens:
@@ -66,86 +54,84 @@ class Budget:
             self._longest_reply = max(self._longest_reply, 2 * tokens)
             self.is_limit_kept = False
 
+    @property
+    def has_seen_a_long_reply(self) -> bool:
+        return self._longest_reply > self._options.max_tokens
+
+    def price_of(self, replies: Iterable[Reply]) -> float:
+        priced = ((self._price_in(self._tier_of(reply)), reply.tokens) for reply in replies)
+        return sum(price.of(tokens) for price, tokens in priced if price)
+
+    def bill_for(self, response: Response) -> float | None:
+        """None if it cannot be known, so that the request stays reserved at its worst."""
+        replies = response.replies.values()
+        cost = self.price_of(replies)
+        if self.price is None or response.wasted is None or any(r.is_unmetered for r in replies):
+            return None
+        return cost + self.price.of(response.wasted)
+
     def expected(self, request: Request) -> Expected:
-        prompt, sampling, samples = request
-        input = len("".join(filter(None, prompt))) // _CHARACTERS_PER_TOKEN
-        input += _LIKELY_TEMPLATE_TOKENS
-        output = len(samples) * min(self._reply_tokens, sampling.max_tokens)
-        tokens = Tokens(input, output, batched=self._options.batch)
+        tokens = self.estimates.tokens(request)._replace(batched=self._options.batch)
         cost = self.price.of(tokens) if self.price else 0.0
-        return Expected(1, len(samples), input, output, cost, self.worst_cost(request))
+        worst = self.worst_cost(request, batched=self._options.batch)
+        return Expected(1, len(request.samples), tokens.input, tokens.output, cost, worst)
 
-    def worst_cost(self, request: Request, longest_reply: int = 0) -> float:
-        """The most a request can cost: a token per byte of prompt, and the longest replies."""
-        size = len("".join(filter(None, request.prompt)).encode()) + _TEMPLATE_TOKENS
-        output = len(request.samples) * max(self._longest_reply, longest_reply)
-        return self.price.of(Tokens(size, output, batched=self._options.batch)) if self.price else 0
+    def worst_cost(self, request: Request, *, batched: bool, is_alone: bool = True) -> float:
+        """With a token for each byte of the prompt, and the longest replies.
 
-    def reserve(self, request: Request) -> float:
-        """What to hold back for a request until its reply is here."""
-        return self.worst_cost(request, 0 if self.is_limit_kept else _UNBOUNDED_TOKENS)
-
-    def has_room(self, request: Request, reserved: float) -> bool:
-        """Whether a request may join those that have `reserved` money.
-
-        One that goes alone needs no room for an endless reply, or small caps would allow nothing.
+        Unless the server keeps to the limit, a request that has company needs room for an endless
+        reply. One that goes alone does not, or small caps would allow nothing.
         """
-        if self.cap is None:
-            return True
-        needed = reserved + self.reserve(request) if reserved else self.worst_cost(request)
-        return self._used + needed <= self.cap
+        if self.price is None:
+            return 0.0
+        is_bounded = is_alone or self.is_limit_kept or self.cap is None
+        longest = self._longest_reply if is_bounded else max(self._longest_reply, _UNBOUNDED_TOKENS)
+        size = len(request.prompt.text.encode()) + _TEMPLATE_TOKENS
+        plain = Tokens(size, len(request.samples) * longest, batched=batched)
+        return max(map(self.price.of, (plain, plain._replace(cache_written=size))))
 
-    def warn_if_short(self, requests: Iterable[Request]) -> None:
-        if self.cap is None or self.price is None:
-            return
-        estimate = sum(self.expected(request).cost for request in requests)
-        left = max(self.cap - self._used, 0)
-        if estimate > left:
-            notify(
-                f"This run's estimate of ${estimate:,.2f} is past the ${left:,.2f} that --max-cost "
-                f"{self.cap} leaves, so it will likely stop unfinished and unscored. Its replies "
-                "are kept, for the same command with a higher cap."
-            )
+    def require_prices(self) -> None:
+        for tier, price in self._prices.items():
+            if price is None and self.cap is not None:
+                model = self._options.real_model
+                priced = f"{model} in the {tier} tier" if tier else model
+                raise InputError(
+                    f"A cap needs the price of {priced}. Give it with --set prices=FILE."
+                )
 
-    def out_of_money(self) -> InputError:
-        return InputError(
-            f"Stopped at ${self._used:.4f}, since one more request could pass --max-cost "
-            f"{self.cap}. Raise it to go on from here."
+    def cannot_finish(self, requests: Sequence[Request], account: Account) -> bool:
+        """Whether the bills so far leave no doubt of it."""
+        bills = self.estimates.learnt_from
+        if self.cap is None or self.price is None or bills < _ENOUGH_BILLS:
+            return False
+        least = 0.0
+        for tokens in map(self.estimates.tokens, requests):
+            if tokens.input >= _CACHED_FROM_TOKENS and bills < _ENOUGH_BILLS_FOR_CACHING:
+                tokens = tokens._replace(cached=tokens.input, cache_written=0)
+            least += _SURE_SHARE * self.price.of(tokens._replace(batched=self._options.batch))
+        return account.used + least > self.cap
+
+    def shortfall(self, requests: Sequence[Request], account: Account) -> str:
+        """What the requests need, and the cap that would allow it."""
+        expected = list(map(self.expected, requests))
+        cost, dearest = Expected.total(expected).cost, max(each.worst_cost for each in expected)
+        so_far = f"Of that, {dollars(account.used)} is used or reserved."
+        if not self.estimates.learnt_from:
+            return f"{so_far} This run may need {dollars(cost)}, or more if the model thinks."
+        return (
+            f"{so_far} This run needs about {dollars(cost)} more, so "
+            f"{as_typed(enough_for(account.used, cost, dearest))} should finish it."
         )
 
-    def usage(self) -> dict[str, Any]:
-        usage: dict[str, Any] = {
-            "input_tokens": self.input_tokens,
-            "output_tokens": self.output_tokens,
-        }
-        if self.price:
-            usage |= {"cost": round(self.cost, 6), "spent": round(self.spent, 6)}
-            usage["prices"] = self.price.source
-            if self.capped_cost != self.cost:
-                usage["capped_cost"] = round(self.capped_cost, 6)
-        return usage
-
-    @property
-    def _used(self) -> float:
-        return self._before + self.capped_cost
+    def _tier_of(self, reply: Reply) -> str:
+        """A server may use another tier than was asked for."""
+        return str(reply.sent.get("service_tier") or self._tier)
 
     def _price_in(self, tier: str) -> Price | None:
-        """A server may use another tier than was asked for. `price` is the dearest so far."""
-        if tier not in self._prices and self._options.backend == "openai":
-            price = price_of(self._model, self._endpoint, self._options.prices, tier)
-            if price is None and self.cap is not None:
-                priced = f"{self._model} in the {tier} tier" if tier else self._model
-                raise InputError(
-                    f"--max-cost needs the price of {priced}. Give it with --set prices=FILE."
-                )
-            self._prices[tier] = price
-            # With one tier's price unknown, so is the run's cost.
+        if tier not in self._prices and not self._weights.is_local:
+            options, endpoint = self._options, self._weights.identity["endpoint"]
+            self._prices[tier] = price_of(options.real_model, endpoint, options.prices, tier)
             known = [each for each in self._prices.values() if each]
             is_known = len(known) == len(self._prices)
             self.price = max(known, key=lambda each: each.output) if is_known else None
         return self._prices.get(tier)
-
-
-def is_unmetered(reply: Reply) -> bool:
-    """Whether the model wrote something, but the server gave no count of output tokens."""
-    return bool(reply.text or reply.ending == "truncated") and not reply.tokens.output

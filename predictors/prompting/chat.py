@@ -1,16 +1,24 @@
-"""What scaffolds and back ends exchange: prompts, requests and replies."""
+"""What scaffolds and back ends exchange: prompts, requests, replies and bills."""
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
+from propara_eval.core.files import with_texts
+from propara_eval.core.paths import without_folder
+
 Ending = Literal["stop", "truncated", "refused"]
 # `Reply.rejected` holds this name if the system message had to be joined to the user's.
 SYSTEM = "system"
+# Some servers refuse a lower limit on a reply's tokens, and some raise it to this.
+SMALLEST_LIMIT = 16
+# No tokenizer fits every model, and a guess downloads none.
+_CHARACTERS_PER_TOKEN, _LIKELY_TEMPLATE_TOKENS = 4, 12
 
 
 class Prompt(NamedTuple):
@@ -30,19 +38,42 @@ class Prompt(NamedTuple):
         turns = (("system", self.system), ("user", self.user))
         return [{"role": role, "content": content} for role, content in turns if content]
 
+    @property
+    def text(self) -> str:
+        """All that a model is given to read, for counting."""
+        return f"{self.system}{self.user}{self.schema or ''}"
+
+    @property
+    def guessed_tokens(self) -> int:
+        return len(self.text) // _CHARACTERS_PER_TOKEN + _LIKELY_TEMPLATE_TOKENS
+
+    def key(self) -> tuple[object, ...]:
+        """What is hashed for a reply's key and seed.
+
+        A new field may join it only when that is set, or no stored reply would be found again.
+        """
+        return self.system, self.user, self.schema
+
     def joined(self) -> "Prompt":
         """The prompt as one user message, for a model that takes no system message."""
         return self._replace(system="", user=f"{self.system}\n\n{self.user}".strip())
 
 
 class Sampling(NamedTuple):
+    """It is hashed as it stands, so a new field needs the care that `Prompt.key` takes."""
+
     temperature: float
     max_tokens: int
     seed: int
 
 
 class Request(NamedTuple):
-    """A call for some of a prompt's samples, which are numbered from 0."""
+    """A call for some of a prompt's samples, which are numbered from 0.
+
+    >>> request = Request(Prompt("", "Where is the ice?"), Sampling(0.7, 16, 0), range(2))
+    >>> [single.samples for single in request.singly()]
+    [range(0, 1), range(1, 2)]
+    """
 
     prompt: Prompt
     sampling: Sampling
@@ -62,15 +93,29 @@ class Request(NamedTuple):
 
 
 class Tokens(NamedTuple):
+    """What a service counts and bills. The output includes any thinking.
+
+    >>> Tokens(input=120, output=4).cached
+    0
+    """
+
     input: int = 0
     output: int = 0
     # The part of the input that the service had cached, and bills for less.
     cached: int = 0
     batched: bool = False
+    # The part of the input that the service wrote to its cache, and may bill for more.
+    cache_written: int = 0
 
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model wrote for one sample.
+
+    >>> Reply("In the po", "truncated", Tokens(120, 4)).ending
+    'truncated'
+    """
+
     text: str
     ending: Ending = "stop"
     # Of one request's replies, the first carries the input tokens.
@@ -84,24 +129,60 @@ class Reply:
     # Thinking that the server sent apart from the text. It is shown, and never read for an answer.
     reasoning: str = ""
 
-    def without_the_prompt(self) -> "Reply":
-        """A schema names the document's entities, so only its kind is kept."""
+    @property
+    def is_unmetered(self) -> bool:
+        """Whether the model wrote something, but the server gave no count of output tokens."""
+        return bool(self.text or self.ending == "truncated") and not self.tokens.output
+
+    def for_sharing(self) -> "Reply":
+        """With no prompt and no path. A schema names the entities, so only its kind is kept."""
         sent = {name: value for name, value in self.sent.items() if name != "messages"}
         if isinstance(sent.get("response_format"), dict):
             sent["response_format"] = {"type": sent["response_format"].get("type")}
-        return replace(self, sent=sent)
+        return replace(self, sent=with_texts(without_folder, sent))
 
 
-# The cache and the archives store a reply as `vars(reply)`. This reads one, or raises ValueError.
+class Response(NamedTuple):
+    """What came of one request. Any sample that it lacks is asked for again.
+
+    >>> request = Request(Prompt("", "Where is the ice?"), Sampling(0.0, 16, 0), range(1))
+    >>> Response(request, {0: Reply("pond")}).replies[0].text
+    'pond'
+    """
+
+    request: Request
+    # By sample.
+    replies: Mapping[int, Reply] = {}
+    # What was billed besides the replies' own tokens. None if that cannot be known.
+    wasted: Tokens | None = Tokens()
+    # The temporary fault that is to blame for the lack of a reply.
+    fault: str | None = None
+    # Whether the model itself gave nothing. It gets only a few more tries.
+    is_empty: bool = False
+
+
+class Receipt(NamedTuple):
+    """What is needed to collect a batched request's response."""
+
+    request: Request
+    # The parameters that were sent.
+    sent: dict[str, Any]
+    # The uploaded file, the batch once the service has confirmed it, and the name in that file.
+    file: str
+    batch: str | None
+    id: str
+
+
+# Stores and archives hold a reply as `vars(reply)`. This reads one, or raises ValueError.
 reply_from_json = TypeAdapter(Reply).validate_python
-# Stands for a reply that the server never gives. It is not cached, so a later run tries again.
+# Stands for a reply that the server never gives. It is not stored, so a later run tries again.
 NO_REPLY = Reply("")
 
 
 # Each request asks for its seed several times, and hashing a prompt is not free.
 @lru_cache(maxsize=1024)
 def _seed_of(prompt: Prompt, run_seed: int) -> int:
-    return int(digest([prompt, run_seed])[:7], 16)
+    return int(digest([prompt.key(), run_seed])[:7], 16)
 
 
 def digest(value: object) -> str:

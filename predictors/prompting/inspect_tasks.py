@@ -135,7 +135,7 @@ def ask_every_question(choices: dict[str, Any]) -> Solver:
 
 
 async def _reply_to(request: Request) -> tuple[str, Ending]:
-    system, user, schema = request.prompt
+    system, user, schema = request.prompt.system, request.prompt.user, request.prompt.schema
     messages: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
     config = GenerateConfig(seed=request.seed)
     if schema:

@@ -37,6 +37,12 @@ _PROBE_TOKENS = 1000
 # Nobody else has these makers' weights, so any server that answers under such a name is a gateway.
 _CLOSED_MAKERS = ("openai", "anthropic", "google", "x-ai")
 _OPEN_AFTER_ALL = re.compile("gpt-oss|gemma", re.I)
+# As OpenAI's SDK announces, for the models of the presets and their kin.
+_SHUTDOWNS = {
+    "2027-01-14": re.compile(r"gpt-4(?:o|\.1)(?:-mini)?(?:-202(?:4-(?:07|08|11)|5-04)-\d\d)?"),
+}
+# What most services charge for writing to their prompt cache, beside the input rate.
+_CACHE_WRITE_FACTOR = 1.25
 _DEARER_TIERS = ("priority", "fast", "ultrafast")
 
 
@@ -74,12 +80,15 @@ class Price(NamedTuple):
     output: float
     cached_input: float
     batch_factor: float
+    cache_write: float
     source: str
     # The list's own name for the model. It matches other names loosely.
     listed_as: str = ""
 
     def of(self, tokens: Tokens) -> float:
-        input_cost = (tokens.input - tokens.cached) * self.input + tokens.cached * self.cached_input
+        plain = max(tokens.input - tokens.cached - tokens.cache_written, 0)
+        input_cost = plain * self.input + tokens.cached * self.cached_input
+        input_cost += tokens.cache_written * self.cache_write
         factor = self.batch_factor if tokens.batched else 1
         return factor * (input_cost + tokens.output * self.output) / 1e6
 
@@ -101,6 +110,16 @@ def is_hosted_snapshot(model: str, endpoint: str) -> bool:
     return price is not None and is_same_model(price.listed_as, model)
 
 
+def is_closed(model: str) -> bool:
+    """Whether only its maker serves it, whatever gateway is in between."""
+    return _list_price(model, None, "") is not None
+
+
+def shutdown_of(model: str) -> str | None:
+    name = model.rpartition("/")[2]
+    return next((date for date, names in _SHUTDOWNS.items() if names.fullmatch(name)), None)
+
+
 @with_config(ConfigDict(extra="forbid"))  # A misspelt rate would silently be left at its default.
 @dataclass
 class _Rates:
@@ -108,6 +127,7 @@ class _Rates:
     output: _Rate
     cached_input: _Rate | None = None
     batch_factor: _Rate = 1
+    cache_write: _Rate | None = None
 
 
 @dataclass
@@ -120,18 +140,20 @@ class _PriceFile:
 def _users_price(model: str, path: Path) -> Price | None:
     fix = (
         "Give a date, and for each of the models the numbers input and output, and optionally "
-        "cached_input and batch_factor"
+        "cached_input, cache_write and batch_factor"
     )
     listed = read_versioned(path, FORMAT_VERSION, _PriceFile, fix)
     if (rates := listed.models.get(model)) is None:
         return None
     cached_input = rates.input if rates.cached_input is None else rates.cached_input
     source = f"{listed.date}, {listed.source or path.name}"
-    return Price(rates.input, rates.output, cached_input, rates.batch_factor, source)
+    usual = _CACHE_WRITE_FACTOR * rates.input
+    cache_write = usual if rates.cache_write is None else rates.cache_write
+    return Price(rates.input, rates.output, cached_input, rates.batch_factor, cache_write, source)
 
 
 @cache
-def _list_price(model: str, endpoint: str, tier: str) -> Price | None:
+def _list_price(model: str, endpoint: str | None, tier: str) -> Price | None:
     """The price at the endpoint's provider; behind an unknown gateway, at the model's maker."""
     with suppress(LookupError):
         return _price_at(model, endpoint, tier)
@@ -164,8 +186,8 @@ def _price_at(model: str, endpoint: str | None, tier: str) -> Price:
         return float(max(quote.total_price for quote in quotes) * 1_000_000 / _PROBE_TOKENS)
 
     found = calc_price(Usage(), model, provider_api_url=endpoint)
-    is_closed = found.provider.id in _CLOSED_MAKERS and not _OPEN_AFTER_ALL.search(model)
-    if endpoint is None and not is_closed:
+    has_one_source = found.provider.id in _CLOSED_MAKERS and not _OPEN_AFTER_ALL.search(model)
+    if endpoint is None and not has_one_source:
         raise LookupError(f"{model} may be running on the user's own machine.")
     output = rate("output_tokens")
     return Price(
@@ -173,6 +195,7 @@ def _price_at(model: str, endpoint: str | None, tier: str) -> Price:
         output=output,
         cached_input=rate("input_tokens", "cache_read_tokens"),
         batch_factor=rate("output_tokens", batch=True) / output if output else 1,
+        cache_write=rate("input_tokens", "cache_write_tokens"),
         source=f"genai-prices {__version__}, {found.model.id} at {found.provider.id}",
         listed_as=found.model.id,
     )

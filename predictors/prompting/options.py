@@ -1,15 +1,15 @@
 """The settings that every prompting predictor has."""
 
-import json
 import os
 import re
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge
 
 from propara_eval import InputError
+from propara_eval.core.files import parse_json
 
 from .chat import Sampling
 
@@ -17,19 +17,17 @@ Model = Annotated[str, "The model's name at its endpoint or hub, or its folder."
 Temperature = Annotated[float, "0 decodes greedily.", Ge(0)]
 MaxTokens = Annotated[int, "The longest reply, thinking included.", Ge(1)]
 PromptFolder = Annotated[Path | None, "A folder whose templates replace the packaged ones."]
-CacheFile = Annotated[Path | None, "A reply cache to share with other runs, whatever the model."]
+CacheFile = Annotated[Path | None, "A store to share with other experiments, whatever the model."]
 TensorParallel = Annotated[int, "vllm: the GPUs to spread the model over.", Ge(1)]
 Offline = Annotated[bool, "Use stored replies only."]
-KeepGoing = Annotated[bool, "Go on even if most of the first replies are of no use."]
+KeepGoing = Annotated[bool, "Go on even if the first replies are useless or too dear."]
 
-# The back ends that support each setting. The others refuse it, since ignoring it would
-# mislabel the run or, for max_cost, promise a cap that does not hold.
-_ONLY_FOR = {
-    **dict.fromkeys(("base_url", "served_as", "batch", "max_cost", "api_key_env"), ("openai",)),
-    **dict.fromkeys(("adapter", "revision", "four_bit"), ("transformers", "vllm")),
-    "tensor_parallel": ("vllm",),
-    "structured": ("openai", "vllm"),
-}
+# A back end that does not list one of these refuses it, since ignoring it would mislabel the run
+# or, for max_cost, promise a cap that does not hold.
+OF_SOME_BACKENDS = (
+    "base_url", "served_as", "batch", "max_cost", "api_key_env", "adapter", "revision", "four_bit",
+    "tensor_parallel", "structured",
+)  # fmt: skip
 # Short words in capitals. A long run of letters and digits is more likely a key.
 _VARIABLE_NAME = re.compile(r"(?!.*[A-Z\d]{16})[A-Z_][A-Z_\d]*")
 
@@ -44,7 +42,9 @@ class Options:
     )  # fmt: skip
 
     model: Model
-    backend: Annotated[Literal["openai", "transformers", "vllm"], "What runs the model."] = "openai"
+    backend: Annotated[str, "What runs the model: openai, transformers, vllm or a plug-in."] = (
+        "openai"
+    )
     temperature: Temperature = 0.0
     max_tokens: MaxTokens = 1024
     seed: Annotated[int, "Seeds the samples, and the choice of examples."] = 0
@@ -62,7 +62,7 @@ class Options:
     served_as: Annotated[str | None, "openai: the model behind a gateway's alias."] = None
     prices: Annotated[Path | None, "openai: a JSON file that adds or replaces prices."] = None
     max_cost: Annotated[
-        float | None, "openai: the most that the command may cost, in USD.", Ge(0)
+        float | None, "openai: the most that all in --out may cost, in USD.", Ge(0)
     ] = None
     concurrency: Annotated[int, "openai: the most requests in flight.", Ge(1)] = 64
     retries: Annotated[int, "openai: further tries for a request that fails.", Ge(0)] = 8
@@ -86,14 +86,6 @@ class Options:
                 "api_key_env takes the name of an environment variable, and not a key. "
                 "Export the key as MY_KEY, and add --set api_key_env=MY_KEY."
             )
-        for setting in fields(self):
-            name, value = setting.name, getattr(self, setting.name)
-            backends = _ONLY_FOR.get(name, (self.backend,))
-            if self.backend not in backends and value != setting.default:
-                raise InputError(
-                    f"The {self.backend} back end cannot use {name}. "
-                    f"Leave it out, or add --set backend={backends[0]}."
-                )
 
     @property
     def real_model(self) -> str:
@@ -106,7 +98,7 @@ class Options:
 
     def _read_extra(self) -> dict[str, Any]:
         try:
-            return {**json.loads(self.extra)}
+            return {**parse_json(self.extra)}
         except (TypeError, ValueError):
             # The value may hold an API key, so the message does not quote it.
             raise InputError(

@@ -1,7 +1,8 @@
-"""The predictor that joins a scaffold to a back end, through the reply cache."""
+"""The predictor that joins a scaffold to a back end, through the store of replies."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,24 +11,32 @@ from propara_eval import Document, Gold, InputError
 from propara_eval.core.console import notify
 from propara_eval.core.documents import Grid
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Forecast
+from propara_eval.runs.record import REPLY_ARCHIVE, TEMPLATES, reply_archives
 
 from . import reading
-from .backends import BACKENDS, Backend
+from .archive import Archive
+from .asking import Asker
+from .backends import backend_for
+from .backends.base import Backend
 from .budget import Budget
-from .chat import SYSTEM, Prompt, Reply
-from .keeping import Keeping
+from .cashier import Cashier
+from .chat import SYSTEM, Prompt, Reply, digest
+from .estimates import Estimates
 from .ledger import Ledger
+from .models import shutdown_of
 from .options import Options
 from .questions import WHOLE_GRID, Prompting, Question
 from .scaffolds import Scaffold, prompts_for, refuse_blind_prompts
+from .stores import Stores, bring_in_old_runs
 from .tasks import PROMPTING
 from .templates import Templates, as_recorded
 from .watch import Watch
+from .weights import Weights
 
 Asked = dict[Question, Prompt]
 
 # The parts of a back end's identity, as a run records them.
-_IDENTITY = ("endpoint", "revision", "four_bit", "adapter_hash")
+_IDENTITY = ("endpoint", "revision", "four_bit", "adapter_hash", "thinking_tokens")
 
 
 @dataclass(kw_only=True)
@@ -60,7 +69,10 @@ class Prompter(Options):
         self._answer_key: dict[str, Grid] = {}
         # That of the latest `predict`.
         self.ledger: Ledger | None = None
+        self._cashier: Cashier | None = None
         self._counts = Counter(unparsed=0)
+        # With no experiment to keep the account, the cap holds for all the calls of `predict`.
+        self._used = 0.0
 
     def set_task(self, task: str) -> None:
         self.task = task
@@ -81,13 +93,17 @@ class Prompter(Options):
 
     def set_attempt(self, attempt: Attempt) -> None:
         self._attempt = attempt
+        bring_in_old_runs(attempt)
 
     def set_answer_key(self, gold: Gold) -> None:
         self._answer_key = {grid.document.id: grid for grid in gold.grids}
 
     @cached_property
     def templates(self) -> Templates:
-        return as_recorded(self._prompting.templates, self.prompts, self._wording)
+        defaults, earlier = self._prompting.templates, self._earlier
+        if earlier and earlier.keeps_templates and (earlier.folder / TEMPLATES).exists():
+            return Templates.read(defaults, earlier.folder / TEMPLATES)
+        return as_recorded(defaults, self.prompts, self._wording)
 
     def scaffold(self) -> Scaffold:
         raise NotImplementedError
@@ -103,7 +119,7 @@ class Prompter(Options):
 
     @cached_property
     def engine(self) -> Backend:
-        return BACKENDS[self.backend](self)
+        return backend_for(self)
 
     @property
     def identity(self) -> Mapping[str, Any]:
@@ -126,16 +142,17 @@ class Prompter(Options):
         scaffold, counted = self.reader, set[Prompt]()
         refuse_blind_prompts(scaffold, documents)
         asked = list(map(self.ask, documents))
-        ledger = self.ledger = self._open(asked, to_write=not self.offline)
-        self._counts = Counter(unparsed=0)
-        stopped = None
+        ledger = self.ledger = self._ledger_for(asked)
+        self._cashier, self._counts, stopped = None, Counter(unparsed=0), None
+        if self._attempt:
+            self.templates.write(self._attempt.folder / TEMPLATES)
         try:
-            # The back end is made only if it is needed: a replayed run may lack its library.
-            ledger.complete(lambda: self.engine.answer(ledger))
+            self._complete(ledger, _questions_in(asked))
         except InputError as error:
             stopped = error
         finally:
-            ledger.save_and_close()
+            if self._attempt and (archive := ledger.as_archive()).replies:
+                archive.write(self._attempt.folder / REPLY_ARCHIVE.format(part=self._attempt.part))
         # A run that stopped still yields its leading documents, up to the first gap.
         for document, prompts in zip(documents, asked, strict=True):
             if stopped and not all(map(ledger.has, prompts.values())):
@@ -164,24 +181,46 @@ class Prompter(Options):
         }
 
     def usage(self) -> dict[str, Any]:
-        return self.ledger.usage() | self._counts if self.ledger else {}
+        """`cost` is the price of all the replies, stored or new. `spent` is this attempt's bill."""
+        if not self.ledger:
+            return {}
+        usage, cashier = self.ledger.usage(), self._cashier
+        usage["requests"], usage["retries"] = (
+            (cashier.requests, cashier.retries) if cashier else (0, 0)
+        )
+        with suppress(InputError):  # The run has stopped for want of a price.
+            budget = Budget(self.ledger.weights, Estimates({}, 0))
+            cost = budget.price_of(self.ledger.all_replies())
+            if budget.price:
+                spent = cashier.spent if cashier else 0.0
+                usage |= {"cost": round(cost, 6), "spent": round(spent, 6)}
+                usage["prices"] = budget.price.source
+        return usage | self._counts
 
     def forecast(self, documents: Sequence[Document], train: Gold | None) -> Forecast:
         refuse_blind_prompts(self.reader, documents)
         asked = list(map(self.ask, documents))
-        ledger = self._open(asked)
-        ledger.cache.close()
-        keys, budget = ledger.keys, ledger.budget
-        requests = {(keys[r.prompt], r.samples): budget.expected(r) for r in ledger.missing()}
-        first_prompts = list(asked[0].values())
-        example = first_prompts[len(first_prompts) // 2]
-        prices = budget.price.source if budget.price else None
-        return Forecast(requests, ledger.reused, prices, example.messages)
+        ledger, questions = self._ledger_for(asked), _questions_in(asked)
+        with closing(self._stores(ledger, is_dry=True)) as stores:
+            ledger.load(stores)
+            budget = self._budget_for(ledger, questions, stores)
+            submitted = {each.key for each in stores.outstanding(ledger.keys.values())}
+        missing = ((ledger.keys[request.prompt], request) for request in ledger.missing())
+        requests = {(k, r.samples): budget.expected(r) for k, r in missing if k not in submitted}
+        prompts = list(next(filter(None, asked), {}).values())
+        return Forecast(
+            requests,
+            ledger.reused,
+            prices=budget.price.source if budget.price else None,
+            example=prompts[len(prompts) // 2].messages if prompts else [],
+            learnt_from=budget.estimates.learnt_from,
+            shutdown=shutdown_of(self.real_model),
+        )
 
     def review(self, gold: Gold) -> Iterator[Exchange]:
         scaffold, asked = self.reader, list(map(self.ask, gold.documents))
-        ledger = self._open(asked)
-        ledger.cache.close()
+        ledger = self._ledger_for(asked)
+        self._load(ledger)
         if missing := ledger.missing():
             notify(f"No replies are stored for {len(missing):,} requests.")
         for grid, prompts in zip(gold.grids, asked, strict=True):
@@ -193,15 +232,92 @@ class Prompter(Options):
     def _prompting(self) -> Prompting:
         return PROMPTING[self.task].variant(self._families, self.per_entity)
 
-    def _open(self, asked: Sequence[Asked], *, to_write: bool = False) -> Ledger:
-        """What is stored so far. No request is sent."""
-        keeping = Keeping(self, self.identity, self._attempt, self._earlier)
-        questions = {prompt: question for prompts in asked for question, prompt in prompts.items()}
-        reply_tokens = self.reply_tokens + self._prompting.long_answer_tokens
-        cost_so_far = self._attempt.cost_so_far if self._attempt else 0.0
-        budget = Budget(self, keeping.identity["endpoint"], reply_tokens, cost_so_far)
-        watch = Watch(self, questions, self.reader.is_usable)
-        return Ledger(keeping, questions, self.sample_count, budget, watch, to_write=to_write)
+    def _ledger_for(self, asked: Sequence[Asked]) -> Ledger:
+        """With what the run to be repeated has exported, if that may be used."""
+        earlier, is_replayed = self._earlier, bool(self._earlier and self._earlier.is_replayed)
+        # A replayed run may lack its back end's library.
+        is_identified = "revision" in self.identity if is_replayed else self.engine.is_identified
+        weights = Weights(self, self.identity, is_identified)
+        ledger = Ledger(weights, _questions_in(asked), self.sample_count)
+        if earlier and (self.offline or (weights.is_identified and not self.cache)):
+            for path in reply_archives(earlier.folder):
+                ledger.load_archive(Archive.read(path), is_replayed=is_replayed)
+        return ledger
+
+    def _stores(self, ledger: Ledger, *, is_dry: bool) -> Stores:
+        repeated = self._earlier.folder if self._earlier and self.offline else None
+        return Stores(ledger.weights, self._attempt, repeated, is_dry=is_dry)
+
+    def _load(self, ledger: Ledger) -> None:
+        """Take from the stores what is missing, and write nothing."""
+        if ledger.missing():
+            with closing(self._stores(ledger, is_dry=True)) as stores:
+                ledger.load(stores)
+
+    def _complete(self, ledger: Ledger, questions: Mapping[Prompt, Question]) -> None:
+        if self.offline:
+            self._load(ledger)
+            if missing := ledger.missing():
+                raise InputError(
+                    f"What is stored lacks the replies to {len(missing):,} requests. Only a "
+                    "finished run, repeated with --from and its own settings, is sure to have them "
+                    "all. Leave offline out to ask for the rest."
+                )
+            return
+        with closing(self._stores(ledger, is_dry=False)) as stores:
+            ledger.load(stores)
+            if ledger.reused and not (ledger.weights.is_identified or self.cache):
+                notify(
+                    f"Going on from {ledger.reused:,} replies that this experiment has received. "
+                    "If the server has new weights since then, add --force."
+                )
+            wanted = {ledger.keys[request.prompt] for request in ledger.missing()}
+            wanted.update(each.key for each in stores.outstanding(ledger.keys.values()))
+            if wanted:
+                with stores.claimed(wanted):
+                    ledger.load(stores)  # Another run may have filled them while this one waited.
+                    self._ask_for_the_rest(ledger, questions, stores)
+
+    def _ask_for_the_rest(
+        self, ledger: Ledger, questions: Mapping[Prompt, Question], stores: Stores
+    ) -> None:
+        is_batched = self.batch or self.engine.is_batched
+        watch = Watch(self, questions, self.reader.is_usable, is_batched=is_batched)
+        for prompt in filter(ledger.replies, questions):
+            watch.see(prompt, ledger.replies(prompt).values())
+        budget = self._budget_for(ledger, questions, stores)
+        asker = Asker(self.engine, ledger, stores, budget, watch)
+        self._cashier = asker.cashier
+        if not self._attempt:
+            stores.own.bill(stores.payer, self._used)
+        try:
+            asker.complete()
+        finally:
+            self._used = stores.own.account().used
+            stores.for_lessons.set_notes(self._series(stores), [budget.estimates.as_note()])
+
+    def _budget_for(
+        self, ledger: Ledger, questions: Mapping[Prompt, Question], stores: Stores
+    ) -> Budget:
+        """It has learnt from this run's stored replies, and from any pilot on other documents."""
+        kinds = {prompt: question.kind for prompt, question in questions.items()}
+        estimates = Estimates(kinds, self.reply_tokens + self._prompting.long_answer_tokens)
+        for note in stores.for_lessons.notes(self._series(stores)):
+            estimates.take_note(note)
+        budget = Budget(ledger.weights, estimates)
+        for prompt in questions:
+            budget.see(prompt, list(ledger.replies(prompt).values()))
+        return budget
+
+    def _series(self, stores: Stores) -> str:
+        """The same for the runs whose replies should be of like length."""
+        scaffold = [type(self.reader).__name__, self.reader.reasoning, self.templates.hash]
+        settings = [self.task, self.per_entity, self.structured, self.max_tokens]
+        return f"tokens {stores.subject} {digest([scaffold, settings])}"
+
+
+def _questions_in(asked: Sequence[Asked]) -> dict[Prompt, Question]:
+    return {prompt: question for prompts in asked for question, prompt in prompts.items()}
 
 
 def _exchange(
@@ -228,5 +344,5 @@ def _exchange(
         usable=scaffold.is_usable(question, reply),
         model=reply.model,
         tokens=reply.tokens._asdict(),
-        sent=reply.without_the_prompt().sent,
+        sent=reply.for_sharing().sent,
     )

@@ -84,6 +84,10 @@ def split_thinking(text: str) -> tuple[str, str]:
     return text[:start] + text[stop:], text[start:stop]
 
 
+def marks_thinking(token: str) -> bool:
+    return bool(_THINKING_STARTS.fullmatch(token) or _THINKING_ENDS.fullmatch(token))
+
+
 def plain_text(text: str, fields: str) -> str:
     """Strip markup. A JSON member or tag whose name matches `fields` becomes `name: value`."""
 

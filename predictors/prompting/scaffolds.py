@@ -218,7 +218,8 @@ def prompts_for(
 
 def refuse_blind_prompts(scaffold: Scaffold, documents: Sequence[Document]) -> None:
     """A prompt must change with the text and with the entity, however it spells them."""
-    last_of_kind = {q.kind: q for document in documents[:1] for q in scaffold.questions(document)}
+    questions = next(filter(None, map(scaffold.questions, documents)), [])
+    last_of_kind = {question.kind: question for question in questions}
     for kind, question in last_of_kind.items():
         document = question.document
         others = {

@@ -1,14 +1,19 @@
 """The prompt templates: the packaged ones, and any that a user's folder replaces."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
 from propara_eval import InputError
 from propara_eval.core.errors import listing, unknown_name
+from propara_eval.core.files import read_versioned, to_json, write_atomically
 
 from .chat import digest
+
+# Of the copy in a run's folder.
+FORMAT_VERSION = 1
 
 
 class TemplateSet(NamedTuple):
@@ -31,22 +36,41 @@ class TemplateSet(NamedTuple):
         return self.base.read() | sources if self.base else sources
 
 
+@dataclass
+class _Copy:
+    templates: dict[str, str]
+
+
 class Templates:
-    def __init__(self, defaults: TemplateSet, folder: Path | None = None) -> None:
+    def __init__(self, defaults: TemplateSet, sources: Mapping[str, str]) -> None:
         from jinja2 import DictLoader, StrictUndefined
         from jinja2.sandbox import SandboxedEnvironment
 
         self.system, self.grid_system = defaults.system, defaults.grid_system
-        sources = defaults.read()
-        if folder is not None:
-            sources |= _replacements(folder, sorted(sources))
-        self.hash = digest(sources)[:12]
+        self._sources, self.hash = sources, digest(sources)[:12]
         self._environment = SandboxedEnvironment(
             loader=DictLoader(sources), undefined=StrictUndefined, trim_blocks=True,
             keep_trailing_newline=True, auto_reload=False,
         )  # fmt: skip
         # Each template's latest values and text. A step's questions share their system message.
         self._latest: dict[str, tuple[dict[str, object], str]] = {}
+
+    @classmethod
+    def packaged(cls, defaults: TemplateSet, folder: Path | None = None) -> "Templates":
+        """With those in the folder in their place."""
+        sources = defaults.read()
+        return cls(
+            defaults, sources | _replacements(folder, sorted(sources)) if folder else sources
+        )
+
+    @classmethod
+    def read(cls, defaults: TemplateSet, path: Path) -> "Templates":
+        return cls(defaults, read_versioned(path, FORMAT_VERSION, _Copy).templates)
+
+    def write(self, path: Path) -> None:
+        write_atomically(
+            path, to_json({"format_version": FORMAT_VERSION, "templates": self._sources})
+        )
 
     def render(self, name: str, **values: object) -> str:
         from jinja2 import TemplateError
@@ -67,10 +91,10 @@ class Templates:
 def as_recorded(defaults: TemplateSet, folder: Path | None, recorded_hash: str | None) -> Templates:
     """Today's wording, unless the hash is the earlier one's, or is empty as in old checkpoints."""
     if recorded_hash is not None and defaults.earlier:
-        earlier = Templates(defaults.earlier, folder)
+        earlier = Templates.packaged(defaults.earlier, folder)
         if recorded_hash in (earlier.hash, ""):
             return earlier
-    return Templates(defaults, folder)
+    return Templates.packaged(defaults, folder)
 
 
 def _replacements(folder: Path, known: list[str]) -> dict[str, str]:

@@ -34,11 +34,12 @@ class Watch:
         options: Options,
         questions: Mapping[Prompt, Question],
         is_usable: Callable[[Question, Reply], bool],
+        *,
+        is_batched: bool,
     ) -> None:
         self._options, self._questions, self._is_usable = options, questions, is_usable
         self._tallies = {question.kind: _Tally() for question in questions.values()}
         # A trial batch is spread over all the documents, so fewer of its replies are enough.
-        is_batched = options.batch or options.backend == "vllm"
         self._enough = ENOUGH_IF_CUT_OFF if is_batched else ENOUGH_IF_UNREADABLE
 
     @property
@@ -61,7 +62,7 @@ class Watch:
                 tally.examples.setdefault(fault, reply)
 
     def stop_if_not_working(self) -> None:
-        """Back ends call this before they ask for more."""
+        """Called before each request leaves."""
         for kind, tally in self._tallies.items():
             plainly_broken = tally.useless["truncated"] + tally.useless["empty"]
             judged = ((ENOUGH_IF_CUT_OFF, plainly_broken), (self._enough, tally.useless.total()))

@@ -96,7 +96,7 @@ def run(
     >>> round(scores["document.f1"])
     39
     """
-    from ..runs.command import Command
+    from ..runs.experiment import Experiment
     from ..runs.plan import plan
     from ..runs.runner import run_job
 
@@ -106,8 +106,8 @@ def run(
         raise InputError('A run records where its data is. Give a name or path, as in "propara".')
     trains = [] if train is None else [str(train)]
     (job,) = plan([predictor], [str(gold)], split, trains=trains, settings=settings, limit=limit)
-    command = Command.of([job], Path(out) if out else None, force=force)
-    _, record, scores, _ = run_job(job, command)
+    experiment = Experiment.of([job], Path(out) if out else None, force=force)
+    _, record, scores, _ = run_job(job, experiment)
     if why := "; ".join(record.warnings):
         notify(f"This run is not ranked: {why}.")
     return scores

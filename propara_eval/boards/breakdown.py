@@ -8,9 +8,10 @@ from textwrap import wrap
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.paths import without_paths
 from ..render.latex import to_latex
 from ..render.records import Record, records_to_csv
-from ..render.table import Cell, Figure, Table, count, one_line, without_paths
+from ..render.table import Cell, Figure, Table, count, one_line
 from ..scoring.breakdown import Breakdown, Rate, Slice, break_down
 from ..scoring.explanation import explain_scores
 from ..scoring.scores import JSON_DIGITS, rounded

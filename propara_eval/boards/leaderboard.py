@@ -9,10 +9,11 @@ from urllib.parse import quote
 
 from ..core.errors import listing, unknown_name
 from ..core.gold import Gold
+from ..core.paths import without_paths
 from ..data.catalog import description_of, title_of
 from ..render import latex, plot, records
 from ..render.markdown import bullets, escape, to_markdown
-from ..render.table import Table, without_paths
+from ..render.table import Table
 from ..systems.entries import Results
 from ..systems.published import published_systems
 from ..systems.system import System, by_gold, golds_of

@@ -16,9 +16,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ..core.errors import InputError
 from ..core.gold import Gold
 from ..core.mistakes import Explanation, Mismatch
+from ..core.paths import without_paths
 from ..data.task import find_task
 from ..render.plot import to_svg
-from ..render.table import Cell, Figure, Link, Table, for_sharing, without_paths
+from ..render.table import Cell, Figure, Link, Table, for_sharing
 from ..scoring.explanation import explain_grids, explainer_of
 from ..scoring.scores import mean_of, signature_of
 from ..systems.names import distinct_labels

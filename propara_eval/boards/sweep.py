@@ -1,12 +1,12 @@
 """What `run` prints: what a dry run would do, and the results of several runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ..core.errors import counted
 from ..render.table import NO_GROUP, Cell, Figure, Group, Table, count
 from ..runs.plan import Job
-from ..runs.record import capped_cost
 from ..runs.runner import Outcome
 from ..runs.sweep import Planned
 from ..systems.requests import Runs
@@ -16,7 +16,10 @@ from ..systems.system import caveats
 from .board import Board, Resampling
 from .columns import columns_across
 
-_THINKING = "A reasoning model bills its thinking too, which only the higher figure allows for."
+_GUESS = (
+    "The lower figure is a guess, which leaves out a reasoning model's thinking. After a pilot "
+    "with --limit 1 and the same --out, it rests on the bills."
+)
 _FORECAST_COLUMNS = {
     "requests": "requests",
     "input_tokens": "tokens in",
@@ -39,12 +42,14 @@ def describe(planned: Planned) -> str:
         cost = f"no price is known for {job.settings.get('served_as') or job.settings['model']}"
         if forecast.prices:
             cost = f"about ${own.cost:,.2f}, at most ${own.worst_cost:,.2f}"
-            cost += f" (prices: {forecast.prices})\n{_THINKING}"
+            learnt = f"It rests on the bills for {counted(forecast.learnt_from, 'request')}."
+            cost += f" (prices: {forecast.prices})\n{learnt if forecast.learnt_from else _GUESS}"
         lines += [
             f"requests: {own.requests:,}, for {own.replies:,} replies; "
             f"{forecast.stored_replies:,} replies are cached",
             f"tokens: about {own.input_tokens:,} in and {own.output_tokens:,} out",
             f"cost: {cost}",
+            *_shutdown_notice(planned),
             *(f"\n--- {each['role']} ---\n{each['content']}" for each in forecast.example),
         ]
     return "\n".join(filter(None, [*lines, text]))
@@ -58,7 +63,13 @@ def dry_run_dict(planned: Planned) -> dict[str, Any]:
         return {**row, "done": is_done}
     costs = {} if forecast.prices else {"cost": None, "worst_cost": None}
     expected = {**planned.own._asdict(), **costs, "shared_requests": planned.shared}
-    return {**row, "done": is_done, **expected}
+    return {
+        **row,
+        "done": is_done,
+        **expected,
+        "learnt_from": forecast.learnt_from,
+        "shutdown": forecast.shutdown,
+    }
 
 
 def dry_run_table(planned: Sequence[Planned]) -> Table:
@@ -79,11 +90,23 @@ def dry_run_table(planned: Sequence[Planned]) -> Table:
     rows.append(["total", runs, "", *(_total(key, prompted) for key in columns), ""])
     prices = [each.preview.forecast.prices for each in planned if each.preview.forecast]
     notes = [f"Prices: {source}." for source in dict.fromkeys(prices) if source]
-    if any(prices):
-        notes.append(_THINKING)
+    if any(each["cost"] and not each["learnt_from"] for each in prompted):
+        notes.append(_GUESS)
     if not all(prices):
         notes.append("A dash is a model with no known price; --set prices=FILE gives one.")
+    notes += dict.fromkeys(notice for each in planned for notice in _shutdown_notice(each))
     return Table("", headings, rows, notes)
+
+
+def _shutdown_notice(planned: Planned) -> list[str]:
+    job, _, forecast, _ = planned.preview
+    if not (forecast and forecast.shutdown):
+        return []
+    model = job.settings.get("served_as") or job.settings["model"]
+    return [
+        f"OpenAI's date for shutting down {model} is {forecast.shutdown}. For another model: "
+        f"`propara-eval run --predictor {job.predictor.name} --model NAME`"
+    ]
 
 
 def _total(key: str, records: Sequence[dict[str, Any]]) -> Figure:
@@ -93,7 +116,9 @@ def _total(key: str, records: Sequence[dict[str, Any]]) -> Figure:
     return Figure(total) if key.endswith("cost") else count(total)
 
 
-def results_table(outcomes: Sequence[Outcome], notes: Sequence[str]) -> Table:
+def results_table(
+    outcomes: Sequence[Outcome], bills: Mapping[Path, float], notes: Sequence[str]
+) -> Table:
     """The headline scores, as `table` would set them, with each row's cost."""
     by_system: dict[object, Runs] = {}
     for folder, record, *_ in outcomes:
@@ -105,11 +130,11 @@ def results_table(outcomes: Sequence[Outcome], notes: Sequence[str]) -> Table:
     board = Board(rows, golds, columns_across(golds, systems, ()), Resampling(), digits=1)
     groups = [Group(golds[c.place].name, f"{golds[c.place].name}:") for c in board.columns]
     cells: list[list[Cell]] = [
-        [row.label, *figures, Figure(_cost_of(row), digits=2)]
+        [row.label, *figures, Figure(_cost_of(row, bills), digits=2)]
         for row, figures in zip(rows, board.figures(), strict=True)
     ]
     headings = ["system", *(column.full_heading for column in board.columns), "cost ($)"]
-    if all(_cost_of(row) is None for row in rows):
+    if all(_cost_of(row, bills) is None for row in rows):
         headings, cells = headings[:-1], [each[:-1] for each in cells]
     return Table(
         "",
@@ -127,7 +152,9 @@ def _remarks(job: Job, is_done: bool) -> list[str]:
     return remarks + (["already done"] if is_done else [])
 
 
-def _cost_of(row: Row) -> float | None:
+def _cost_of(row: Row, bills: Mapping[Path, float]) -> float | None:
     """Replies that runs share count for the first that asked, so the rows add up to the bill."""
-    usages = [record.usage for system in row.systems for record in system.records]
-    return sum(map(capped_cost, usages)) if any("cost" in usage for usage in usages) else None
+    seeds = [seed for system in row.systems for seed in system.seeds]
+    if not any(seed.record and "cost" in seed.record.usage for seed in seeds):
+        return None
+    return sum(bills.get(seed.folder, 0) for seed in seeds if seed.folder)

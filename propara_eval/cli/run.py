@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +15,7 @@ from . import options
 from .score import print_scores
 
 if TYPE_CHECKING:
+    from ..runs.experiment import Experiment
     from ..runs.runner import Outcome, Preview
     from ..runs.sweep import Sweep
 
@@ -61,7 +63,7 @@ def run(
     prompts: Annotated[str | None, typer.Option(help="The same as --set prompts=...")] = None,
     max_cost: Annotated[
         str | None,
-        typer.Option(metavar="USD", help="The most that all the runs may cost together."),
+        typer.Option(metavar="USD", help="The most that all the runs in --out may cost together."),
     ] = None,
     batch: Annotated[bool, typer.Option("--batch", help="The same as --set batch=true")] = False,
     repeat: Annotated[
@@ -70,12 +72,14 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what would be done.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Run even what is done.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Run even what is done; ask a server anew.")
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Run every combination of predictors, models, data and seeds. Skips what is already done."""
     from ..data.subsets import FOLDS
-    from ..runs.command import Command
+    from ..runs.experiment import Experiment
     from ..runs.plan import plan
     from ..runs.repeat import plan_repeat
     from ..runs.runner import preview_job, run_job
@@ -111,13 +115,18 @@ def run(
         )
     else:
         raise InputError("Name a predictor with --predictor; `propara-eval predictors` lists them.")
-    command = Command.of(jobs, out, force=force)
-    if len(jobs) > 1:
-        _sweep(Sweep(jobs, command), is_dry=dry_run, as_json=as_json)
-    elif dry_run:
-        _preview(preview_job(jobs[0], command), as_json=as_json)
-    else:
-        _show(run_job(jobs[0], command), as_json=as_json)
+    experiment = Experiment.of(jobs, out, force=force)
+    try:
+        if len(jobs) > 1:
+            _sweep(Sweep(jobs, experiment), is_dry=dry_run, as_json=as_json)
+        elif dry_run:
+            _preview(preview_job(jobs[0], experiment), as_json=as_json)
+        else:
+            _show(run_job(jobs[0], experiment), experiment, as_json=as_json)
+    finally:
+        with suppress(InputError):  # It must not hide why the run stopped.
+            if (account := experiment.account()).used:
+                notify(f"The experiment in {experiment.out} has cost {account}.")
 
 
 def _preview(preview: "Preview", *, as_json: bool) -> None:
@@ -131,11 +140,11 @@ def _preview(preview: "Preview", *, as_json: bool) -> None:
         print(printable(describe(planned)))
 
 
-def _show(outcome: "Outcome", *, as_json: bool) -> None:
+def _show(outcome: "Outcome", experiment: "Experiment", *, as_json: bool) -> None:
     folder, record, scores, _ = outcome
     _say_if_unranked(outcome)
     if as_json:
-        options.emit_json(_as_dict(outcome))
+        options.emit_json(_as_dict(outcome, experiment))
         return
     print(printable(f"{record.name}, {record.status}: {folder}\n"))
     if scores:
@@ -153,19 +162,18 @@ def _sweep(sweep: "Sweep", *, is_dry: bool, as_json: bool) -> None:
     elif is_dry:
         print_tables([dry_run_table(sweep.dry_run())])
     else:
-        outcomes, out = sweep.run(), sweep.command.out
+        outcomes, experiment = sweep.run(), sweep.experiment
         for outcome in outcomes:
             _say_if_unranked(outcome)
-        notes = [f"{counted(len(outcomes), 'run')} of {len(sweep.jobs)} finished, in {out}."]
-        if cost := sweep.command.cost():
-            notes.append(f"This command has cost ${cost:,.2f} in all.")
+        notes = [
+            f"{counted(len(outcomes), 'run')} of {len(sweep.jobs)} finished, in {experiment.out}."
+        ]
         if as_json:
-            options.emit_json(list(map(_as_dict, outcomes)))
+            options.emit_json([_as_dict(outcome, experiment) for outcome in outcomes])
         elif scored := [outcome for outcome in outcomes if outcome.scores]:
-            notes.append(
-                f"For a paper's table: `{shlex.join(['propara-eval', 'table', str(out)])}`"
-            )
-            print_tables([results_table(scored, notes)])
+            command = shlex.join(["propara-eval", "table", str(experiment.out)])
+            notes.append(f"For a paper's table: `{command}`")
+            print_tables([results_table(scored, experiment.bills(), notes)])
         else:
             print(printable(" ".join(notes)))
     if sweep.failures:
@@ -184,9 +192,10 @@ def _say_if_unranked(outcome: "Outcome") -> None:
         notify(f"The run in {folder} is not ranked: {why}.{hint}")
 
 
-def _as_dict(outcome: "Outcome") -> dict[str, object]:
+def _as_dict(outcome: "Outcome", experiment: "Experiment") -> dict[str, object]:
     folder, record, scores, _ = outcome
-    return scores.to_dict() | {"folder": str(folder), "usage": record.usage}
+    account = experiment.account()._asdict()
+    return scores.to_dict() | {"folder": str(folder), "usage": record.usage, "account": account}
 
 
 def predictors(

@@ -46,10 +46,11 @@ def progress_bar() -> Iterator["Progress"]:
             _bars.pop()
 
 
-def report_progress(share: float, detail: str) -> None:
+def report_progress(share: float | None, detail: str) -> None:
     """Set the innermost open bar to `share` (0 to 1), from code that has no reference to it."""
     if _bars:
         bar = _bars[-1]
         task = bar.tasks[-1]
         description = f"{task.description.partition(' | ')[0]} | {detail}"
-        bar.update(task.id, description=description, completed=share * (task.total or 0))
+        completed = None if share is None else share * (task.total or 0)
+        bar.update(task.id, description=description, completed=completed)

@@ -3,7 +3,7 @@
 import json
 import os
 import platform
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,10 @@ from .errors import InputError
 
 PathLike = str | os.PathLike[str]
 Shape = TypeVar("Shape")
+
+# For archives, which hold many files, and for the files that this package has stored.
+MAX_STORED_BYTES = 500_000_000
+_DEEPEST_JSON = 50
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -43,6 +47,52 @@ def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(dict(values), default=str)))
 
 
+def with_texts(change: Callable[[str], str], value: Any) -> Any:
+    """A copy of a JSON value, with each text in it changed."""
+    if isinstance(value, dict):
+        return {key: with_texts(change, inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [with_texts(change, inner) for inner in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Raises ValueError also for nesting so deep that no code could walk it."""
+    with suppress(RecursionError):
+        value = json.loads(text)
+        level = [value]
+        for _ in range(_DEEPEST_JSON):
+            members = (each.values() if isinstance(each, dict) else each for each in level)
+            nested = (inner for each in members if isinstance(each, Iterable) for inner in each)
+            if not (level := [inner for inner in nested if isinstance(inner, dict | list)]):
+                return value
+    raise ValueError(f"it is nested over {_DEEPEST_JSON} deep")
+
+
+def read_stored(path: Path) -> bytes:
+    """The content of a file that we stored, unpacked if its name ends in .gz."""
+    import gzip
+    import zlib
+
+    try:
+        if path.suffix != ".gz" and path.stat().st_size <= MAX_STORED_BYTES:
+            return path.read_bytes()
+        if path.suffix == ".gz":
+            with gzip.open(path) as file:
+                # Seeking unpacks without keeping, so that a huge file takes no memory.
+                if file.seek(MAX_STORED_BYTES + 1) <= MAX_STORED_BYTES:
+                    file.seek(0)
+                    return file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise InputError(f"{path} is damaged. Restore it, or delete it.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    raise InputError(
+        f"{path} holds more than {MAX_STORED_BYTES // 10**6} MB unpacked, which is the limit. "
+        "Check that it is the right file."
+    )
+
+
 def suffix_of(path: Path) -> str:
     """In lower case, and without that of compression."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
@@ -67,18 +117,12 @@ def read_versioned(
     from pydantic import ValidationError
 
     try:
-        record = json.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except (ValueError, RecursionError) as error:
+        record = parse_json(read_stored(path))
+    except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({error}). {fix}.") from None
     if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
         raise InputError(f"{path} has no format_version, so propara-eval did not write it. {fix}.")
-    if record["format_version"] > newest:
-        raise InputError(
-            f"{path} has format version {record['format_version']}, and this release reads up to "
-            f"{newest}. Upgrade propara-eval."
-        )
+    refuse_newer(path, record["format_version"], newest)
     try:
         value: Shape = _adapter(cast(Hashable, shape)).validate_python(record)
     except ValidationError as error:
@@ -87,6 +131,14 @@ def read_versioned(
         key = ".".join(str(part) for part in fault["loc"] if part not in ("int", "str"))
         raise InputError(f"{path} has no valid {key!r}: {fault['msg']}. {fix}.") from None
     return value
+
+
+def refuse_newer(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {newest}. "
+            "Upgrade propara-eval."
+        )
 
 
 @cache

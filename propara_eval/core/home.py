@@ -10,6 +10,8 @@ from .errors import InputError
 
 HOME_VARIABLE = "PROPARA_EVAL_HOME"
 DATASETS, CHECKPOINTS, REPLIES = "datasets", "checkpoints", "replies.sqlite"
+# What the aliases in runs' records stand for.
+PLACES = "places"
 
 
 def cache_folder() -> Path:
@@ -18,8 +20,9 @@ def cache_folder() -> Path:
 
 
 def data_path(name: str) -> Path:
-    """The place of `DATASETS`, `CHECKPOINTS` or `REPLIES`."""
-    return _places(*_folders())[name]
+    """The place of `DATASETS`, `CHECKPOINTS`, `REPLIES` or `PLACES`."""
+    cache_folder, data_folder = _folders()
+    return _places(cache_folder, data_folder).get(name, data_folder / name)
 
 
 def _folders() -> tuple[Path, Path]:

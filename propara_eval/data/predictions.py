@@ -15,7 +15,7 @@ from .gold_files import read_sheet
 from .sheet import NoMatchingDocuments, Sheet
 from .task import all_tasks, find_task
 
-RUN_FORMAT_VERSION = 1
+RUN_FORMAT_VERSION = 2
 EQUALS_GOLD = "every label equals the gold. Check that these are a system's predictions"
 
 

@@ -14,12 +14,10 @@ from typing import IO, Literal, cast
 from charset_normalizer import from_bytes
 
 from ..core.errors import Findings, InputError
-from ..core.files import PathLike
+from ..core.files import MAX_STORED_BYTES, PathLike
 from .inspect_log import is_inspect_log, read_inspect_log
 
 MAX_BYTES = 250_000_000
-# For archives, which hold many files, and for the files that earlier releases have stored.
-MAX_STORED_BYTES = 500_000_000
 MAX_STEPS = 1_000
 MAX_CELL = 10_000
 MAX_COLUMNS = 2_000

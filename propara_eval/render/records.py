@@ -5,7 +5,8 @@ import io
 from collections.abc import Sequence
 
 from ..core.files import to_json
-from .table import Figure, Table, for_sharing, without_paths
+from ..core.paths import without_paths
+from .table import Figure, Table, for_sharing
 
 FORMAT_VERSION = 1
 

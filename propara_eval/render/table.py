@@ -1,24 +1,17 @@
 """The table model. Cells hold plain text, never markup, and each renderer escapes them."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple, Self
 
 from ..core.console import printable
+from ..core.paths import without_paths
 
 DASH = "–"
 # It marks a quoted figure that its paper's other figures contradict.
 FLAG = "†"
-
-# Where a path may start: not inside a word or a web address.
-_START = r"(?<![^\s(='\":])(?!//)"
-_PART = r"[^\s/\\]+"
-# Its last two parts are kept, since they tell runs apart.
-_ABSOLUTE = rf"{_START}(?:[A-Z]:)?(?:[/\\]{_PART})*[/\\]({_PART}[/\\]{_PART})"
 
 
 @dataclass(frozen=True)
@@ -149,27 +142,6 @@ def one_line(text: str) -> str:
 
 def count(value: float | None) -> Figure:
     return Figure(value, digits=0)
-
-
-def without_paths(text: str) -> str:
-    """Keep the author's folders out of what is made for sharing."""
-    if os.sep not in text:
-        return text
-    for folder, stand_in in ((Path.cwd(), ""), (Path.home(), "~/")):
-        if folder != folder.parent:
-            text = re.sub(_START + re.escape(f"{folder}{os.sep}"), stand_in, text)
-    for folder in _folders_with_spaces(text):
-        text = text.replace(f"{folder}{os.sep}", f"…/{folder.name}/")
-    return re.sub(_ABSOLUTE, r"…/\1", text)
-
-
-def _folders_with_spaces(text: str) -> Iterator[Path]:
-    """Only the disk can tell whether a space ends a path or belongs to it. Longest first."""
-    for start in re.finditer(rf"{_START}(?:[A-Z]:)?[/\\]", text):
-        for folder in Path(text[start.start() :]).parents:
-            # Path.is_dir would raise on a sentence that is too long for a name.
-            if " " in str(folder) and os.path.isdir(folder):  # noqa: PTH112
-                yield folder
 
 
 def for_sharing(table: Table) -> Table:

@@ -10,7 +10,7 @@ from typing import Any
 from ..core.console import notify
 from ..core.errors import InputError, listing, unknown_name
 from ..core.gold import CROSS_VALIDATION, Gold
-from ..data.catalog import load_corpus, load_gold, splits_of
+from ..data.catalog import canonical, load_corpus, load_gold, splits_of
 from ..data.subsets import FOLDS, Fold, folds_of
 from .protocol import (
     Attempt,
@@ -21,6 +21,7 @@ from .protocol import (
 )
 from .registry import PredictorType, find_predictor
 from .settings import resolve_settings
+from .store import account_in
 
 # With several models, one of these would put one model's name on another's predictions.
 _OF_ONE_MODEL = ("served_as", "checkpoint", "adapter", "revision")
@@ -80,10 +81,14 @@ class Job:
         """The predictor, told of the attempt; or one whose `max_cost` is what is left of it."""
         if isinstance(predictor, KeepsReplies):
             predictor.set_attempt(attempt)
-        elif attempt.cost_so_far and self.settings.get("max_cost") is not None:
-            left = max(0.0, self.settings["max_cost"] - attempt.cost_so_far)
+        elif self.cap is not None and (used := account_in(attempt.store).used):
+            left = max(0.0, self.cap - used)
             return replace(self, settings=self.settings | {"max_cost": left}).build()
         return predictor
+
+    @property
+    def cap(self) -> float | None:
+        return self.settings.get("max_cost")
 
 
 def plan(
@@ -102,6 +107,7 @@ def plan(
 
     A combination that cannot run is skipped with a notice. If none can, that is an error.
     """
+    trains = list(map(canonical, trains))
     types = [find_predictor(name) for name in dict.fromkeys(predictors)]
     given = dict(settings or {})
     known = {name: None for kind in types for name in kind.settings}
@@ -113,7 +119,7 @@ def plan(
         notify(f"--seed has no effect on {listing(predictors)}.")
     if trains and not any(kind.learns for kind in types):
         notify(f"--train has no effect on {listing(predictors)}.")
-    tested = {source: _require_text(load_corpus(source, split)) for source in golds}
+    tested = {source: _require_text(load_corpus(source, split)) for source in map(canonical, golds)}
     training_on = cache(load_training)
     jobs, skipped = [], []
     for kind, (source, gold) in product(types, tested.items()):

@@ -1,7 +1,7 @@
 """Taking a predictor's output and checking it as it comes, for a whole split or by folds."""
 
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,8 +15,9 @@ from ..data.subsets import Fold
 from ..data.task import find_task
 from .plan import Job
 from .protocol import Attempt, HasUsage, KeepsReplies, Predictor
-from .record import DECISIVE_USAGE, capped_cost
+from .record import DECISIVE_USAGE
 from .secrets import Secrets
+from .store import Store
 
 # The folder in which an unfinished run keeps its finished folds, and the version of their records.
 FINISHED_FOLDS = "folds"
@@ -62,16 +63,25 @@ def usage_of(predictor: object) -> dict[str, Any]:
     return as_json(predictor.usage()) if isinstance(predictor, HasUsage) else {}
 
 
+def billed_usage(predictor: object, attempt: Attempt) -> dict[str, Any]:
+    """Its usage. If it reports a cost but keeps no account, that is entered in the experiment's."""
+    usage = usage_of(predictor)
+    cost = usage.get("spent", usage.get("cost"))
+    if cost and isinstance(cost, int | float) and not isinstance(predictor, KeepsReplies):
+        with closing(Store(attempt.store)) as store:
+            store.bill(attempt.payer, cost)
+    return usage
+
+
 @dataclass
 class _FoldRecord:
     usage: dict[str, Any]
 
 
 class CrossValidation:
-    def __init__(self, job: Job, attempt: Attempt, key: str, secrets: Secrets) -> None:
-        """`key` stands for the system and its data. Only folds with the same key are reused."""
+    def __init__(self, job: Job, attempt: Attempt, run_id: str, secrets: Secrets) -> None:
         self._job, self._attempt, self._secrets = job, attempt, secrets
-        self._folder = attempt.folder / FINISHED_FOLDS / key
+        self._folder = attempt.folder / FINISHED_FOLDS / f"{run_id}{attempt.forced or ''}"
         self._usages: list[dict[str, Any]] = []
 
     def predict_into(self, grids: list[Grid]) -> None:
@@ -89,8 +99,6 @@ class CrossValidation:
             for key in _ADDED_UP:
                 if isinstance(fold_usage.get(key), int | float):
                     usage[key] = usage.get(key, 0) + fold_usage[key]
-        if any("capped_cost" in fold_usage for fold_usage in self._usages):
-            usage["capped_cost"] = sum(map(capped_cost, self._usages))
         return usage | {"by_fold": self._usages} if any(self._usages) else {}
 
     def clean_up(self) -> None:
@@ -114,15 +122,14 @@ class CrossValidation:
             f"Fold {number} of {self._job.folds}: training on {len(fold.train.grids)} documents."
         )
         # A new predictor for each fold, so that nothing that it has learnt is carried over.
-        cost = self._attempt.cost_so_far + sum(map(capped_cost, self._usages))
-        attempt = self._attempt._replace(cost_so_far=cost, part=f"-fold{number}")
+        attempt = self._attempt._replace(part=f"-fold{number}")
         predictor: Any = self._job.begin(attempt, self._job.build())
         grids: list[Grid] = []
         try:
             predictor.fit(fold.train, fold.dev)
             predict_into(grids, self._job.predictor.name, predictor, fold.test)
         finally:
-            self._usages.append(self._secrets.hide(usage_of(predictor)))
+            self._usages.append(self._secrets.hide(billed_usage(predictor, attempt)))
         write_atomically(predictions, task.prediction_format.write(grids))
         write_atomically(
             record, to_json({"format_version": FORMAT_VERSION, "usage": self._usages[-1]})

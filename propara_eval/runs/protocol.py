@@ -35,6 +35,8 @@ class Declarations(NamedTuple):
     version: object = 1
     # The settings that cannot change a prediction.
     operational: Collection[str] = ()
+    # The settings whose values must not be recorded.
+    secrets: Collection[str] = ()
     # The settings that act only after training, and so are not kept in a checkpoint.
     decoding: Collection[str] = ()
     # The value to assume for a setting that a stored run or checkpoint does not record.
@@ -111,6 +113,10 @@ class Forecast(NamedTuple):
     # Where the prices come from, if any are known.
     prices: str | None
     example: Sequence[Mapping[str, str]]
+    # How many billed requests the estimate rests on. With none, it is a guess.
+    learnt_from: int = 0
+    # The date on which the model is due to be shut down.
+    shutdown: str | None = None
 
     def followed_by(self, later: "Forecast") -> "Forecast":
         return self._replace(
@@ -201,18 +207,21 @@ class Earlier(NamedTuple):
     record: RunRecord
     # Whether the replies in its folder stand in for the model, which need not be on this machine.
     is_replayed: bool
+    # Whether the templates in its folder are used, since no others were asked for.
+    keeps_templates: bool
 
 
 class Attempt(NamedTuple):
-    """Where a run is being made, and what its command has received and spent before."""
+    """Where a run is being made."""
 
     folder: Path
-    # The stored replies of this run's earlier attempts, and of the command's other runs.
-    own_archives: Sequence[Path]
-    shared_archives: Sequence[Path]
-    cost_so_far: float
-    # Whether it goes on from a run of release 0.1, whose replies are all in the shared cache.
-    predates_archives: bool = False
+    # The experiment's store, and the run's name in its account.
+    store: Path
+    payer: str
+    # The mark of the `--force` that it is part of.
+    forced: str | None
+    # A dry run writes nothing.
+    is_dry: bool
     # Tells the archives of a run's folds apart.
     part: str = ""
 

@@ -1,14 +1,12 @@
 """A run's folder: its predictions, and the versioned `run.json` that says how they came about."""
 
-import gzip
 import hashlib
 import json
 import os
 import platform
 import re
 import sys
-import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
@@ -20,22 +18,19 @@ from ..core import __version__
 from ..core.console import notify
 from ..core.download import Pinned, fetch
 from ..core.errors import InputError
-from ..core.files import read_versioned, to_json, write_atomically
-from ..data.catalog import is_named
+from ..core.files import read_stored, read_versioned, to_json, with_texts, write_atomically
+from ..core.paths import ALIAS, remember_alias, shareable, without_paths
 from ..data.predictions import RUN_FORMAT_VERSION, stored_predictions
 from .secrets import Secrets
 
 RECORD = "run.json"
 PARTIAL_PREDICTIONS = "predictions.partial"
 REPLACED = "replaced"
-# A prompted run's replies. An unfinished run may also hold a cache, which takes each as it comes.
+# A prompted run's replies, and the templates of its prompts.
 REPLY_ARCHIVE = "replies{part}.jsonl.gz"
-OWN_CACHE = "replies.sqlite"
+TEMPLATES = "templates.json"
 # A rerun writes to this subfolder, and replaces the earlier result only when it has finished.
 ATTEMPT = "attempt"
-
-# Settings that name a file, which a repeat must find from whatever folder it is started in.
-FILE_SETTINGS = ("cache", "prices", "checkpoint")
 
 Status = Literal["running", "finished", "limited", "partial", "failed"]
 
@@ -96,48 +91,36 @@ class RunRecord:
     faults: list[str] = field(default_factory=list)
     # Why the leaderboard's summary should leave it to the details. Its owner writes this in.
     details_only: str | None = None
-    # Who asked for it: `command.py` makes these.
-    command_id: str | None = None
-    job_id: str | None = None
-    # Maps a relative path to data, or to one of `FILE_SETTINGS`, to the same from the run's folder.
+    # `identity.py` makes it. Two runs that share it give the same predictions.
+    run_id: str | None = None
+    # The runs that one `--force` makes again share this, so that it can be stopped and resumed.
+    forced: str | None = None
+    # For each path in the record, the way to it from the run's folder.
     paths: dict[str, str] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
-        relative = [s for s in (self.gold, self.train) if s and _is_relative_path(s)]
-        relative += [s for s in self.files.values() if not Path(s).is_absolute()]
-        paths = {
-            s: Path(os.path.relpath(Path(s).resolve(), folder.resolve())).as_posix()
-            for s in relative
-        }
-        stored = {"format_version": RUN_FORMAT_VERSION, **asdict(self), "paths": paths}
+        stored = {"format_version": RUN_FORMAT_VERSION, **asdict(self), "paths": {}}
+        for shown, path in self.paths.items():
+            stored["paths"][shown] = shareable(path, folder)
+            if ALIAS.match(shown) or ALIAS.match(shareable(path, folder)):
+                remember_alias(Path(path))
+        for key in ("provenance", "usage", "error", "scores"):
+            stored[key] = with_texts(without_paths, stored[key])
         write_atomically(folder / RECORD, to_json(stored))
-
-    @property
-    def files(self) -> dict[str, str]:
-        given = {name: self.settings.get(name) for name in FILE_SETTINGS}
-        return {name: path for name, path in given.items() if isinstance(path, str)}
 
     @property
     def has_ended(self) -> bool:
         return self.status in ("finished", "limited")
 
-    def without_secrets(self) -> "RunRecord":
-        secrets = Secrets(self.settings, self.provenance)
+    def without_secrets(self, declared: Collection[str] = ()) -> "RunRecord":
+        secrets = Secrets(self.settings, self.provenance, declared=declared)
         shown = ("name", "settings", "provenance")
         return replace(self, **{key: secrets.hide(getattr(self, key)) for key in shown})
 
-    def find(self, source: str, folder: Path) -> str:
-        """Turn a recorded name or path into one that works from here."""
-        if source not in self.paths and (is_named(source) or os.path.lexists(source)):
-            return source
-        folder = folder.resolve()
-        candidates = [folder / self.paths[source]] if source in self.paths else []
-        # The path may also be relative to any folder above the run, if the run was started there.
-        candidates += [Path(source), *(parent / source for parent in folder.parents)]
-        found = next((os.path.relpath(path) for path in candidates if path.exists()), None)
-        if found is None:
-            return source
-        return f"./{found}" if is_named(found) else found  # "./" marks it as a path, not a name.
+    @property
+    def sources(self) -> list[str]:
+        """The names or paths of its data."""
+        return [self.gold, *filter(None, [self.train])]
 
     @property
     def warnings(self) -> list[str]:
@@ -160,10 +143,9 @@ class RunRecord:
 
     def describes(self, predictions: Path) -> bool:
         """Whether the file still has the recorded hash."""
-        with suppress(OSError, EOFError, zlib.error):
-            data = predictions.read_bytes()
-            is_packed = predictions.suffix == ".gz" and not self.address
-            return digest(gzip.decompress(data) if is_packed else data) == self.sha256
+        with suppress(InputError, OSError):
+            data = predictions.read_bytes() if self.address else read_stored(predictions)
+            return digest(data) == self.sha256
         return False
 
     def predictions_in(self, folder: Path) -> Path:
@@ -179,15 +161,17 @@ class RunRecord:
         )
 
 
-def _is_relative_path(source: str) -> bool:
-    return not is_named(source) and not Path(source).is_absolute() and os.path.lexists(source)
-
-
 def read_record(path: Path) -> RunRecord:
     """Read a `run.json`, given it or its folder."""
     path = path / RECORD if path.is_dir() else path
     fix = "Restore it, or repeat the run"
     return upgrade(read_versioned(path, RUN_FORMAT_VERSION, RunRecord, fix))
+
+
+def record_in(folder: Path) -> RunRecord | None:
+    with suppress(InputError):
+        return read_record(folder / RECORD)
+    return None
 
 
 def upgrade(record: RunRecord) -> RunRecord:
@@ -227,12 +211,6 @@ def identity_of(record: RunRecord, first: Collection[str]) -> dict[str, str]:
     return {key: f"{key}={value}" for key, value in parts.items() if value is not None}
 
 
-def capped_cost(usage: Mapping[str, Any]) -> float:
-    """What a run has cost, as `--max-cost` counts it."""
-    cost = usage.get("capped_cost", usage.get("cost"))
-    return cost if isinstance(cost, int | float) else 0.0
-
-
 def holds_a_result(folder: Path) -> bool:
     return stored_predictions(folder) is not None and (folder / RECORD).exists()
 
@@ -241,8 +219,8 @@ def reply_archives(folder: Path) -> list[Path]:
     return sorted(folder.glob(REPLY_ARCHIVE.format(part="*")))
 
 
-def reply_files(folder: Path) -> list[Path]:
-    return [*reply_archives(folder), *folder.glob(f"{OWN_CACHE}*")]
+def prompting_files(folder: Path) -> list[Path]:
+    return [*reply_archives(folder), *folder.glob(TEMPLATES)]
 
 
 def set_aside(folder: Path, *, with_replies: bool = True) -> None:
@@ -252,7 +230,7 @@ def set_aside(folder: Path, *, with_replies: bool = True) -> None:
         plain = stored.name.removesuffix(".gz")
         names += [plain, f"{plain}.gz"]
     if with_replies:
-        names += [path.name for path in reply_files(folder)]
+        names += [path.name for path in prompting_files(folder)]
     if not names:
         return
     numbered = (folder / REPLACED / str(number) for number in count(1))

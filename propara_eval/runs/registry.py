@@ -1,11 +1,10 @@
 """Finding a predictor by entry point or `module:Class`, and what its class and code declare."""
 
-import ast
-import hashlib
 import inspect
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
@@ -37,9 +36,13 @@ class PredictorType:
     def learns(self) -> bool:
         return callable(getattr(self.factory, "fit", None))
 
-    @property
+    @cached_property
     def settings(self) -> dict[str, Setting]:
         return settings_of(self.factory)
+
+    @cached_property
+    def path_settings(self) -> list[str]:
+        return [name for name, setting in self.settings.items() if setting.is_path]
 
     @property
     def declared(self) -> Declarations:
@@ -107,40 +110,3 @@ def find_predictor(name: str) -> PredictorType:
             f"and an attribute tasks that lists one or more of {listing(map(quote, TASKS))}."
         )
     return found
-
-
-def code_hash(factory: type) -> str:
-    """Hash the class's module, and the modules that it imports from the same package or folder."""
-    file = getattr(sys.modules.get(factory.__module__), "__file__", None)
-    sources: dict[Path, bytes] = {}
-    if file and file.endswith(".py"):
-        path = Path(file).resolve()
-        depth = factory.__module__.count(".")
-        root = path.parents[depth + 1 if path.name == "__init__.py" else depth]
-        # In site-packages, the other packages under `root` are libraries, which are not hashed.
-        is_installed = root.name.endswith("-packages") or factory.__module__.startswith(GROUP)
-        only_package = factory.__module__.partition(".")[0] if is_installed else None
-        waiting = [path]
-        while waiting:
-            path = waiting.pop()
-            if path not in sources and path.is_file():
-                sources[path] = path.read_bytes().replace(b"\r\n", b"\n")
-                waiting += _imported(path, ast.parse(sources[path]), root, only_package)
-    return hashlib.sha256(b"".join(sorted(sources.values()))).hexdigest()[:12]
-
-
-def _imported(path: Path, tree: ast.Module, root: Path, only_package: str | None) -> Iterator[Path]:
-    """Yield every file that the module's imports could refer to, whether or not it exists."""
-    for node in ast.walk(tree):
-        if not isinstance(node, ast.Import | ast.ImportFrom):
-            continue
-        level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
-        for name in (module, *(f"{module}.{alias.name}" for alias in node.names)):
-            parts = [part for part in name.split(".") if part]
-            if not parts:
-                continue
-            is_authors_package = only_package in (None, parts[0]) and parts[0] != "propara_eval"
-            if level or is_authors_package:  # A relative import has a level above 0.
-                base = path.parents[min(level, len(path.parents)) - 1] if level else root
-                yield base.joinpath(*parts, "__init__.py")
-                yield base.joinpath(*parts).with_suffix(".py")

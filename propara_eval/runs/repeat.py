@@ -7,15 +7,18 @@ from typing import Any
 
 from ..core.console import notify
 from ..core.errors import InputError
+from ..core.paths import ALIAS
 from ..data.subsets import FOLDS
+from .identity import new_record
+from .paths import find, settings_from_here
 from .plan import Job, plan
 from .protocol import Earlier, HasProvenance, KeepsWeights, Learns, Prompts
 from .record import RunRecord, read_record, reply_archives
 from .registry import PredictorType, find_predictor
-from .secrets import HIDDEN, Secrets
+from .secrets import HIDDEN
 
 # These provenance keys do not affect the prompts, so the stored replies survive a change in them.
-_HARMLESS = ("reader_version", "note")
+_HARMLESS = ("reader_version", "note", "model")
 
 
 def plan_repeat(
@@ -37,18 +40,25 @@ def plan_repeat(
             raise InputError(
                 f"{path} leaves a secret out of its {name}. Give it again with --set {name}=VALUE."
             )
+    gold, *trains = (find(source, record, folder) for source in record.sources)
+    if lost := [Path(source).name for source in (gold, *trains) if ALIAS.match(source)]:
+        raise InputError(
+            f"{path} was run on data from another machine, called {lost[0]}. Put a copy or a link "
+            "of that name in the current folder."
+        )
     jobs = plan(
         [record.predictor],
-        [record.find(record.gold, folder)],
+        [gold],
         record.split,
-        trains=[record.find(record.train, folder)] if record.train else [],
+        trains=trains,
         models=models,
         seeds=seeds,
         settings={**kind.declared.implied, **inherited, **settings},
         limit=record.limit,
         folds=record.provenance.get("folds", FOLDS),
     )
-    jobs = [replace(job, repeats=Earlier(folder, record, is_replayed)) for job in jobs]
+    earlier = Earlier(folder, record, is_replayed, keeps_templates="prompts" not in settings)
+    jobs = [replace(job, repeats=earlier) for job in jobs]
     job = jobs[0]  # The jobs differ only by seed and model.
     train_hash = job.training.train.data_hash if job.training else None
     if (job.gold.data_hash, train_hash) != (record.gold_hash, record.train_hash):
@@ -73,11 +83,11 @@ def _is_offline_as_it_was(kind: PredictorType, settings: Mapping[str, object]) -
 
 
 def _inherited_settings(record: RunRecord, folder: Path, *, is_replayed: bool) -> dict[str, Any]:
+    settings = settings_from_here(record, folder)
     # A record may be a stranger's, so it must not choose which of our variables a server is sent.
-    settings = {name: value for name, value in record.settings.items() if name != "api_key_env"}
-    for name, path in record.files.items():
-        settings[name] = record.find(path, folder)
-        if is_replayed and not Path(settings[name]).exists():
+    settings.pop("api_key_env", None)
+    for name in ("cache", "prices", "checkpoint") if is_replayed else ():
+        if settings.get(name) and not Path(settings[name]).exists():
             del settings[name]
     return settings
 
@@ -93,8 +103,7 @@ def reopen(run: Path, settings: Mapping[str, str] | None = None) -> tuple[Job, P
     predictor = job.build()
     if not isinstance(predictor, Prompts):
         raise InputError(f"{job.predictor.name} prompts no model. Give a run of one that does.")
-    now = predictor.provenance() if isinstance(predictor, HasProvenance) else {}
-    now = Secrets(job.settings, now).hide(dict(now))
+    now = new_record(job, predictor, run).provenance
     for name, value in now.items():
         then = record.provenance.get(name)
         if name not in _HARMLESS and value != then:

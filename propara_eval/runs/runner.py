@@ -5,61 +5,35 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.console import notify
 from ..core.documents import Document, Grid
 from ..core.errors import InputError
-from ..core.files import as_json, locked, write_atomically
-from ..core.gold import CROSS_VALIDATION, Gold
-from ..data.subsets import FOLDS, folds_of
+from ..core.files import locked, write_atomically
+from ..core.gold import Gold
 from ..data.task import find_task
 from ..scoring.scores import Scores, score, unscored
-from .command import Command, job_id, stored_in
+from .experiment import Experiment
+from .identity import new_record, secrets_of, stored_run_id, upgrade_folds
 from .overlap import overlap_with
 from .plan import Job
-from .predicting import CrossValidation, predict_into, usage_of
-from .protocol import (
-    Attempt,
-    Estimates,
-    Forecast,
-    Forecasts,
-    HasProvenance,
-    IsPreset,
-    Learns,
-    Predictor,
-)
+from .predicting import FINISHED_FOLDS, CrossValidation, billed_usage, predict_into
+from .protocol import Attempt, Estimates, Forecast, Forecasts, Learns, Predictor
 from .record import (
     ATTEMPT,
     PARTIAL_PREDICTIONS,
-    RECORD,
     RunRecord,
     digest,
     hardware,
-    holds_a_result,
     package_versions,
-    read_record,
-    reply_files,
+    prompting_files,
+    record_in,
     set_aside,
     system_id,
 )
-from .registry import code_hash
-from .secrets import Secrets
-
-# A run counts as already done if a stored run has the same system id and the same values here.
-_INPUTS = (
-    "seed",
-    "code_hash",
-    "gold",
-    "split",
-    "gold_hash",
-    "train",
-    "train_hash",
-    "dev_hash",
-    "limit",
-)
+from .store import bills_in
 
 
 class Outcome(NamedTuple):
@@ -78,28 +52,26 @@ class Preview(NamedTuple):
     text: str
 
 
-def run_job(job: Job, command: Command) -> Outcome:
+def run_job(job: Job, experiment: Experiment) -> Outcome:
     """Run the job into its folder, unless the same run has already finished there."""
     predictor = job.build()
-    record, secrets = _new_record(job, predictor, command)
-    folder = command.folder_for(record)
+    record = replace(new_record(job, predictor, experiment.out), forced=experiment.forced)
+    folder = experiment.folder_for(record)
     # A finished run is read without the lock, so that a read-only folder works.
-    needs_lock = not _already_done(job, record, folder, command)
+    needs_lock = not _finished(job, record, folder, experiment)
     with locked(folder) if needs_lock else nullcontext():
         # Check again, since another process may have finished the run while this one waited.
-        if done := _already_done(job, record, folder, command):
-            again = (
-                "goes on with the stopped attempt"
-                if stored_in(folder / ATTEMPT)
-                else "runs it again"
-            )
+        if done := _finished(job, record, folder, experiment):
+            stopped = record_in(folder / ATTEMPT)
+            again = "goes on with the stopped attempt" if stopped else "runs it again"
             notify(f"{folder} is up to date, as of {done.started}; --force {again}.")
             record = done
         else:
-            attempt = _attempt_at(folder, record, command)
-            _clear_for(record, attempt, command)
+            attempt = experiment.attempt_at(folder, is_dry=False)
+            predictor = job.begin(attempt, predictor)
+            _clear_for(job, record, attempt)
             run = _run_into if attempt.folder == folder else _rerun
-            run(job, predictor, record, secrets, attempt)
+            run(job, predictor, record, attempt)
         judge = score if job.gold.has_labels else unscored
         scores = judge(record.predictions_in(folder), job.tested)
     notify(*scores.notices)
@@ -107,53 +79,53 @@ def run_job(job: Job, command: Command) -> Outcome:
     return Outcome(folder, record, replace(scores, warnings=warnings), is_new=done is None)
 
 
-def _attempt_at(folder: Path, record: RunRecord, command: Command) -> Attempt:
-    if holds_a_result(folder):
-        return command.attempt_in(folder / ATTEMPT, record, replaced=folder)
-    return command.attempt_in(folder, record, replaced=None)
+def _finished(
+    job: Job, wanted: RunRecord, folder: Path, experiment: Experiment
+) -> RunRecord | None:
+    """The record in the folder, if it is of this very run and its predictions are whole."""
+    stored = record_in(folder)
+    if not (stored and stored.has_ended and experiment.forced in (None, stored.forced)):
+        return None
+    if stored_run_id(stored, job.predictor, folder, experiment.out) != wanted.run_id:
+        return None
+    try:
+        stored.predictions_in(folder)
+    except InputError:
+        return None
+    return stored
 
 
-def _clear_for(record: RunRecord, attempt: Attempt, command: Command) -> None:
-    """Set aside what an earlier attempt left, except the replies that this one goes on from."""
-    stopped = stored_in(attempt.folder)
-    goes_on = stopped is not None and command.may_reuse(stopped, record)
-    cache = record.files.get("cache")
-    if stopped and goes_on and cache in stopped.paths:
-        then = (attempt.folder / stopped.paths[str(cache)]).resolve()
-        if then.exists() and then != Path(str(cache)).resolve():
-            raise InputError(
-                f"This run began in another folder, where cache={cache} was {then}. "
-                "Give that path, so that nothing is paid for twice."
-            )
-    if attempt.predates_archives:
-        record.job_id = None  # Every further attempt must look in the shared cache too.
+def _clear_for(job: Job, record: RunRecord, attempt: Attempt) -> None:
+    """Set aside what an earlier attempt left, except the exports that this one will add to."""
+    stopped, out = record_in(attempt.folder), attempt.store.parent
+    goes_on = False
+    if stopped and stopped.forced == record.forced:
+        goes_on = stored_run_id(stopped, job.predictor, attempt.folder, out) == record.run_id
+    if stopped and not stopped.run_id:
+        upgrade_folds(record, job.predictor, attempt.folder / FINISHED_FOLDS)
     set_aside(attempt.folder, with_replies=not goes_on)
 
 
-def _rerun(
-    job: Job, predictor: Predictor, record: RunRecord, secrets: Secrets, attempt: Attempt
-) -> None:
+def _rerun(job: Job, predictor: Predictor, record: RunRecord, attempt: Attempt) -> None:
     """Run in a subfolder, so that the earlier result is replaced only if this run finishes."""
     folder = attempt.folder.parent
     try:
-        _run_into(job, predictor, record, secrets, attempt)
+        _run_into(job, predictor, record, attempt)
     except BaseException:
         notify(f"The earlier result in {folder} stands. This attempt is in {folder / ATTEMPT}.")
         raise
     set_aside(folder)
-    for path in (*reply_files(attempt.folder), record.predictions_in(attempt.folder)):
+    for path in (*prompting_files(attempt.folder), record.predictions_in(attempt.folder)):
         path.replace(folder / path.name)
     record.save(folder)
     shutil.rmtree(folder / ATTEMPT)
 
 
-def _run_into(
-    job: Job, predictor: Predictor, record: RunRecord, secrets: Secrets, attempt: Attempt
-) -> None:
+def _run_into(job: Job, predictor: Predictor, record: RunRecord, attempt: Attempt) -> None:
     gold, folder = job.tested, attempt.folder
     task = find_task(gold.task)
     format = task.prediction_format
-    predictor = job.begin(attempt, predictor)
+    secrets = secrets_of(job, predictor)
     record.overlap = (
         overlap_with(job.training.source, gold, folds=job.folds) if job.training else None
     )
@@ -164,7 +136,7 @@ def _run_into(
     grids: list[Grid] = []
     folds = None
     if job.is_cross_validated:
-        folds = CrossValidation(job, attempt, _key_of(job, record), secrets)
+        folds = CrossValidation(job, attempt, str(record.run_id), secrets)
     try:
         if folds:
             folds.predict_into(grids)
@@ -190,7 +162,8 @@ def _run_into(
         raise
     finally:
         record.seconds = round(time.monotonic() - started, 1)
-        record.usage = secrets.hide(usage_of(folds or predictor))
+        usage = folds.usage() if folds else billed_usage(predictor, attempt)
+        record.usage = secrets.hide(usage | _share_of_the_bill(usage, attempt))
         record.system_id = system_id(record, job.predictor.operational)
         record.versions, record.hardware = package_versions(), hardware()
         record.save(folder)
@@ -198,19 +171,19 @@ def _run_into(
         folds.clean_up()
 
 
-def _key_of(job: Job, record: RunRecord) -> str:
-    """The same for every attempt at one run."""
-    inputs = [getattr(record, key) for key in _INPUTS]
-    return digest(repr([system_id(record, job.predictor.operational), inputs]).encode())[:12]
+def _share_of_the_bill(usage: dict[str, Any], attempt: Attempt) -> dict[str, float]:
+    """What the account has in this run's name, if that is not the price of its replies."""
+    share = round(bills_in(attempt.store).get(attempt.payer, 0.0), 6)
+    return {"capped_cost": share} if usage.get("cost", share) != share else {}
 
 
-def preview_job(job: Job, command: Command) -> Preview:
+def preview_job(job: Job, experiment: Experiment) -> Preview:
     """What `run_job` would do. Nothing is sent, trained or written."""
     predictor = job.build()
-    record, _ = _new_record(job, predictor, command)
-    folder = command.folder_for(record)
-    is_done = _already_done(job, record, folder, command) is not None
-    attempt = _attempt_at(folder, record, command)
+    record = new_record(job, predictor, experiment.out)
+    folder = experiment.folder_for(record)
+    is_done = _finished(job, record, folder, experiment) is not None
+    attempt = experiment.attempt_at(folder, is_dry=True)
     predictor = job.begin(attempt, predictor)
     first, *others = _inputs_of(job)
     text = predictor.estimate(*first) if isinstance(predictor, Estimates) else ""
@@ -230,73 +203,3 @@ def _inputs_of(job: Job) -> list[tuple[Sequence[Document], Gold | None]]:
     if job.is_cross_validated:
         return [(fold.test.documents, fold.train) for fold in job.tested_folds().values()]
     return [(job.tested.documents, job.training.train if job.training else None)]
-
-
-def _new_record(job: Job, predictor: Predictor, command: Command) -> tuple[RunRecord, Secrets]:
-    provenance = as_json(predictor.provenance()) if isinstance(predictor, HasProvenance) else {}
-    if job.is_cross_validated and job.folds != FOLDS:
-        provenance["folds"] = job.folds
-    if job.split == CROSS_VALIDATION and job.gold.name in job.predictor.declared.developed_on:
-        caution = "written with these documents in view, so its score here is optimistic"
-        provenance["note"] = "; ".join(filter(None, [provenance.get("note"), caution]))
-    training = job.training
-    record = RunRecord(
-        name=_row_name(job, predictor, provenance),
-        status="running",
-        gold=job.source,
-        split=job.split,
-        gold_hash=job.gold.data_hash,
-        benchmark_hash=_benchmark_hash(job),
-        predictor=job.predictor.name,
-        settings=as_json(job.settings),
-        seed=job.settings.get("seed"),
-        provenance=provenance,
-        code_hash=code_hash(job.predictor.factory),
-        train=training.source if training else None,
-        train_hash=training.train.data_hash if training else None,
-        dev_hash=training.dev.data_hash if training and training.dev else None,
-        limit=None if job.tested is job.gold else job.limit,
-        started=datetime.now(UTC).isoformat(timespec="seconds"),
-        predictor_version=job.predictor.version,
-        command_id=command.id,
-        job_id=job_id(job),
-    )
-    return record.without_secrets(), Secrets(record.settings, provenance)
-
-
-def _benchmark_hash(job: Job) -> str | None:
-    folds = folds_of(job.gold, job.folds) if job.is_cross_validated else []
-    parts = [*job.gold.families, *(fold.test.data_hash for fold in folds)]
-    return digest(repr(parts).encode())[:12] if parts else None
-
-
-def _row_name(job: Job, predictor: Predictor, provenance: dict[str, Any]) -> str:
-    """The predictor, the model that really answered, and any setting that is not its default."""
-    unnamed = {"seed", "model", *job.predictor.operational}
-    model = provenance.get("model") or job.settings.get("model")
-    details = [model] if model else []
-    for name, setting in job.predictor.settings.items():
-        if name not in unnamed and job.settings[name] != setting.default:
-            details.append(f"{name}={job.settings[name]}")
-    if job.is_cross_validated and "folds" in provenance:
-        details.append(f"folds={job.folds}")
-    listed_as = predictor.listed_as() if isinstance(predictor, IsPreset) else None
-    base_name = listed_as or job.predictor.name
-    return f"{base_name} ({', '.join(map(str, details))})" if details else base_name
-
-
-def _already_done(job: Job, wanted: RunRecord, folder: Path, command: Command) -> RunRecord | None:
-    try:
-        stored = read_record(folder / RECORD)
-        # Which model a server uses is known only after a run, so borrow the stored run's usage.
-        same_system = stored.system_id == system_id(
-            replace(wanted, usage=stored.usage), job.predictor.operational
-        )
-        keys = (*_INPUTS, "benchmark_hash")
-        same_inputs = all(getattr(stored, key) == getattr(wanted, key) for key in keys)
-        if not (stored.has_ended and same_system and same_inputs and command.accepts(stored)):
-            return None
-        stored.predictions_in(folder)  # Raises if the predictions are missing or altered.
-    except InputError:
-        return None
-    return stored

@@ -3,8 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from typing import Any
+
+from ..core.files import parse_json, with_texts
 
 HIDDEN = re.compile(r"\bhidden-(?:[0-9a-f]{8}|secret)\b")
 
@@ -30,35 +33,36 @@ _LONG_ENOUGH = 6
 class Secrets:
     """The secrets among some settings, and what stands in for each."""
 
-    def __init__(self, *settings: Mapping[str, Any]) -> None:
+    def __init__(self, *settings: Mapping[str, Any], declared: Collection[str] = ()) -> None:
+        """`declared` names the secret settings. Those that look like secrets are hidden too."""
         self._stand_ins: dict[str, str] = {}
         for mapping in settings:
             for name, value in mapping.items():
                 if isinstance(value, str) and value and not HIDDEN.fullmatch(value):
-                    self._stand_ins |= dict(_in_setting(name, value))
+                    self._stand_ins |= dict(_in_setting(name, value, name in declared))
 
     def hide(self, value: Any) -> Any:
         """Copy text or a JSON value, with each secret replaced by its stand-in."""
-        if isinstance(value, dict):
-            return {key: self.hide(inner) for key, inner in value.items()}
-        if isinstance(value, list):
-            return list(map(self.hide, value))
-        if isinstance(value, str):
-            for secret in sorted(self._stand_ins, key=len, reverse=True):
-                if len(secret) >= _LONG_ENOUGH or secret == value:
-                    value = value.replace(secret, self._stand_ins[secret])
-        return value
+        return with_texts(self._hide_in_text, value)
+
+    def _hide_in_text(self, text: str) -> str:
+        for secret in sorted(self._stand_ins, key=len, reverse=True):
+            if len(secret) >= _LONG_ENOUGH or secret == text:
+                text = text.replace(secret, self._stand_ins[secret])
+            else:  # A row's name spells a setting out as NAME=VALUE.
+                text = re.sub(rf"(?<==){re.escape(secret)}(?=[,)])", self._stand_ins[secret], text)
+        return text
 
 
-def _in_setting(name: str, text: str) -> Iterator[tuple[str, str]]:
+def _in_setting(name: str, text: str, is_declared: bool) -> Iterator[tuple[str, str]]:
     """Yield (secret, stand-in) for each secret in the setting."""
-    if _SECRET_SETTING.search(name):
-        yield text, "hidden-secret"
+    if is_declared or _SECRET_SETTING.search(name):
+        yield text, _slow_stand_in(text)
     elif _URL.fullmatch(text):
         yield from _in_url(text)
     elif text.lstrip().startswith("{"):
         try:
-            members = json.loads(text)
+            members = parse_json(text)
         except ValueError:
             return
         found: dict[str, str] = {}
@@ -97,3 +101,10 @@ def _in_json(value: Any, found: dict[str, str], path: str) -> Any:
 def _stand_in(secret: str) -> str:
     """Keep a hash, since a suspected secret may be a real setting that tells two systems apart."""
     return f"hidden-{hashlib.sha256(secret.encode()).hexdigest()[:8]}"
+
+
+@cache
+def _slow_stand_in(secret: str) -> str:
+    """It shows that the value has changed. The hash is slow, since a password could be guessed."""
+    hashed = hashlib.pbkdf2_hmac("sha256", secret.encode(), b"propara-eval", 200_000)
+    return f"hidden-{hashed.hex()[:8]}"

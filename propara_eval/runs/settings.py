@@ -30,6 +30,10 @@ class Setting(NamedTuple):
             for option in _options(self.type)
         )
 
+    @property
+    def is_path(self) -> bool:
+        return Path in _options(self.type)
+
     def parse(self, value: object) -> Any:
         """Read a value that was typed on the command line or stored as JSON."""
         text = str(value)

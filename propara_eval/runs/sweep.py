@@ -2,17 +2,18 @@
 
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from ..core.console import notify
 from ..core.errors import InputError, from_os_error
-from .command import Command
+from .experiment import Experiment
 from .plan import Job
 from .protocol import Expected, Forecasts
 from .runner import Outcome, Preview, preview_job, run_job
+from .store import dollars, enough_for
 
 Result = TypeVar("Result")
 
@@ -41,7 +42,7 @@ class _Timed(NamedTuple):
 @dataclass
 class Sweep:
     jobs: Sequence[Job]
-    command: Command
+    experiment: Experiment
     failures: list[tuple[Job, Exception]] = field(default_factory=list)
 
     @property
@@ -55,7 +56,10 @@ class Sweep:
         return list(_without_repeats(filter(None, previews)))
 
     def run(self) -> list[Outcome]:
-        work, timed, outcomes = self._work(), list[_Timed](), []
+        expected = self._expected()
+        if advice := self._advice_on_the_cap(expected):
+            notify(f"The last runs will likely stop unfinished. {advice}")
+        work, timed, outcomes = self._work(expected), list[_Timed](), []
         for index, job in enumerate(self.jobs):
             left = _time_left(timed, list(zip(self.jobs, work, strict=True))[index:])
             notify(f"[{index + 1}/{len(self.jobs)}] {job.label} on {job.gold.label}{left}")
@@ -64,22 +68,34 @@ class Sweep:
                 outcomes.append(outcome)
                 if outcome.is_new and work[index]:
                     timed.append(_Timed(job, work[index], time.monotonic() - started))
+        if self.failures and (advice := self._advice_on_the_cap(self._expected())):
+            notify(advice)
         return outcomes
 
-    def _work(self) -> list[float]:
-        """Each job's size, in tokens if it prompts. It warns if they would pass the cap."""
+    def _expected(self) -> dict[int, Expected]:
+        """What each prompted job has left to ask, by the job's `id`."""
         previews = []
         for job in filter(_prompts, self.jobs):
             with suppress(Exception):  # The run itself will say what is wrong.
-                previews.append(preview_job(job, self.command))
-        expected = {id(each.preview.job): each.own for each in _without_repeats(previews)}
-        cost = Expected.total(expected.values()).cost
-        caps = [cap for job in self.jobs if (cap := job.settings.get("max_cost")) is not None]
-        if caps and cost > min(caps):
-            notify(
-                f"These runs' estimate of ${cost:,.2f} is past --max-cost {min(caps)}, so the last "
-                "ones will likely stop unfinished. The same command with a higher cap goes on."
-            )
+                previews.append(preview_job(job, self.experiment))
+        return {id(each.preview.job): each.own for each in _without_repeats(previews)}
+
+    def _advice_on_the_cap(self, expected: Mapping[int, Expected]) -> str | None:
+        left, used = Expected.total(expected.values()), self.experiment.account().used
+        caps = [job.cap for job in self.jobs if job.cap is not None]
+        if not (caps and left.cost and used + left.cost > min(caps)):
+            return None
+        dearest = max(
+            each.worst_cost / each.requests for each in expected.values() if each.requests
+        )
+        enough = enough_for(used, left.cost, dearest)
+        return (
+            f"These runs need about {dollars(left.cost)} more, which is past --max-cost "
+            f"{min(caps):.10g}. With --max-cost {enough:.10g} they would likely all finish."
+        )
+
+    def _work(self, expected: Mapping[int, Expected]) -> list[float]:
+        """Each job's size, in tokens if it prompts."""
         sizes = {
             key: e.output_tokens + _TOKENS_PER_REQUEST * e.requests for key, e in expected.items()
         }
@@ -87,9 +103,9 @@ class Sweep:
             sizes.get(id(job), 0 if _prompts(job) else len(job.tested.grids)) for job in self.jobs
         ]
 
-    def _tried(self, action: Callable[[Job, Command], Result], job: Job) -> Result | None:
+    def _tried(self, action: Callable[[Job, Experiment], Result], job: Job) -> Result | None:
         try:
-            return action(job, self.command)
+            return action(job, self.experiment)
         except Exception as raised:
             error = from_os_error(raised) or raised
             if not isinstance(error, InputError):

@@ -6,13 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..core.console import notify
 from ..core.download import sha256_of
 from ..core.errors import InputError
 from ..core.files import locked, write_atomically
-from ..data.catalog import load_gold
+from ..data.added import added_names
+from ..data.catalog import built_in_datasets, load_gold
 from ..data.task import DEFAULT_GOLD, find_task
 from ..runs.overlap import overlap_with
-from ..runs.record import RunRecord, digest, folder_name, reply_archives, set_aside, system_id
+from ..runs.paths import with_shareable_paths
+from ..runs.record import (
+    TEMPLATES,
+    RunRecord,
+    digest,
+    folder_name,
+    prompting_files,
+    set_aside,
+    system_id,
+)
 from ..scoring.scores import Scores
 from .store import Run
 from .system import Seed, System
@@ -111,17 +122,16 @@ def _address_of(system: System, seed: Seed) -> str | None:
 def _store(seed: Seed, record: RunRecord, results: Path) -> Run:
     is_stored = not record.address
     data = _as_text(seed.scores).encode() if is_stored else Path(str(seed.predictions)).read_bytes()
-    record = replace(record, sha256=digest(data))
+    record = with_shareable_paths(replace(record, sha256=digest(data)))
     folder = results / folder_name(record)
     if not is_stored:
         record.predictions_in(folder)  # The address must lead to this very file.
     with locked(folder):
         # They are read first, since a run may be added to the folder that it is in.
-        sources = reply_archives(seed.folder) if seed.folder and record.predictor else []
-        archives = {path.name: path.read_bytes() for path in sources}
+        kept = {path.name: path.read_bytes() for path in _files_to_publish(seed, record)}
         set_aside(folder)
-        for archive, content in archives.items():
-            write_atomically(folder / archive, content)
+        for file_name, content in kept.items():
+            write_atomically(folder / file_name, content)
         name = find_task(seed.gold.task).predictions_file
         if is_stored and len(data) < _GZIP_FROM_BYTES:
             write_atomically(folder / name, data)
@@ -129,6 +139,19 @@ def _store(seed: Seed, record: RunRecord, results: Path) -> Run:
             write_atomically(folder / f"{name}.gz", gzip.compress(data, mtime=0))
         record.save(folder)
     return Run(folder, record)
+
+
+def _files_to_publish(seed: Seed, record: RunRecord) -> list[Path]:
+    """A model may quote the documents and the examples, so replies on private data stay behind."""
+    if not (seed.folder and seed.record and record.predictor):
+        return []
+    files = prompting_files(seed.folder)
+    public = {dataset.name for dataset in built_in_datasets()} - set(added_names())
+    private = [source for source in seed.record.sources if source not in public]
+    if private and (templates := [path for path in files if path.name == TEMPLATES]) != files:
+        notify(f"The replies stay in {seed.folder}, since they may quote your own {private[0]}.")
+        return templates
+    return files
 
 
 def _as_text(scores: Scores) -> str:

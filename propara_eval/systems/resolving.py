@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import InputError, counted, listing, quote, unknown_name
 from ..core.files import PathLike
 from ..core.gold import Gold
+from ..core.home import REPLIES
 from ..data.catalog import canonical, is_named, load_corpus, load_gold, named_apart
 from ..data.task import DEFAULT_GOLD
 from ..scoring.scores import resolve_gold
@@ -57,6 +58,7 @@ class Resolver:
         requests = [
             request
             for number, (name, given) in enumerate(named, 1)
+            if not _is_a_store(given)
             for request in requests_of(given, name, number, Scope(chosen, self.split, is_single))
         ]
         records = [record for each in requests for record in each.records if record]
@@ -280,6 +282,13 @@ def require_predictions(system: System) -> None:
             f"We have only quoted figures for {system.name}, and no predictions. Leave it out "
             "here; `propara-eval table` can show its figures."
         )
+
+
+def _is_a_store(given: Given) -> bool:
+    """A shell's `runs/*` names the experiment's store beside its runs."""
+    if not (isinstance(given, str | Path) and Path(given).name.startswith(REPLIES)):
+        return False
+    return any(Path(given).parent.glob("*/run.json"))
 
 
 def _is_same(first: System, second: System) -> bool:

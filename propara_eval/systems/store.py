@@ -13,6 +13,7 @@ from ..data.catalog import canonical, dataset_names, load_gold
 from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
 from ..runs.overlap import overlap_with
+from ..runs.paths import find
 from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record, system_id
 from .names import listed_name
 
@@ -70,8 +71,8 @@ def fill_in_overlap(record: RunRecord, tested: Gold, known: dict[object, int | N
 def _read(folder: Path) -> RunRecord:
     """With paths to its data that work from here."""
     record = read_record(folder).without_secrets()
-    gold = canonical(record.find(record.gold, folder))
-    train = record.train and record.find(record.train, folder)
+    gold = canonical(find(record.gold, record, folder))
+    train = record.train and find(record.train, record, folder)
     return replace(record, gold=gold, train=train, paths={})
 
 

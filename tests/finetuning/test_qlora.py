@@ -103,7 +103,7 @@ def test_the_papers_preset_trains_adapters_alone_on_4_bit_layers(llama, corpus, 
         "accumulation": 4, "warmup": 5, "epochs": 1, "learning_rate": 2e-4, "weight_decay": 0.01,
     }  # fmt: skip
     assert table_a1.items() <= record["settings"].items()
-    assert record["name"] == f"qlora ({llama})"
+    assert record["name"] == f"qlora (../{Path(llama).name})"
     assert (record["usage"]["updates"], record["usage"]["replies"]) == (3, 2 * 8)
     words = transformers.AutoTokenizer.from_pretrained(llama)
     assert words.decode(loop.examples[2].reply) == (

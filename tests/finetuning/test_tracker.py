@@ -2,6 +2,7 @@
 
 import doctest
 import json
+import os
 import random
 import shutil
 from collections import Counter
@@ -194,7 +195,7 @@ def test_one_network_is_the_default_and_a_recorded_ensemble_is_repeated(
     assert cli(*run, "--out", "two", "--set", "epochs=1", "draws=0", f"companions={bert}").code == 0
     assert cli("run", "--from", "two", "--out", "again").code == 0
     two, again = (json.loads(Path(name, "run.json").read_text()) for name in ("two", "again"))
-    assert again["provenance"]["model"] == f"{bert} + {bert}"
+    assert again["provenance"]["model"] == " + ".join([os.path.relpath(bert)] * 2)
     assert again["sha256"] == two["sha256"]
 
 

@@ -1,6 +1,7 @@
 """`train`, `run` and `probe`, as a user types them."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -53,7 +54,8 @@ def test_a_checkpoint_brings_its_settings_into_the_record(train, use, models, wo
     assert "Update" not in use("run", "--out", "run").err
     record = json.loads((workdir / "run/run.json").read_text())
     assert record["status"] == "finished"
-    assert record["name"] == f"et-gpt ({models['gpt2']}, epochs=1.0, template=sentence-last)"
+    model = os.path.relpath(models["gpt2"])
+    assert record["name"] == f"et-gpt ({model}, epochs=1.0, template=sentence-last)"
 
 
 def test_a_checkpoint_is_never_passed_off_as_another(train, use):

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 from itertools import count
+from unittest.mock import Mock
 
 import pytest
 import tiny
@@ -66,6 +67,28 @@ def test_the_last_moving_average_is_kept_whatever_dev_says(tmp_path):
 def test_accumulated_passes_equal_one_large_batch(tmp_path):
     large, _ = fit_line(tmp_path / "a", batch_size=4)
     assert fit_line(tmp_path / "b", batch_size=2, accumulation=2)[0] == pytest.approx(large)
+
+
+class Cramped(Line):
+    """It runs out of memory in the backward pass, once a pass holds an example too many."""
+
+    def __init__(self, room):
+        super().__init__()
+        self.room = room
+
+    def forward(self, examples):
+        loss = super().forward(examples)
+        if sum(map(len, examples)) > self.room:
+            loss.register_hook(Mock(side_effect=torch.OutOfMemoryError(), __name__="hook"))
+        return loss
+
+
+def test_a_pass_that_runs_out_of_memory_is_split(tmp_path):
+    roomy, _ = fit_line(tmp_path / "a", batch_size=4, accumulation=2)
+    split, _ = fit_line(tmp_path / "b", model=Cramped(12), batch_size=4, accumulation=2)
+    assert split == pytest.approx(roomy)
+    with pytest.raises(InputError, match="runs out of memory"):
+        fit_line(tmp_path / "c", model=Cramped(6))
 
 
 def test_the_rate_rises_then_falls():

@@ -83,8 +83,8 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, model):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, model, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.model, self.fault = model, lambda body: None
         self.bodies, self.keys, self.files, self.batches = [], set(), {}, {}

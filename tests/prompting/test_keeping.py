@@ -11,10 +11,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from helpers import amend_record
 from propara_eval.predictors.prompting.tasks import location
 
 from propara_eval import load_gold
-from propara_eval.runs import runner
+from propara_eval.runs import identity
 
 from .loopback import HANG_UP, Oracle, Response, error
 
@@ -68,18 +69,89 @@ def test_a_stopped_command_goes_on_from_its_own_replies(is_forced, server, run):
         server.bodies.clear()
     server.fault = lambda body: error(402) if len(server.bodies) == 40 else None
     assert run(*MINE, *force, out="run").code == 2
-    assert "this command has received" in run(*MINE, *force, out="run").err
+    assert "this experiment has received" in run(*MINE, *force, out="run").err
     assert len(server.bodies) == 96 + 1
     files = {path.name for path in Path("run").iterdir()} - {"replaced"}
-    assert files == {"predictions.tsv", "replies.jsonl.gz", "run.json"}
+    assert files == {
+        "predictions.tsv",
+        "replies.jsonl.gz",
+        "replies.sqlite",
+        "run.json",
+        "templates.json",
+    }
     assert Path("run/replaced/1/replies.jsonl.gz").exists() is is_forced
 
 
-@pytest.mark.parametrize(("more", "limit"), [(["--force"], 2), ([], 3)])
-def test_another_command_starts_afresh_in_a_stopped_runs_folder(more, limit, server, run):
+def test_force_starts_afresh_in_a_stopped_runs_folder(server, run):
     server.fault = lambda body: error(402) if len(server.bodies) == 40 else None
     run(*MINE, out="run")
-    assert run(*MINE, *more, limit=limit, out="run").json["usage"]["from_cache"] == 0
+    assert run(*MINE, "--force", out="run").json["usage"]["from_cache"] == 0
+
+
+def test_after_force_only_the_new_weights_replies_count(server, run, predictions):
+    run(*MINE, limit=3, out="run")
+    server.model = Oracle(load_gold("sample", "dev"))
+    run(*MINE, "--force", limit=1, out="run")
+    assert run(*MINE, limit=3, out="run").json["usage"]["from_cache"] == 48
+    run(*MINE, limit=3, out="fresh")
+    assert predictions("run") == predictions("fresh")
+
+
+def test_a_batch_from_before_force_is_billed_and_not_used(server, run):
+    server.batch_status = "in_progress"
+    run("llm-direct", "--model", "gpt-4o", "--batch", "--set", "wait=0", out="run")
+    server.batch_status, server.model = "completed", Oracle(load_gold("sample", "dev"))
+    forced = run("llm-direct", "--model", "gpt-4o", "--force", out="run").json
+    assert (forced["usage"]["repaired_states"], forced["account"]["reserved"]) == (0, 0)
+    assert forced["account"]["billed"] == pytest.approx(1.5 * forced["usage"]["cost"])
+
+
+def test_part_of_a_sweep_goes_on_in_the_sweeps_folders(server, run):
+    server.fault = lambda body: error(402) if len(server.bodies) == 96 + 40 else None
+    assert run("llm-direct", "--model", "A", "B", out="runs").code == 2
+    folder = Path(run("llm-direct", "--model", "B", out="runs").json["folder"])
+    assert (folder.parent.name, len(server.bodies)) == ("runs", 2 * 96 + 1)
+    assert run("llm-direct", "--model", "A", "B", out="runs").err.count("up to date") == 2
+
+
+def test_a_sweep_finds_a_run_that_had_the_folder_to_itself(run):
+    run("llm-direct", "--model", "A", out="runs")
+    assert "runs is up to date" in run("llm-direct", "--model", "A", "B", out="runs").err
+
+
+@pytest.mark.parametrize("out", [[], ["--out", "run"]], ids=["results", "out"])
+def test_a_path_is_the_same_however_it_is_typed(out, server, cli, workdir, monkeypatch):
+    cli("data", "export", "sample", "-o", "mine")
+    Path("words").mkdir()
+    Path("words/reply.txt").write_text("Reply briefly.")
+    command = (
+        "run",
+        "--predictor",
+        *MINE,
+        "--split",
+        "dev",
+        "--limit",
+        1,
+        "--base-url",
+        server.url,
+    )
+    assert cli(*command, *out, "--gold", "mine", "--prompts", "words").code == 0
+    for spelling in ("{}/", "./{}", f"{workdir}/{{}}", "mine/../{}"):
+        paths = ("--gold", spelling.format("mine"), "--prompts", spelling.format("words"))
+        assert "up to date" in cli(*command, *out, *paths).err
+    monkeypatch.chdir("mine")
+    elsewhere = ("--out", "../run") if out else ("--out", "../results")
+    assert "up to date" in cli(*command, *elsewhere, "--gold", ".", "--prompts", "../words").err
+
+
+def test_a_corrected_label_is_scored_again_for_nothing(server, run, cli):
+    cli("data", "export", "sample", "-o", "mine")
+    before = run(*MINE, gold="mine", out="run").json
+    first, *others = map(json.loads, Path("mine/dev.jsonl").read_text().splitlines())
+    first["states"][0][-1] = "attic"
+    Path("mine/dev.jsonl").write_text("\n".join(map(json.dumps, [first, *others])))
+    after = run(*MINE, gold="mine", out="run").json
+    assert (after["signature"] != before["signature"], len(server.bodies)) == (True, 96)
 
 
 def test_a_stopped_forced_sweep_redoes_each_run_once(server, run):
@@ -91,19 +163,12 @@ def test_a_stopped_forced_sweep_redoes_each_run_once(server, run):
     assert len(server.bodies) == 3 * 96 + 1
 
 
-def test_a_renamed_run_does_not_answer_for_the_next(server, cli):
-    command = command_line(server, *MINE)[3:]
-    Path(cli(*command, "--json").json["folder"]).rename("results/kept")
-    assert cli(*command, "--json").json["usage"]["from_cache"] == 0
-
-
 def test_a_batch_that_the_first_release_submitted_is_not_bought_again(server, run, home):
     batch = (*MINE, "--batch", "--set", "wait=0")
     server.batch_status = "in_progress"
     run(*batch, f"cache={home / 'replies.sqlite'}", out="run")
-    record = json.loads(Path("run/run.json").read_text())
-    del record["job_id"], record["command_id"]
-    Path("run/run.json").write_text(json.dumps(record))
+    Path("run/replies.sqlite").unlink()
+    amend_record("run", format_version=1, run_id=None)
     assert "still in_progress" in run(*batch, out="run").err
     server.batch_status = "completed"
     assert (run(*batch, out="run").code, len(server.batches)) == (0, 1)
@@ -111,7 +176,7 @@ def test_a_batch_that_the_first_release_submitted_is_not_bought_again(server, ru
 
 def test_a_change_in_our_code_reads_the_replies_again_without_asking(server, run, monkeypatch):
     run(*MINE, out="run")
-    monkeypatch.setattr(runner, "code_hash", lambda factory: "changed")
+    monkeypatch.setattr(identity, "code_hash", lambda factory: "changed")
     assert run(*MINE, out="run").json["usage"]["from_cache"] == len(server.bodies) == 96
 
 
@@ -119,9 +184,7 @@ def test_another_run_in_the_folder_leaves_a_stopped_ones_replies_alone(server, r
     server.fault = lambda body: error(402) if len(server.bodies) == 40 else None
     run(*MINE, out="run")
     assert run("llm-grid", "--model", "other", out="run").code == 0
-    assert (
-        run(*MINE, "--set", "cache=run/replaced/1/replies.sqlite").json["usage"]["from_cache"] >= 39
-    )
+    assert run(*MINE, out="run").json["usage"]["from_cache"] >= 39
 
 
 def test_a_snapshot_that_changes_midway_stops_the_run(server, run):
@@ -133,9 +196,10 @@ def test_a_snapshot_that_changes_midway_stops_the_run(server, run):
     alias = ("llm-direct", "--model", "gpt-4o")
     for _ in range(2):
         assert "The model changed during the run" in run(*alias, out="run").err
-    usage = run(*alias, "--set", "served_as=gpt-4o-2024-11-20", out="run").json["usage"]
-    assert "2024-08-06" not in usage["answered_by"]
-    assert usage["output_tokens"] >= 10 * (96 + 30)  # The first snapshot was paid for too.
+    result = run(*alias, "--set", "served_as=gpt-4o-2024-11-20", out="run").json
+    assert "2024-08-06" not in result["usage"]["answered_by"]
+    # The first snapshot was paid for too.
+    assert result["account"]["billed"] == pytest.approx(len(server.bodies) * 350e-6)
 
 
 @pytest.mark.parametrize(
@@ -179,6 +243,61 @@ def test_an_added_run_keeps_its_replies(run, cli, replies):
     assert replies(*Path("board").iterdir()) == replies("0")
 
 
+def test_replies_on_a_users_own_data_stay_behind(run, cli):
+    cli("data", "export", "sample", "-o", "private")
+    cli("data", "add", "secret", "private")
+    for gold in ("private", "secret"):
+        run(*MINE, gold=gold, limit=99, out=f"on-{gold}")
+        assert (
+            "The replies stay in" in cli("results", "add", f"on-{gold}", "--results", "board").err
+        )
+    run("gpt4o-fewshot", "--train", "private", limit=99, out="with-examples")
+    assert "The replies stay in" in cli("results", "add", "with-examples", "--results", "board").err
+    assert (len(list(Path("board").iterdir())), list(Path("board").rglob("replies*"))) == (3, [])
+
+
+@pytest.mark.parametrize("out", ["near", "far"])
+def test_a_folder_holds_no_absolute_path_and_needs_only_its_data(
+    out, server, cli, replies, workdir, home, monkeypatch
+):
+    # Nothing that holds the user's home is named, so these paths are as far as any can be.
+    far = workdir / "alice"
+    monkeypatch.setenv("HOME", str(workdir / "bob"))
+    cli("data", "export", "sample", "-o", far / "corpus")
+    (far / "words").mkdir()
+    (far / "words/reply.txt").write_text("Reply briefly.")
+    Path("bob").mkdir()
+    monkeypatch.chdir("bob")
+    folder = Path("runs") if out == "near" else workdir / "carol/runs"
+    settings = (f"cache={far}/shared.db", "extra=" + json.dumps({"note": f"{far}/words"}))
+    first, _ = cli(
+        "run", "--predictor", "llm-fewshot", "--model", "/srv/alice/step-500", "--seed", 0, 1,
+        "--gold", far / "corpus", "--split", "dev", "--limit", 1, "--prompts", far / "words",
+        "--base-url", server.url, "--out", folder, "--set", *settings, "--json",
+    ).json  # fmt: skip
+    shown = replies(first["folder"])
+    assert cli("results", "add", first["folder"], "--results", folder / "added").code == 0
+    for path in folder.rglob("*"):
+        content = path.read_bytes() if path.is_file() else b""
+        content = gzip.decompress(content) if path.suffix == ".gz" else content
+        assert b"alice" not in content + path.name.encode(), path
+        assert str(workdir).encode() not in content, path
+
+    server.bodies.clear()
+    assert cli("run", "--from", first["folder"], "--set", "cache=new.db", "--out", "anew").code == 0
+    assert {body["model"] for body in server.bodies} == {"/srv/alice/step-500"}
+
+    shutil.copytree(first["folder"], workdir / "dave/copy")
+    monkeypatch.chdir(workdir / "dave")
+    (far / "corpus").rename("elsewhere")
+    for gone in (home, far):
+        shutil.rmtree(gone)
+    assert "called corpus" in cli("run", "--from", "copy", *OFFLINE).err
+    Path("elsewhere").rename("corpus")
+    assert cli("run", "--from", "copy", *OFFLINE).json["document"] == first["document"]
+    assert replies("copy") == replies("again") == shown
+
+
 def test_the_archive_holds_none_of_the_data_sets_text(server, run):
     refusal = error(400, "System role not supported")
     server.fault = lambda body: refusal if len(body["messages"]) == 2 else None
@@ -195,13 +314,15 @@ def test_the_archive_holds_none_of_the_data_sets_text(server, run):
     [
         (b"not compressed", "is damaged"),
         (gzip.compress(b""), "is damaged"),
+        (gzip.compress(b"[" * 100_000), "is damaged"),
+        (gzip.compress(bytes(10**7)) * 400, "more than 500 MB unpacked"),
         (
             gzip.compress(b'{"format_version": 1, "model": "", "wasted": []}\n' + NO_TEXT),
             "is damaged",
         ),
-        (gzip.compress(b'{"format_version": 2}'), "Upgrade propara-eval"),
+        (gzip.compress(b'{"format_version": 99}'), "Upgrade propara-eval"),
     ],
-    ids=["plain", "empty", "a bad row", "newer"],
+    ids=["plain", "empty", "deep", "huge", "a bad row", "newer"],
 )
 def test_an_archive_that_cannot_be_read(content, said, run, cli):
     run("gpt4o-grid")
@@ -266,7 +387,7 @@ def test_two_runs_at_once_on_one_cache_ask_once(mode, server):
 
 
 @pytest.mark.parametrize("how", ["from", "the same command"])
-def test_a_relative_cache_is_found_from_another_folder(how, server, run, cli, workdir, monkeypatch):
+def test_a_relative_cache_is_found_from_another_folder(how, server, run, cli, monkeypatch):
     named = (*MINE, "--set", "cache=relative.db")
     server.fault = lambda body: error(402) if len(server.bodies) == 40 else None
     run(*named)
@@ -274,9 +395,5 @@ def test_a_relative_cache_is_found_from_another_folder(how, server, run, cli, wo
         Path("0/replies.jsonl.gz").unlink()  # as after kill -9
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
-    if how == "from":
-        result = cli("run", "--from", "../0")
-    else:
-        assert f"was {workdir.resolve() / 'relative.db'}" in run(*named, out="0").err
-        result = run(*MINE, "--set", "cache=../relative.db", out="0")
+    result = cli("run", "--from", "../0") if how == "from" else run(*named, out="0")
     assert (result.code, len(server.bodies)) == (0, 96 + 1)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -20,6 +21,7 @@ from propara_eval.predictors.prompting.presets import Direct, Grid, SelfConsiste
 
 from propara_eval import InputError, load_gold
 
+from . import loopback
 from .conftest import SMALL_MODEL
 
 pytestmark = pytest.mark.slow
@@ -241,6 +243,7 @@ def test_vllm_gets_our_settings_and_its_outputs_become_replies(tiny, workdir, mo
     assert 1024 < engine["max_model_len"] <= 2048
     assert os.environ["VLLM_LOGGING_STREAM"] == "ext://sys.stderr"
     assert lora == ("adapter", 1, str(workdir))
+    assert not any(each["skip_special_tokens"] for each in parameters)
     assert len({each["seed"] for each in parameters}) == 48
     replies(Grid(model=tiny, backend="vllm"))
     schema = json.loads(calls[-1][0][0]["structured_outputs"]["json"])
@@ -307,3 +310,51 @@ def test_mistrals_own_tokenizer_is_declined(tiny, monkeypatch):
 def test_prediction_names_its_device(tiny, capsys):
     replies(Grid(model=tiny, backend="transformers", max_tokens=1))
     assert "Predicting on the CPU." in capsys.readouterr().err
+
+
+def test_thinking_that_special_tokens_mark_is_not_read_as_the_answer(tiny, workdir, monkeypatch):
+    folder = shutil.copytree(tiny, workdir / "gemma")
+    plain = Direct(model=str(folder), backend="transformers").provenance()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.add_tokens(["<|channel>", "<channel|>"], special_tokens=True)
+    tokenizer.save_pretrained(folder)
+    written = [*tokenizer.encode("<|channel>thought\nA pond?<channel|>sky"), tokenizer.eos_token_id]
+    monkeypatch.setattr(decoding, "decode", lambda _, rows, *more: enumerate([written] * len(rows)))
+    predictor = Direct(model=str(folder), backend="transformers", keep_going=True)
+    replies(predictor)
+    question, prompt = list(predictor.ask(DOCUMENTS[0]).items())[1]
+    assert predictor.reader.read(question, predictor.ledger.replies(prompt)[0]) == "sky"
+    # That is part of a reply's key, so those that were stored without the tokens are not found.
+    assert predictor.provenance().keys() - plain.keys() == {"thinking_tokens"}
+
+
+def test_a_models_folder_may_move(tiny, workdir):
+    for name, stored in (("here", 0), ("there", 1)):
+        model = str(shutil.copytree(tiny, workdir / name))
+        replies(predictor := Grid(model=model, backend="transformers", max_tokens=1))
+        assert predictor.usage()["from_cache"] == stored
+
+
+def test_an_adapter_predicts_in_the_precision_that_it_was_trained_in(tiny, workdir):
+    import peft
+
+    base = transformers.AutoModelForCausalLM.from_pretrained(tiny, dtype=torch.bfloat16)
+    tuned = peft.get_peft_model(base, peft.LoraConfig(target_modules="all-linear"))
+    tuned.save_pretrained(workdir / "adapter")
+    settings = {"adapter": workdir / "adapter", "extra": '{"dtype": "bfloat16"}'}
+    model, _ = Grid(model=tiny, backend="transformers", **settings).engine.load()
+    types = [[p.dtype for p in each.parameters()] for each in (model, tuned)]
+    assert types[0] == types[1]
+    assert set(types[0]) == {torch.bfloat16, torch.float32}
+
+
+@pytest.mark.parametrize("predictor", ["llm-grid", "qlora"])
+def test_offline_asks_no_hub(predictor, tiny, server, monkeypatch):
+    calls = []
+    monkeypatch.setattr(loopback._Handler, "parse_request", lambda handler: calls.append(handler))
+    result = subprocess.run(
+        [sys.executable, "-m", "propara_eval", "run", "--predictor", predictor, "--gold", "sample",
+         "--model", SMALL_MODEL, "--set", "backend=transformers", "offline=true"],
+        env=os.environ | {"HF_ENDPOINT": server.url}, capture_output=True, text=True,
+    )  # fmt: skip
+    assert ("Leave offline out" in result.stderr, calls) == (True, [])

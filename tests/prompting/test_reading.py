@@ -302,7 +302,7 @@ def test_grids(text, lists):
 
 _WORDS = [*Tag.__members__, "Answer:", "null", "unk", '"pulp": [', '"-"', "]", ",", "\n", "\t"]
 _TEXTS = st.lists(st.sampled_from(_WORDS) | st.text(max_size=3)).map(" ".join)
-_SCAFFOLDS = [kind("location", Templates(TEMPLATES)) for kind in (StepByStep, WholeGrid)]
+_SCAFFOLDS = [kind("location", Templates.packaged(TEMPLATES)) for kind in (StepByStep, WholeGrid)]
 
 
 @given(st.sampled_from(_SCAFFOLDS), st.lists(_TEXTS, min_size=1, max_size=7))

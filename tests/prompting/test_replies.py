@@ -61,6 +61,8 @@ def test_runs_with_no_replies_to_show(run, cli, home):
     run("gpt4o-grid")
     (home / "replies.sqlite").unlink()
     Path("0/replies.jsonl.gz").unlink()
+    assert cli("replies", "0").code == 0  # as after kill -9
+    Path("0/replies.sqlite").unlink()
     result = cli("replies", "0")
     assert (result.code, "PROPARA_EVAL_HOME" in result.err) == (2, True)
 
@@ -88,8 +90,9 @@ def test_explaining_a_stopped_run_points_to_its_replies(run, cli):
     assert "`propara-eval replies 0`" in cli("explain", "0", *DEV).err
 
 
-def test_no_replies_are_shown_beside_templates_that_have_changed(run, cli, workdir):
-    (workdir / "grid.txt").write_text("{{ sentences }} {{ keys }}")
-    run("gpt4o-grid", "--prompts", workdir, "--set", "offline=true")
-    (workdir / "grid.txt").write_text("{{ keys }} {{ sentences }}")
-    assert "The prompt_hash of 0 was" in cli("replies", "0").err
+def test_replies_are_shown_beside_the_templates_that_they_answered(run, cli, replies, workdir):
+    (workdir / "reply.txt").write_text("Be brief.")
+    run("gpt4o-direct", "--prompts", workdir, limit=1)
+    (workdir / "reply.txt").write_text("Be long.")
+    assert all("Be brief." in line["messages"][1]["content"] for line in replies("0"))
+    assert "The prompt_hash of 0 was" in cli("replies", "0", "--set", f"prompts={workdir}").err

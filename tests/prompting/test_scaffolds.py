@@ -146,7 +146,7 @@ def test_an_example_is_never_from_the_document_asked_about():
     train = load_gold("sample", "train")
     examples = choose_examples(train, seed=0)
     own = next(d for d in train.documents if d.sentences[0] == examples[0].sentences[0])
-    scaffold = StepByStep("location", Templates(TEMPLATES), examples=examples)
+    scaffold = StepByStep("location", Templates.packaged(TEMPLATES), examples=examples)
     first = scaffold.prompt(scaffold.questions(own)[0])
     assert first.system.count("Worked example") == 2
     assert own.sentences[1] not in first.system
@@ -158,7 +158,7 @@ def test_an_example_is_never_from_the_document_asked_about():
 @pytest.mark.parametrize("name", ["sample", "sample-recipes"])
 def test_training_answers_read_back_as_gold(kind, name):
     gold = load_gold(name, "train")
-    scaffold, tracks = kind(gold.task, Templates(TEMPLATES)), {}
+    scaffold, tracks = kind(gold.task, Templates.packaged(TEMPLATES)), {}
     for grid in gold.grids:
         questions = scaffold.questions(grid.document)
         replies = {each: [Reply(scaffold.right_reply(each, grid))] for each in questions}
@@ -169,7 +169,7 @@ def test_training_answers_read_back_as_gold(kind, name):
 
 def test_grid_keeps_entities_of_one_name_apart():
     document = replace(load_gold("sample-recipes", "dev").documents[0], entities=("salt", "salt"))
-    scaffold = WholeGrid("presence", Templates(TEMPLATES))
+    scaffold = WholeGrid("presence", Templates.packaged(TEMPLATES))
     (question,) = scaffold.questions(document)
     schema = json.loads(scaffold.prompt(question).schema)
     assert schema["required"] == ["salt", "salt (2)"]
@@ -234,4 +234,4 @@ def test_another_template_leaves_the_prompt_hash_alone(workdir, monkeypatch):
     shutil.copytree(templates.files("propara_eval.prompts") / "grids", workdir / "grids")
     (workdir / "grids/another-task.txt").write_text("A new prompt.")
     monkeypatch.setattr(templates, "files", lambda package: workdir)
-    assert templates.Templates(TEMPLATES).hash == "ce98dc695fc3"
+    assert templates.Templates.packaged(TEMPLATES).hash == "ce98dc695fc3"

@@ -48,7 +48,7 @@ def test_no_secret_is_written_or_shown(behind_a_key, server, cli, workdir):
     assert KEY.encode() not in everything_written(workdir)
     assert not any(KEY in output.out + output.err for output in outputs)
 
-    (run,) = Path("results").iterdir()
+    (run,) = Path("results").glob("gpt4o*")
     assert "low" in (run / "run.json").read_text()
     assert "Give it again with --set" in cli("run", "--from", run).err
     assert cli("replies", run, "--set", secrets[0], "--set", secrets[1]).code == 0

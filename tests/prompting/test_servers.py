@@ -1,8 +1,11 @@
 """Servers as they are: each test imitates what a real one does."""
 
 import json
+import re
+import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from propara_eval.predictors.prompting.models import is_same_model
@@ -14,6 +17,7 @@ pytestmark = pytest.mark.slow
 SPENT = "Could not finish the message because max_tokens or model output limit was reached."
 # GPT-4o's prices, in dollars a token.
 INPUT, OUTPUT = 2.5e-6, 10e-6
+TO_THE_CAP = ("--set", "keep_going=true")
 MODES = pytest.mark.parametrize("mode", [[], ["--batch"]], ids=["live", "batch"])
 
 
@@ -49,10 +53,7 @@ def test_thinking_spends_the_whole_limit(spent, clean, server, run, predictions)
     assert (stopped.code, "--set max_tokens=8192" in stopped.err) == (2, True)
     assert '{"reasoning_effort": "low"}' in stopped.err
     assert len(server.bodies) <= 50
-    answered = sum(body["seed"] % 4 == 0 for body in server.bodies)
-    usage = run("gpt4o-direct", "--set", "max_tokens=8192").json["usage"]
-    assert (usage["from_cache"], usage["requests"]) == (answered, 96 - answered)
-    assert answered > 0
+    assert run("gpt4o-direct", "--set", "max_tokens=8192").code == 0
     assert predictions(2) == clean
 
 
@@ -60,11 +61,11 @@ def test_thinking_spends_the_whole_limit(spent, clean, server, run, predictions)
 def test_thinking_is_billed_only_in_the_total(mode, server, run, record):
     usage = {"prompt_tokens": 100, "completion_tokens": 2, "total_tokens": 3100}
     server.fault = lambda body: Response(200, server.honest(body).body | {"usage": usage})
-    assert "could pass --max-cost" in run("gpt4o-direct", *mode, "--max-cost", 0.5).err
+    assert "could pass --max-cost" in run("gpt4o-direct", *mode, "--max-cost", 0.5, *TO_THE_CAP).err
     # The trial of the token limit is never batched.
     at_full_price = 1 + (len(server.bodies) - 1) / (2 if mode else 1)
     really_spent = at_full_price * (100 * INPUT + 3000 * OUTPUT)
-    assert record(0)["usage"]["cost"] == pytest.approx(really_spent)
+    assert record(0)["usage"]["spent"] == pytest.approx(really_spent)
     assert 0.4 < really_spent <= 0.5
 
 
@@ -121,7 +122,7 @@ def test_max_completion_tokens_is_ignored(honoured, server, run):
         return Response(200, server.honest(body).body | {"usage": usage})
 
     server.fault = ramble
-    stopped = run("gpt4o-direct", "--set", "max_tokens=100", "--max-cost", 0.08)
+    stopped = run("gpt4o-direct", "--set", "max_tokens=100", "--max-cost", 0.08, *TO_THE_CAP)
     assert "ignores max_completion_tokens" in stopped.err
     assert ["max_tokens" in body for body in server.bodies[:3]] == [False, True, True]
     assert 0.05 < sum(100 * INPUT + tokens * OUTPUT for tokens in written) <= 0.08
@@ -276,3 +277,84 @@ def test_the_priority_tier_is_billed_at_its_price(asked, server, run, record):
     usage = run("gpt4o-grid", *extra).json["usage"]
     assert usage["cost"] == pytest.approx(2 * (100 * 4.25 + 10 * 17) / 1e6)
     assert usage["prices"].endswith("priority tier")
+
+
+def test_a_prompt_that_the_server_cuts_short_stops_the_run(server, run):
+    context = 300
+
+    def cut(body):
+        usage = {"prompt_tokens": min(len(str(body["messages"])) // 4, context)}
+        return Response(200, server.honest(body).body | {"usage": usage | {"completion_tokens": 9}})
+
+    server.fault, server.model = cut, lambda body, seed: "Box 0: nothing"
+    Path("words").mkdir()
+    Path("words/reply.txt").write_text("Give the answer alone, as in the rules above. " * 60)
+    long = ("llm-direct", "--model", "llama3.1", "--prompts", "words", "--set", "keep_going=true")
+    stopped = run(*long, out="run")
+    assert (stopped.code, "OLLAMA_CONTEXT_LENGTH" in stopped.err, len(server.bodies)) == (
+        2,
+        True,
+        1,
+    )
+    context = 4096
+    assert run(*long, out="run").json["usage"]["from_cache"] == 0
+
+
+@pytest.mark.parametrize(
+    "throttled",
+    [error(429), error(402, metadata={"reason": "in_flight_budget_exhausted"})],
+    ids=["429", "402"],
+)
+def test_throttling_costs_no_retry_while_others_get_through(
+    throttled, clean, server, run, predictions
+):
+    def one_in_two(body):
+        with lock:
+            turns.append(body["seed"])
+            return throttled if len(turns) % 2 == 0 else None
+
+    lock, turns, server.fault = threading.Lock(), [], one_in_two
+    assert run("gpt4o-direct", "--set", "retries=0", "concurrency=1").json["usage"]["retries"] == 95
+    assert predictions(1) == clean
+    assert turns[1::2] == turns[2::2]  # No later request overtakes one that was throttled.
+    server.fault = lambda body: throttled
+    assert "failed 3 times" in run("gpt4o-cot", "--set", "retries=2").err
+
+
+def test_a_gateway_shows_its_providers_error_and_the_name_to_give(server, run):
+    model = ("llm-grid", "--model", "anthropic/claude-sonnet-4.5")
+    server.fault = lambda body: error(400, "Provider returned error", metadata={"raw": "Too long."})
+    assert "Provider returned error: Too long." in run(*model).err
+    named = {"model": "anthropic/claude-4.5-sonnet-20250929"}
+    server.fault = lambda body: Response(200, server.honest(body).body | named)
+    (setting,) = re.findall(r"--set (served_as=\S+)\.$", run(*model, out="run").err, re.M)
+    assert run(*model, "--set", setting, out="run").json["usage"]["from_cache"] == 1
+
+
+NEUTRAL = {"repetition_penalty": 1, "top_p": 1, "top_k": -1, "min_p": 0}
+
+
+@pytest.mark.parametrize(
+    ("command", "sent"),
+    [
+        (("llm-cot", "--model", "Qwen/Qwen3-8B"), NEUTRAL),
+        (("llm-cot", "--model", "mine", "--set", 'extra={"top_k": 5}'), NEUTRAL | {"top_k": 5}),
+        (("llm-direct", "--model", "mine"), {"repetition_penalty": 1}),
+        (("gpt4o-cot",), {}),
+    ],
+)
+def test_an_open_model_is_sampled_at_the_plain_temperature(command, sent, server, run):
+    usage = run(*command, limit=1).json["usage"]
+    assert {key: server.bodies[0][key] for key in NEUTRAL if key in server.bodies[0]} == sent
+    assert set(usage["sent_parameters"].split(", ")) == server.bodies[0].keys() - {
+        "model",
+        "messages",
+    }
+
+
+@pytest.mark.parametrize("message", ["Unknown parameter: top_k", "Bad request."])
+def test_a_neutral_value_that_is_refused_is_left_out_and_recorded(message, server, run):
+    server.fault = lambda body: error(400, message) if "top_k" in body else None
+    usage = run("llm-cot", "--model", "mine", limit=1).json["usage"]
+    assert "top_k" in usage["rejected_parameters"]
+    assert "temperature" in usage["sent_parameters"]

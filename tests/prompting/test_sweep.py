@@ -61,7 +61,9 @@ def test_two_commands_make_a_papers_table(cli, real_data, prices):
         assert int(requests) == sum(run["requests"] for run in planned) == len(asked)
         assert re.search(r"\[16/16\] .* left in all", ran.err)
         assert len(lines_of(ran.out, "llm-")) == 8
-        assert f"has cost ${PRICE * len(server.bodies):.2f} in all" in ran.out
+        assert f"has cost ${PRICE * len(server.bodies):.2f}." in ran.err
+        shares = [float(row[-1]) for row in lines_of(ran.out, "llm-")]
+        assert sum(shares) == pytest.approx(PRICE * len(server.bodies), abs=0.04)
         server.bodies.clear()
         assert (cli(*command).out, server.bodies) == (ran.out, [])
         assert cli(*command, "--dry-run").out.count("already done") == 16
@@ -72,7 +74,7 @@ def test_two_commands_make_a_papers_table(cli, real_data, prices):
     assert overfull_boxes(latex) == []
     rows = records_of(cli("table", "runs", "--gold", *GOLDS, "--format", "csv", "--digits", 4))
     by_label = {row["system"]: row for row in rows}
-    for folder in Path("runs").iterdir():
+    for folder in Path("runs").glob("llm-*"):
         record = json.loads((folder / "run.json").read_text())
         row = by_label[f"{record['predictor']} ({record['settings']['model']})"]
         own = score(folder)["document.f1"]
@@ -113,16 +115,23 @@ def test_a_bug_in_one_predictor_exits_with_1_after_the_others_have_run(cli, monk
 def test_a_sweep_past_its_cap_says_so_first_and_leaves_whole_models(sweep, server):
     command = ("--predictor", "llm-direct", "llm-cot", "--model", "A", "B")
     result = sweep(*command, "--max-cost", 0.05)
-    assert result.err.startswith("These runs' estimate")
+    assert result.err.startswith("The last runs will likely stop")
     assert result.code == 2
     assert PRICE * len(server.bodies) <= 0.05
     assert [row[0] for row in lines_of(result.out, "llm")][:2] == ["llm-direct (A)", "llm-cot (A)"]
+    enough = re.findall(r"With --max-cost ([\d.]+) they would", result.err)[-1]
+    assert sweep(*command, "--max-cost", enough).code == 0
 
 
 @pytest.mark.parametrize("setting", ["served_as=C", "revision=main", "adapter=."])
 def test_several_models_share_no_setting_that_names_one(sweep, setting):
     result = sweep("--predictor", "llm-direct", "--model", "A", "B", "--set", setting)
     assert (result.code, "belongs to one model" in result.err) == (2, True)
+
+
+def test_a_shells_list_of_the_folder_stands_for_its_runs(sweep, cli):
+    sweep("--predictor", "llm-grid", "--model", "A", "B")
+    assert len(records_of(cli("table", *Path("runs").iterdir(), "--format", "csv"))) == 2
 
 
 def test_one_model_has_one_row_on_every_benchmark(sweep, server, cli):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from propara_eval.runs import runner
+from propara_eval.runs import identity
 
 STORED = Path(__file__).with_name("stored-ae9bc63")
 
@@ -26,7 +26,9 @@ def test_its_runs_have_their_stored_scores(cli):
 
 def test_an_unfinished_cross_validation_keeps_its_folds(cli, monkeypatch):
     # An edit to the predictor would rightly start the folds again.
-    monkeypatch.setattr(runner, "code_hash", lambda _: record_of("results/logreg-cv")["code_hash"])
+    monkeypatch.setattr(
+        identity, "code_hash", lambda _: record_of("results/logreg-cv")["code_hash"]
+    )
     arguments = ("--predictor", "logreg", "--gold", "lines", "--split", "cv")
     assert cli("run", *arguments, "--out", "unfinished").err.count("is done already") == 2
     assert record_of("unfinished")["sha256"] == record_of("results/logreg-cv")["sha256"]

@@ -1,26 +1,39 @@
-"""Back ends: the ways to get replies from a model. Each loads its library only when it must."""
+"""Back ends: the ways to get replies from a model. They are found by entry point."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from dataclasses import fields
+from importlib.metadata import entry_points
 
-from ..ledger import Ledger
-from ..options import Options
-from .in_process import TransformersBackend
-from .openai_api import OpenAIBackend
-from .vllm_engine import VllmBackend
+from propara_eval import InputError
+from propara_eval.core.errors import listing, unknown_name
 
+from ..options import OF_SOME_BACKENDS, Options
+from .base import Backend
 
-class Backend(Protocol):
-    @property
-    def identity(self) -> Mapping[str, Any]:
-        """What decides a reply besides the request. It goes into cache keys and the provenance."""
-
-    def answer(self, ledger: Ledger) -> None:
-        """Record every reply that the ledger is missing, or raise."""
+GROUP = "propara_eval.backends"
 
 
-BACKENDS: dict[str, Callable[[Options], Backend]] = {
-    "openai": OpenAIBackend,
-    "transformers": TransformersBackend,
-    "vllm": VllmBackend,
-}
+def backend_for(options: Options) -> Backend:
+    kind = _find(options.backend)
+    for setting in fields(options):
+        name, is_set = setting.name, getattr(options, setting.name) != setting.default
+        if name in OF_SOME_BACKENDS and is_set and name not in kind.settings:
+            able = next(
+                each for each in ("openai", "transformers", "vllm") if name in _find(each).settings
+            )
+            raise InputError(
+                f"The {options.backend} back end cannot use {name}. "
+                f"Leave it out, or add --set backend={able}."
+            )
+    return kind(options)
+
+
+def _find(name: str) -> type[Backend]:
+    points = entry_points(group=GROUP)
+    found = {point.value: point for point in points.select(name=name)}
+    if not found:
+        fix = "If it is built in, install this package again."
+        raise unknown_name("back end", name, sorted(points.names), fix)
+    if len(found) > 1:
+        raise InputError(f"Several back ends are called {name}: {listing(found)}. Uninstall one.")
+    kind: type[Backend] = found.popitem()[1].load()
+    return kind

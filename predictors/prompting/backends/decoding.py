@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from accelerate.utils.memory import should_reduce_batch_size
 from transformers import DynamicCache, DynamicLayer
 
 # Attention costs the square of a tree's size, so a large batch is split into several trees.
@@ -62,11 +61,6 @@ def decode(
         live = [live[slot] for slot in kept]
         tokens = tokens.new_tensor([[chosen[slot]] for slot in kept])
         mask = torch.nn.functional.pad(mask[kept], (0, 1), value=1)
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    # Apple's GPUs and the CPU raise a plain RuntimeError, which Accelerate knows by its words.
-    return isinstance(error, torch.OutOfMemoryError) or should_reduce_batch_size(error)
 
 
 def merge_prefixes(prompts: Sequence[Sequence[int]]) -> list[Tree]:

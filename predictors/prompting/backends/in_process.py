@@ -1,6 +1,8 @@
 """The `transformers` back end: the model runs in this process."""
 
-from collections.abc import Collection, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
@@ -8,10 +10,10 @@ from propara_eval.core.console import notify
 from propara_eval.core.errors import require
 
 from ...hub import hub_commit, loading
-from ..chat import SYSTEM, Reply, Tokens
-from ..ledger import Ledger
+from ..chat import SYSTEM, Prompt, Reply, Request, Response, Tokens
 from ..options import Options
-from .local import end_of_turn, identify, load_causal, prompt_tokens, takes_system_message
+from .base import Responses
+from .local import LocalBackend, end_of_turn, load_causal, prompt_tokens, takes_system_message
 
 if TYPE_CHECKING:
     from .decoding import Row
@@ -19,13 +21,13 @@ if TYPE_CHECKING:
 _BATCH_SIZE = 32
 
 
-class TransformersBackend:
+class TransformersBackend(LocalBackend):
     def __init__(self, options: Options) -> None:
         needs = {"peft": options.adapter, "bitsandbytes": options.four_bit}
         optional = [package for package, is_needed in needs.items() if is_needed]
         require("train", "torch", "transformers", "accelerate", *optional)
-        self._options = options
-        self.identity = identify(options)
+        super().__init__(options)
+        self.most_samples, self._size = 1, options.batch_size or _BATCH_SIZE
 
     def load(self) -> tuple[Any, Any]:
         """The model, with its adapter, and the tokenizer."""
@@ -33,7 +35,7 @@ class TransformersBackend:
 
         from ...finetuning.pretrained import JINJA_CHAT
 
-        options = self._options
+        options = self.options
         commit = hub_commit(options.model, self.identity["revision"])
         fix = "Give a causal language model that fits in memory, and check extra and adapter"
         with loading(options.model, fix):
@@ -42,63 +44,43 @@ class TransformersBackend:
                 options.model, commit, four_bit=options.four_bit, **options.extra_values
             )
             if options.adapter:
-                model.load_adapter(str(options.adapter))
+                from peft import PeftModel
+
+                # This keeps the adapter in float32, as in training, whatever the model's type.
+                model = PeftModel.from_pretrained(model, str(options.adapter)).get_base_model()
         return model, tokenizer
 
-    def answer(self, ledger: Ledger) -> None:
+    def prepare(self, requests: Sequence[Request]) -> None:
         from ...finetuning.pretrained import name_of
-        from .decoding import Row
 
-        model, tokenizer = self.load()
+        model, tokenizer = self._model, self._tokenizer = self.load()
         notify(f"Predicting on {name_of(model.device)}.")
-        sampling = self._options.sampling
-        context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        stops = {tokenizer.eos_token_id, *_as_list(model.generation_config.eos_token_id)}
-        stops.add(end_of_turn(tokenizer))
-        rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
-        work = []
-        for request in ledger.missing():
-            tokens = prompt_tokens(tokenizer, request.prompt)
-            room = context - len(tokens) if context else sampling.max_tokens
-            if room < 1:
-                raise InputError(
-                    f"A prompt has {len(tokens):,} tokens, and {self._options.model} reads "
-                    f"{context:,}. Choose a model with a longer context."
-                )
-            most = min(room, sampling.max_tokens)
-            work += [(Row(tokens, most, single.seed), single) for single in request.singly()]
-        work.sort(key=lambda pair: pair[0].prompt)  # Neighbours then share the longest prefixes.
-        for index, written in self._decode(model, [row for row, _ in work], stops, ledger):
-            row, request = work[index]
-            sample, has_stopped = request.samples.start, written[-1] in stops
-            text_tokens = written[:-1] if has_stopped else written
-            # Only a prompt's first sample counts its input tokens.
-            input_tokens = 0 if sample else len(row.prompt)
-            reply = Reply(
-                tokenizer.decode(text_tokens, skip_special_tokens=True),
-                "stop" if has_stopped else "truncated",
-                Tokens(input_tokens, len(written)),
-                rejected=rejected,
-            )
-            ledger.record(request.prompt, {sample: reply})
+        config = model.config.get_text_config()
+        self._context = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        self._stops = {tokenizer.eos_token_id, *_as_list(model.generation_config.eos_token_id)}
+        self._stops.add(end_of_turn(tokenizer))
+        self._rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
+        self._tokens: dict[Prompt, list[int]] = {}
+        for request in requests:  # So that a prompt which is too long is refused at once.
+            self._row(request)
 
-    def _decode(
-        self, model: Any, rows: Sequence["Row"], stops: Collection[int | None], ledger: Ledger
-    ) -> Iterator[tuple[int, list[int]]]:
-        """Yield each row's index and new tokens once. A batch that does not fit is halved."""
+    def generate(self, requests: Iterator[Request]) -> Responses:
+        """A batch that does not fit in memory is halved, and the rest of it handed back."""
         from accelerate.utils.memory import clear_device_cache
 
-        from .decoding import decode, is_out_of_memory
+        from ...finetuning.pretrained import is_out_of_memory
+        from .decoding import decode
 
-        size, temperature = self._options.batch_size or _BATCH_SIZE, self._options.temperature
-        waiting = list(range(len(rows)))
-        while waiting:
-            ledger.watch.stop_if_not_working()
-            batch = waiting[:size]
+        while batch := list(islice(requests, self._size)):
+            # Neighbours then share the longest prefixes.
+            batch.sort(key=lambda request: self._row(request).prompt)
+            rows, unanswered = list(map(self._row, batch)), dict.fromkeys(batch)
             try:
-                for slot, written in decode(model, [rows[i] for i in batch], temperature, stops):
-                    waiting.remove(batch[slot])
-                    yield batch[slot], written
+                for slot, written in decode(
+                    self._model, rows, self.options.temperature, self._stops
+                ):
+                    del unanswered[batch[slot]]
+                    yield self._response(batch[slot], rows[slot], written)
                 continue
             except RuntimeError as error:
                 if not is_out_of_memory(error):
@@ -106,16 +88,46 @@ class TransformersBackend:
             # The error held the batch's tensors, so only now can they be freed.
             clear_device_cache(garbage_collection=True)
             if len(batch) == 1:
-                raise self._too_little_memory(rows[batch[0]])
-            size = len(batch) // 2
-            notify(f"Out of memory with {len(batch)} replies at once. Going on with {size}.")
+                raise self._too_little_memory(rows[0])
+            self._size = len(batch) // 2
+            notify(f"Out of memory with {len(batch)} replies at once. Going on with {self._size}.")
+            yield from map(Response, unanswered)
+
+    def close(self) -> None:
+        self._model = None
+
+    def _row(self, request: Request) -> "Row":
+        from .decoding import Row
+
+        if request.prompt not in self._tokens:
+            self._tokens[request.prompt] = prompt_tokens(self._tokenizer, request.prompt)
+        tokens = self._tokens[request.prompt]
+        if len(tokens) >= self._context:
+            raise InputError(
+                f"A prompt has {len(tokens):,} tokens, and {self.options.model} reads "
+                f"{self._context:,}. Choose a model with a longer context."
+            )
+        most = min(self._context - len(tokens), request.sampling.max_tokens)
+        return Row(tokens, most, request.seed)
+
+    def _response(self, request: Request, row: "Row", written: list[int]) -> Response:
+        sample, has_stopped = request.samples.start, written[-1] in self._stops
+        reply = Reply(
+            # Special tokens stay, since they may be all that marks the model's thinking.
+            self._tokenizer.decode(written[:-1] if has_stopped else written),
+            "stop" if has_stopped else "truncated",
+            # Only a prompt's first sample counts its input tokens.
+            Tokens(0 if sample else len(row.prompt), len(written)),
+            rejected=self._rejected,
+        )
+        return Response(request, {sample: reply})
 
     def _too_little_memory(self, row: "Row") -> InputError:
-        quantise = "" if self._options.four_bit else " set four_bit=true,"
+        quantise = "" if self.options.four_bit else " set four_bit=true,"
         return InputError(
-            f"{self._options.model} runs out of memory on a single reply, to a prompt of "
+            f"{self.options.model} runs out of memory on a single reply, to a prompt of "
             f"{len(row.prompt):,} tokens. Lower max_tokens,{quantise} or use a smaller --model or "
-            "a larger device. The replies so far are cached."
+            "a larger device. The replies so far are kept."
         )
 
 

@@ -1,32 +1,57 @@
 """A model on this machine: which weights it has, how to load them, and its chat template."""
 
 import json
+from collections.abc import Collection
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from propara_eval import InputError
 
-from ...hub import NO_HUB_KERNELS, hash_files, revision_of
+from ...hub import NO_HUB_KERNELS, hash_files, hub_file, revision_of
 from ..chat import Prompt
-from ..options import Options
+from ..reading import marks_thinking
+from .base import Backend
 
 if TYPE_CHECKING:
     import torch
 
 ADAPTER_CONFIG = "adapter_config.json"
+_TOKENIZER = "tokenizer.json"
 _STAND_IN = "<the message>"
 
 
-def identify(options: Options) -> dict[str, Any]:
-    """What tells these weights apart, so that none are credited with the replies of others."""
-    revision = revision_of(options.model, options.revision, offline=options.offline)
-    identity: dict[str, Any] = {"endpoint": options.backend, "revision": revision}
-    if options.four_bit:
-        identity["four_bit"] = True
-    if options.adapter:
-        adapter_rank(options.adapter)  # This raises if the folder holds no valid adapter.
-        identity["adapter_hash"] = hash_files(options.adapter.glob("adapter_*"))
-    return identity
+class LocalBackend(Backend):
+    settings: ClassVar[Collection[str]] = ("adapter", "revision", "four_bit")
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """What tells these weights apart, so that none are credited with the replies of others."""
+        options = self.options
+        revision = revision_of(options.model, options.revision, offline=options.offline)
+        identity: dict[str, Any] = {"endpoint": options.backend, "revision": revision}
+        if options.four_bit:
+            identity["four_bit"] = True
+        if options.adapter:
+            adapter_rank(options.adapter)  # This raises if the folder holds no valid adapter.
+            identity["adapter_hash"] = hash_files(options.adapter.glob("adapter_*"))
+        # Replies that were stored without these tokens run thinking and answer together.
+        if _has_thinking_tokens(options.model, revision, options.offline):
+            identity["thinking_tokens"] = True
+        return identity
+
+
+@cache
+def _has_thinking_tokens(model: str, revision: str, offline: bool) -> bool:
+    """Whether special tokens mark its thinking. Loading the tokenizer would take seconds."""
+    try:
+        path = Path(model, _TOKENIZER)
+        if not Path(model).is_dir():
+            path = hub_file(model, _TOKENIZER, revision, offline=offline)
+        added = json.loads(path.read_bytes())["added_tokens"]
+    except (OSError, ValueError, KeyError):
+        return False
+    return any(token["special"] and marks_thinking(token["content"]) for token in added)
 
 
 def adapter_rank(adapter: Path) -> int:

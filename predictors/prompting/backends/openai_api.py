@@ -6,7 +6,8 @@ OpenAI's key, and the other variables that its SDK reads, go to no other server 
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -16,11 +17,13 @@ import httpx2
 from propara_eval import InputError
 from propara_eval.core import __version__
 
-from ..ledger import Ledger
+from ..chat import Receipt, Request
+from ..models import is_hosted_snapshot
 from ..options import Options
+from .base import BatchingBackend, Responses
 from .batches import Batches
 from .sender import Sender
-from .wire import Key, TokenTrial, Wire
+from .wire import Key, Wire
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -31,9 +34,12 @@ _OPENAI_VARIABLE = "OPENAI_API_KEY"
 _CONNECT_SECONDS = 10
 
 
-class OpenAIBackend:
+class OpenAIBackend(BatchingBackend):
+    settings = ("base_url", "served_as", "batch", "max_cost", "api_key_env", "structured")
+
     def __init__(self, options: Options) -> None:
-        self._options = options
+        super().__init__(options)
+        self._open = ExitStack()
         address = options.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
         self._endpoint = address.rstrip("/")
         # The run's record hides secrets only in the address's path, so none may be elsewhere.
@@ -47,25 +53,34 @@ class OpenAIBackend:
     def identity(self) -> dict[str, Any]:
         return {"endpoint": self._endpoint}
 
-    def answer(self, ledger: Ledger) -> None:
-        key, budget = key_for(self._endpoint, self._options.api_key_env), ledger.budget
-        wire = Wire(ledger, key)
-        endpoint, headers = self._endpoint, self._headers(key)
-        with _http_client(self._options.timeout) as http:
-            # Only the Batch API goes through the SDK, which is slow to import and to call.
-            sdk = cache(lambda: self._sdk_client(http, key))
-            # Even without --batch: those requests are already paid for.
-            Batches(sdk, wire, ledger).collect()
-            missing = ledger.missing()
-            budget.warn_if_short(missing)
-            if budget.cap is not None and len(missing) > 1 and budget.has_room(missing[0], 0):
-                trial = missing[0].singly()[0]
-                Sender(http, endpoint, headers, TokenTrial(ledger, key), ledger).send([trial])
-                wire = Wire(ledger, key)  # It starts from what the trial has learnt.
-            if self._options.batch:
-                Batches(sdk, wire, ledger).run()
-            else:
-                Sender(http, endpoint, headers, wire, ledger).send(missing)
+    @property
+    def is_identified(self) -> bool:
+        return is_hosted_snapshot(self.options.real_model, self._endpoint)
+
+    def prepare(self, requests: Sequence[Request]) -> None:
+        key = key_for(self._endpoint, self.options.api_key_env)
+        wire, http = Wire(self, key), self._open.enter_context(_http_client(self.options.timeout))
+        self._sender = Sender(
+            http, self._endpoint, self._headers(key), wire, self.options, requests
+        )
+        self._open.callback(self._sender.close)
+        # Only the Batch API goes through the SDK, which is slow to import and to call.
+        self._batches = Batches(cache(lambda: self._sdk_client(http, key)), wire, self)
+
+    def generate(self, requests: Iterator[Request]) -> Responses:
+        return self._sender.send(requests)
+
+    def upload(self, requests: Iterator[Request]) -> list[Receipt]:
+        return self._batches.upload(requests)
+
+    def start(self, file: str) -> str:
+        return self._batches.start(file)
+
+    def collect(self, receipts: Sequence[Receipt]) -> Responses:
+        return self._batches.collect(receipts)
+
+    def close(self) -> None:
+        self._open.close()
 
     def _headers(self, key: Key) -> httpx2.Headers:
         headers = httpx2.Headers({

@@ -1,6 +1,6 @@
 """Sending many requests at once, as fast as the server allows.
 
-Threads only wait on the network. Every decision, and every write, is made in the calling thread.
+Threads only wait on the network. Every decision is made in the calling thread.
 """
 
 import json
@@ -8,9 +8,9 @@ import random
 import re
 import signal
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from queue import SimpleQueue
 from threading import Event, Thread, current_thread, main_thread
 from typing import Any, NamedTuple
@@ -19,10 +19,12 @@ import httpx2
 
 from propara_eval import InputError
 from propara_eval.core.console import notify
+from propara_eval.core.errors import counted
 
-from ..chat import Request
-from ..ledger import Ledger
-from .wire import Outcome, TokenTrial, Wire, parse_body
+from ..chat import Request, Response, Tokens
+from ..options import Options
+from .base import Refusal, Responses
+from .wire import Wire, is_throttling, parse_body
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 120.0
@@ -32,14 +34,17 @@ _TOKENS_A_MINUTE = re.compile(r"tokens per min\D*Limit:? ([\d,]+)")
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
-class _Attempt(NamedTuple):
-    request: Request
-    failures: int = 0
+class _Failures(NamedTuple):
+    """One request's."""
+
+    number: int = 0
     not_before: float = 0.0
+    # How many requests had been answered when it last failed.
+    answered: int = 0
 
 
 class _Result(NamedTuple):
-    attempt: _Attempt
+    request: Request
     sent: dict[str, Any]
     started: float
     # The HTTP response, what was raised in its place, or None if the run stopped first.
@@ -64,7 +69,7 @@ class Window:
 
 
 class Sender:
-    """It does its own retries, to report each one and to slow the run down."""
+    """A request that fails is handed back, and waits its turn when it comes again."""
 
     def __init__(
         self,
@@ -72,74 +77,70 @@ class Sender:
         endpoint: str,
         headers: httpx2.Headers,
         wire: Wire,
-        ledger: Ledger,
+        options: Options,
+        expected: Sequence[Request],
     ) -> None:
         self._http, self._endpoint, self._headers = http, endpoint, headers
         self._url = httpx2.URL(f"{endpoint}/chat/completions")
-        self._wire, self._ledger = wire, ledger
-        self._retries, self._window = ledger.options.retries, Window(ledger.options.concurrency)
-        self._waiting: deque[_Attempt] = deque()
-        # The requests in flight, each with the money that is held back for it.
-        self._in_flight: dict[Request, float] = {}
-        # What the threads are to post, with its parameters. None ends a thread.
-        self._to_post: SimpleQueue[tuple[_Attempt, dict[str, Any]] | None] = SimpleQueue()
-        self._threads = 0
+        self._wire, self._retries, self._window = wire, options.retries, Window(options.concurrency)
+        self._in_flight = self._answered = self._threads = 0
+        self._failures: dict[Request, _Failures] = {}
+        # After throttling, nothing leaves before this time, so that no request is overtaken.
+        self._paused_until = 0.0
+        # What the threads are to post, with its parameters and time. None ends a thread.
+        self._to_post: SimpleQueue[tuple[Request, dict[str, Any], float] | None] = SimpleQueue()
         self._results: SimpleQueue[_Result | BaseException] = SimpleQueue()
         self._stopped, self._was_reached, self._next_notice = Event(), False, 0.0
-        # The rate limit is announced once. A trial leaves that to the run, which may be a batch.
-        self._looks_for_a_rate = not isinstance(wire, TokenTrial)
+        # For a notice of a low rate limit, which is given once. It does not hold for a batch.
+        self._expected = () if options.batch else expected
 
-    def send(self, requests: Iterable[Request]) -> None:
-        self._waiting.extend(map(_Attempt, requests))
-        try:
-            with _deferring_signals(self._results.put):
-                self._send_all()
-        finally:
-            for _ in range(self._threads):
-                self._to_post.put(None)
-        if not self._results.empty():  # A signal came with the last reply.
-            self._receive_one()
+    def send(self, requests: Iterator[Request]) -> Responses:
+        """Whatever stops it, the responses that are on their way are yielded first."""
+        stop: BaseException | None = None
+        self._stopped.clear()
+        with _deferring_signals(self._results.put):
+            self._start(requests)
+            while self._in_flight or not self._results.empty():
+                result = self._results.get()
+                if isinstance(result, BaseException):
+                    cause: BaseException | None = result
+                else:
+                    self._in_flight -= 1
+                    response, cause = self._read(result)
+                    yield response
+                if cause and not stop:
+                    stop = cause
+                    self._stopped.set()
+                    if self._in_flight:
+                        kept = counted(self._in_flight, "request")
+                        notify(f"Keeping the replies to {kept}; Ctrl-C drops them.")
+                if not stop:
+                    self._start(requests)
+        if stop:
+            raise stop
 
-    def _send_all(self) -> None:
-        try:
-            while self._waiting or self._in_flight:
-                self._send_waiting()
-                if not self._in_flight:
-                    raise self._ledger.budget.out_of_money()
-                self._receive_one()
-        finally:
-            self._stopped.set()
-            if self._in_flight:
-                notify(
-                    f"Keeping the replies to {len(self._in_flight)} requests; Ctrl-C drops them."
-                )
-            while self._in_flight:
-                with suppress(InputError, SystemExit):
-                    self._receive_one()
+    def close(self) -> None:
+        self._stopped.set()
+        for _ in range(self._threads):
+            self._to_post.put(None)
 
-    def _send_waiting(self) -> None:
-        while self._waiting and len(self._in_flight) < int(self._window.size):
-            self._ledger.watch.stop_if_not_working()
-            attempt = self._waiting.popleft()
-            request, *rest = self._wire.split(attempt.request)
-            self._waiting.extendleft(attempt._replace(request=part) for part in reversed(rest))
-            attempt, budget = attempt._replace(request=request), self._ledger.budget
-            if not budget.has_room(request, sum(self._in_flight.values())):
-                self._waiting.appendleft(attempt)
-                return
-            if self._threads <= len(self._in_flight):
+    def _start(self, requests: Iterator[Request]) -> None:
+        for request in islice(requests, max(int(self._window.size) - self._in_flight, 0)):
+            if self._threads <= self._in_flight:
                 # An executor's threads would hold up the exit after a second Ctrl-C.
                 Thread(target=self._post_all, daemon=True).start()
                 self._threads += 1
-            self._to_post.put((attempt, self._wire.parameters(request)))
-            self._in_flight[request] = budget.reserve(request)
+            not_before = self._failures.get(request, _Failures()).not_before
+            sent = self._wire.parameters(request)
+            self._to_post.put((request, sent, max(not_before, self._paused_until)))
+            self._in_flight += 1
 
     def _post_all(self) -> None:
-        for attempt, sent in iter(self._to_post.get, None):
-            is_cancelled = self._stopped.wait(attempt.not_before - time.monotonic())
+        for request, sent, not_before in iter(self._to_post.get, None):
+            is_cancelled = self._stopped.wait(not_before - time.monotonic())
             started = time.monotonic()
-            response = None if is_cancelled else self._post(attempt.request, sent)
-            self._results.put(_Result(attempt, sent, started, response))
+            response = None if is_cancelled else self._post(request, sent)
+            self._results.put(_Result(request, sent, started, response))
 
     def _post(self, request: Request, sent: dict[str, Any]) -> httpx2.Response | Exception:
         try:
@@ -148,56 +149,63 @@ class Sender:
         except Exception as error:
             return error
 
-    def _receive_one(self) -> None:
-        if isinstance(result := self._results.get(), BaseException):
-            raise result
-        attempt, sent, started, response = result
-        self._in_flight.pop(attempt.request, None)
-        if response is None:
-            return
-        if isinstance(response, Exception):
-            outcome = Outcome([attempt.request], self._connection_fault(response))
-            is_overloaded = True
-        else:
-            self._was_reached = True
-            status, body = response.status_code, parse_body(response.text)
-            outcome = self._wire.receive(attempt.request, sent, status, body, batched=False)
-            is_overloaded = status in (429, 503)
-            if self._looks_for_a_rate and (limit := _tokens_a_minute(response)):
-                self._looks_for_a_rate = False
-                _announce_a_long_wait(self._ledger, limit)
-        if outcome.fault is None:
+    def _read(self, result: _Result) -> tuple[Response, InputError | None]:
+        request, sent, started, received = result
+        if received is None:
+            return Response(request), None
+        if isinstance(received, Exception):
+            self._window.narrow(started)
+            return self._lost(request, received)
+        self._was_reached = True
+        status, body = received.status_code, parse_body(received.text)
+        response, error = self._wire.receive(request, sent, status, body, batched=False)
+        self._answered += bool(response.replies)
+        if self._expected and (limit := _tokens_a_minute(received)):
+            _announce_a_long_wait(self._expected[self._answered :], limit)
+            self._expected = ()
+        if response.fault is None:
             self._window.widen()
-            self._waiting.extendleft(map(_Attempt, reversed(outcome.again)))
-        elif not self._stopped.is_set():
-            if is_overloaded:
-                self._window.narrow(started)
-            self._retry(attempt, outcome.fault, _asked_delay(getattr(response, "headers", {})))
+            return response, error
+        is_throttled = is_throttling(status, body)
+        if is_throttled or status == 503:
+            self._window.narrow(started)
+        return response, self._put_off(response, _asked_delay(received.headers), is_throttled)
 
-    def _connection_fault(self, error: Exception) -> str:
-        if isinstance(error, httpx2.TimeoutException):
-            return "no reply within the timeout"
-        if self._was_reached:
-            return "the connection failed"
-        raise InputError(
+    def _lost(self, request: Request, error: Exception) -> tuple[Response, InputError | None]:
+        """A request that reached the server may be billed, though we never see the bill."""
+        never_left = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+        is_late = isinstance(error, httpx2.TimeoutException)
+        fault = "no reply within the timeout" if is_late else "the connection failed"
+        response = Response(request, wasted=Tokens() if never_left else None, fault=fault)
+        if is_late or self._was_reached:
+            return response, self._put_off(response, 0.0, is_throttled=False)
+        return response, InputError(
             f"Cannot reach {self._endpoint}. Check --base-url, and that it is running."
         )
 
-    def _retry(self, attempt: _Attempt, fault: str, asked_delay: float) -> None:
-        failures = attempt.failures + 1
-        if failures > self._retries:
-            raise InputError(
-                f"A request failed {failures} times ({fault}). The replies so far are kept: "
-                "check the server, and run again to go on."
+    def _put_off(
+        self, response: Response, asked_delay: float, is_throttled: bool
+    ) -> Refusal | None:
+        """Set the time of the request's next try, unless it has had them all."""
+        before = self._failures.get(response.request, _Failures())
+        # While others get through, a throttled request is only waiting its turn.
+        is_queueing = is_throttled and self._answered > before.answered
+        failures = 0 if is_queueing else before.number + 1
+        if failures > self._retries and not response.is_empty:
+            return Refusal(
+                f"A request failed {failures} times ({response.fault}). The replies so far are "
+                "kept: check the server, and run again to go on."
             )
-        backoff = FIRST_DELAY * 2 ** min(attempt.failures, 16) * random.uniform(0.75, 1)
-        delay = min(max(backoff, asked_delay), LONGEST_DELAY)
-        self._waiting.appendleft(_Attempt(attempt.request, failures, time.monotonic() + delay))
-        self._ledger.retries += 1
-        self._ledger.show_progress()
-        if time.monotonic() >= self._next_notice:
-            self._next_notice = time.monotonic() + _SECONDS_BETWEEN_NOTICES
-            notify(f"Retry {failures} of {self._retries} in {delay:.1f} s ({fault}).")
+        backoff = FIRST_DELAY * 2 ** min(max(failures - 1, 0), 16) * random.uniform(0.75, 1)
+        delay, now = min(max(backoff, asked_delay), LONGEST_DELAY), time.monotonic()
+        self._failures[response.request] = _Failures(failures, now + delay, self._answered)
+        if is_throttled:
+            self._paused_until = max(self._paused_until, now + delay)
+        if now >= self._next_notice and not self._stopped.is_set():
+            self._next_notice = now + _SECONDS_BETWEEN_NOTICES
+            retry = f"Retry {failures} of {self._retries}" if failures else "Going on"
+            notify(f"{retry} in {delay:.1f} s ({response.fault}).")
+        return None
 
 
 def _asked_delay(headers: Mapping[str, str]) -> float:
@@ -214,10 +222,9 @@ def _tokens_a_minute(response: httpx2.Response) -> int | None:
     return int(limit) if limit.isdecimal() else None
 
 
-def _announce_a_long_wait(ledger: Ledger, limit: int) -> None:
-    waiting = ledger.missing()
+def _announce_a_long_wait(waiting: Sequence[Request], limit: int) -> None:
     reserved = sum(len(request.samples) * request.sampling.max_tokens for request in waiting)
-    prompted = sum(ledger.budget.expected(request).input_tokens for request in waiting)
+    prompted = sum(request.prompt.guessed_tokens for request in waiting)
     minutes = max(reserved, prompted) / limit
     if minutes < _MINUTES_WORTH_A_NOTICE:
         return

@@ -1,17 +1,18 @@
 """The `vllm` back end: vLLM's offline engine, on this machine's GPUs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
 from propara_eval.core.errors import require
 
 from ...hub import hub_commit, loading
-from ..chat import SYSTEM, Reply, Request, Tokens
-from ..ledger import Ledger
+from ..chat import SYSTEM, Reply, Request, Response, Tokens
 from ..options import Options
-from .local import adapter_rank, identify, takes_system_message
+from .base import Responses
+from .local import LocalBackend, adapter_rank, takes_system_message
 
 if TYPE_CHECKING:
     from vllm import LLM, RequestOutput, SamplingParams
@@ -23,42 +24,46 @@ _TEMPLATE_TOKENS = 512
 _LORA_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
 
 
-class VllmBackend:
+class VllmBackend(LocalBackend):
+    settings = (*LocalBackend.settings, "tensor_parallel", "structured")
+    is_batched = True
+
     def __init__(self, options: Options) -> None:
         require("vllm", "vllm")
-        self._options = options
-        self.identity = identify(options)
+        super().__init__(options)
 
-    def answer(self, ledger: Ledger) -> None:
+    def prepare(self, requests: Sequence[Request]) -> None:
         os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
         # Standard output is for results.
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
+        self._engine: Any = self._start(requests)
+        self._rejected = () if takes_system_message(self._engine.get_tokenizer()) else (SYSTEM,)
+
+    def generate(self, requests: Iterator[Request]) -> Responses:
         from vllm.lora.request import LoRARequest
 
-        options, waiting = self._options, ledger.missing()
-        engine = self._start(waiting)
+        options, rejected, failed = self.options, self._rejected, 0
         lora = LoRARequest("adapter", 1, str(options.adapter)) if options.adapter else None
-        rejected = () if takes_system_message(engine.get_tokenizer()) else (SYSTEM,)
-        while waiting:
-            batch = ledger.next_batch(waiting, options.batch_size or _BATCH_SIZE)
-            chats: list[Any] = [
-                (r.prompt.joined() if rejected else r.prompt).messages for r in batch
-            ]
-            outputs = engine.chat(
+        while batch := list(islice(requests, options.batch_size or _BATCH_SIZE)):
+            chats = [(r.prompt.joined() if rejected else r.prompt).messages for r in batch]
+            outputs = self._engine.chat(
                 chats, [*map(_parameters, batch)], use_tqdm=False, lora_request=lora
             )
             for request, output in zip(batch, outputs, strict=True):
-                ledger.record(request.prompt, _replies(request, output, rejected))
-            asked = set(batch)
-            waiting = [request for request in waiting if request not in asked]
-        if failed := ledger.missing():
-            raise InputError(f"vLLM gave up on {len(failed):,} requests. Run again to retry them.")
+                replies = _replies(request, output, rejected)
+                failed += len(replies) < len(request.samples)
+                yield Response(request, replies)
+            if failed:
+                raise InputError(f"vLLM gave up on {failed:,} requests. Run again to retry them.")
+
+    def close(self) -> None:
+        self._engine = None
 
     def _start(self, requests: Sequence[Request]) -> "LLM":
         from transformers import AutoConfig
         from vllm import LLM
 
-        options = self._options
+        options = self.options
         commit = hub_commit(options.model, self.identity["revision"])
         with loading(options.model):
             config = AutoConfig.from_pretrained(options.model, revision=commit)
@@ -90,9 +95,9 @@ class VllmBackend:
         )
 
     def _lora_arguments(self) -> dict[str, Any]:
-        if not self._options.adapter:
+        if not self.options.adapter:
             return {}
-        rank = adapter_rank(self._options.adapter)
+        rank = adapter_rank(self.options.adapter)
         if rank > _LORA_RANKS[-1]:
             raise InputError(f"vLLM cannot load an adapter of rank {rank}. Use transformers.")
         return {"enable_lora": True, "max_lora_rank": min(r for r in _LORA_RANKS if r >= rank)}
@@ -108,6 +113,9 @@ def _parameters(request: Request) -> "SamplingParams":
         temperature=request.sampling.temperature,
         max_tokens=request.sampling.max_tokens,
         seed=request.seed,
+        # They may be all that marks the model's thinking.
+        skip_special_tokens=False,
+        spaces_between_special_tokens=False,
         structured_outputs=StructuredOutputsParams(json=schema) if schema else None,
     )
 

@@ -2,33 +2,37 @@
 
 import json
 import re
-import sys
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from propara_eval import InputError
 from propara_eval.core.console import notify
 from propara_eval.core.errors import listing
+from propara_eval.core.files import parse_json
 from propara_eval.runs.secrets import Secrets
 
-from ..chat import SYSTEM, Ending, Reply, Request, Tokens
-from ..ledger import Ledger
+from ..chat import SMALLEST_LIMIT, SYSTEM, Ending, Reply, Request, Response, Tokens
+from ..models import is_closed
+from .base import Backend, Refusal
 
 _RESERVED = {"model", "messages", "n", "seed", "temperature", "max_completion_tokens", "stream"}
+# Servers of open models fill these in from the model's own settings, unless they are sent.
+_NEUTRAL = {"repetition_penalty": 1.0}
+_NEUTRAL_IN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0}
 # Parameters that a run can do without, each with a pattern for the error that refuses it.
 _OPTIONAL = {
+    **{name: name for name in (*_NEUTRAL, *_NEUTRAL_IN_SAMPLING)},
     "temperature": "temperature",
     "response_format": "response_format|json_schema",
     "max_completion_tokens": "max_completion_tokens",
     "seed": "seed",
-    "n": "",  # Any error matches: servers word this in many ways, and dropping n is harmless.
 }
+# If an error names none of those, these go in turn, since servers word it in many ways.
+_SUSPECTS = ("n", *reversed(_NEUTRAL_IN_SAMPLING), *_NEUTRAL)
+_LIMITED = re.compile(r"temperature|max_\w*tokens")
 _OUT_OF_RANGE = re.compile("above_max|below_min|between|range|[<>]=|less than|greater than|at most")
 _NOT_FOR_CHAT = re.compile("only supported in v1/responses|not supported in the v1/chat")
 _NO_CREDIT = re.compile("insufficient_quota|billing_not_active|billing_hard_limit")
-# Asked for one token, some servers raise the limit to this.
-_SMALLEST_LIMIT = 16
-_TRIAL_RETRIES = 4
 
 # Errors that are the model's answer to one prompt, so that asking again cannot help.
 _ENDINGS: dict[Ending, re.Pattern[str]] = {
@@ -70,92 +74,88 @@ class Key(NamedTuple):
         )
 
 
-class Outcome(NamedTuple):
-    """The requests to send in place of one, and the temporary fault that is to blame, if any."""
-
-    again: list[Request]
-    fault: str | None = None
-
-
 class Wire:
     """Learns what an endpoint accepts from its responses, never from the model's name."""
 
-    def __init__(self, ledger: Ledger, key: Key) -> None:
-        options = ledger.options
-        self._ledger, self._key = ledger, key
+    def __init__(self, backend: Backend, key: Key) -> None:
+        """What it learns goes into the back end's `lessons` and `most_samples`."""
+        options = backend.options
+        self._backend, self._key = backend, key
         self._model, self._extra = options.model, options.extra_values
         shown = json.loads(Secrets({"extra": options.extra}).hide(options.extra))
         self._stand_ins = {
             name: shown[name] for name in shown if shown[name] != self._extra.get(name)
         }
-        self._rejected = ledger.cache.rejected(ledger.run_key)
-        self._most_samples = sys.maxsize
+        self._is_open = not is_closed(options.real_model)
+        if "n" in backend.lessons:
+            backend.most_samples = 1
         if clashes := sorted(_RESERVED & self._extra.keys()):
             raise InputError(f"extra cannot set {listing(clashes)}. Use the predictor's settings.")
 
-    @property
-    def lessons(self) -> object:
-        """Changes whenever something is learnt about the endpoint."""
-        return len(self._rejected), self._most_samples
-
-    def split(self, request: Request) -> list[Request]:
-        return request.in_parts(1 if "n" in self._rejected else self._most_samples)
-
     def parameters(self, request: Request) -> dict[str, Any]:
         """A request's body. It has the messages only if the system message had to be joined."""
-        taken = {k: v for k, v in _wanted(request).items() if k not in self._rejected}
+        rejected = self._backend.lessons
+        taken = {k: v for k, v in self._wanted(request).items() if k not in rejected}
         if "max_completion_tokens" not in taken:
             taken["max_tokens"] = request.sampling.max_tokens
-        if SYSTEM in self._rejected and request.prompt.system:
+        if SYSTEM in rejected and request.prompt.system:
             taken["messages"] = request.prompt.joined().messages
         return {"model": self._model, **taken, **self._extra}
 
-    def without_secrets(self, sent: dict[str, Any]) -> dict[str, Any]:
-        """The parameters with their secrets hidden, for storing in the cache."""
-        return {**sent, **self._stand_ins}
+    def as_recorded(self, sent: dict[str, Any]) -> dict[str, Any]:
+        """The parameters with no secret, and no text of the prompt."""
+        recorded = {**Reply("", sent=sent).for_sharing().sent, **self._stand_ins}
+        return recorded | {"messages": "joined"} if "messages" in sent else recorded
 
     def receive(
         self, request: Request, sent: dict[str, Any], status: int, body: Any, *, batched: bool
-    ) -> Outcome:
-        """Record a response's replies. Raise where trying again cannot help."""
-        if status == 200 and not _field(body, "error"):
-            return self._read_choices(request, sent, body, batched)
+    ) -> tuple[Response, InputError | None]:
+        """What a response holds; and why the run must stop, if trying again cannot help."""
         billed = _billed_tokens(body, batched=batched)
+        if status == 200 and not _field(body, "error"):
+            return self._read_choices(request, sent, body, billed), None
         if status in (200, 400, 403) and (ending := _ending_in_error(body)):
             text = self.scrubbed(_error_message(body)) if ending == "refused" else ""
             replies = dict.fromkeys(request.samples, Reply(text, ending))
-            self._record(request, sent, replies, billed)
-            return Outcome([])
-        if billed.input or billed.output:
-            self._ledger.record_waste(billed)
+            return self._answered(request, sent, replies, billed), None
+        try:
+            fault = self._learn_from_error(request, sent, status, body)
+        except InputError as error:
+            return Response(request, wasted=billed), error
+        return Response(request, wasted=billed, fault=fault), None
+
+    def _learn_from_error(
+        self, request: Request, sent: dict[str, Any], status: int, body: Any
+    ) -> str | None:
+        """The temporary fault; or None, if the request can be mended. Otherwise it raises."""
         # A chat template's refusal reaches us as a 400 from some servers, and a 500 from others.
         has_system = request.prompt.system and "messages" not in sent
         if has_system and _refuses_system_message(body):
             self._reject(SYSTEM, "takes no system message, so that is joined to the user's")
-            return Outcome([request])
+            return None
         self.stop_if_hopeless(status, body)
         if status in (413, 429) and "request too large" in _error_message(body).lower():
-            return Outcome(self._in_smaller_parts(request, self.describe(status, body)))
-        if status == 200 or _is_temporary(status):
-            return Outcome([request], self.describe(status, body))
-        error = _field(body, "error") or body
-        blamed = str(_field(error, "param") or _error_message(body))
-        # A temperature that is out of range is the user's mistake, so it is never dropped.
-        is_bad_temperature = "temperature" in blamed and _OUT_OF_RANGE.search(str(body))
-        if not is_bad_temperature:
-            for name, pattern in _OPTIONAL.items():
-                if name in sent and name not in self._extra and re.search(pattern, blamed):
+            self._ask_for_fewer_samples(request, self.describe(status, body))
+            return None
+        if status in (200, 408, 409) or status >= 500 or is_throttling(status, body):
+            return self.describe(status, body)
+        blamed = str(_field(_field(body, "error") or body, "param") or _error_message(body))
+        # A value that is out of range is the user's mistake, so it is never dropped.
+        if not (_LIMITED.search(blamed) and _OUT_OF_RANGE.search(str(body))):
+            named = (name for name, pattern in _OPTIONAL.items() if re.search(pattern, blamed))
+            for name in (*named, *_SUSPECTS):
+                if name in sent and name not in self._extra:
                     self._reject(name)
-                    return Outcome(self.split(request))
-        # The parameters that were left out may not have been to blame.
-        self._ledger.cache.forget_rejected(self._ledger.run_key)
-        raise InputError(
+                    return None
+            # The parameters that were left out may not have been to blame.
+            self._backend.lessons.clear()
+        raise Refusal(
             f"The server refuses a request ({self.describe(status, body)}). "
             "Check --model, temperature, max_tokens and extra."
         )
 
     def stop_if_hopeless(self, status: int, body: Any) -> None:
-        if status == 402 or _NO_CREDIT.search(str(body)):
+        if (status == 402 and not is_throttling(status, body)) or _NO_CREDIT.search(str(body)):
             cause, fix = "The account has no credit", "Add some, and run again to go on"
         elif status in (401, 403):
             cause, fix = self._key.refusal(self._model)
@@ -179,139 +179,88 @@ class Wire:
         )
         return " ".join(message.split())[:300]
 
-    def _fall_back_to_max_tokens(self) -> None:
-        how = "refuses or ignores max_completion_tokens, so max_tokens is sent"
-        self._reject("max_completion_tokens", how)
+    def _wanted(self, request: Request) -> dict[str, Any]:
+        temperature = request.sampling.temperature
+        wanted: dict[str, Any] = {
+            "temperature": temperature,
+            "max_completion_tokens": request.sampling.max_tokens,
+            "seed": request.seed,
+        }
+        if self._is_open:
+            wanted |= _NEUTRAL | (_NEUTRAL_IN_SAMPLING if temperature else {})
+        if len(request.samples) > 1:
+            wanted["n"] = len(request.samples)
+        if request.prompt.schema:
+            schema = json.loads(request.prompt.schema)
+            named = {"name": schema.get("title", "grid"), "strict": True, "schema": schema}
+            wanted["response_format"] = {"type": "json_schema", "json_schema": named}
+        return wanted
 
-    def _in_smaller_parts(self, request: Request, refusal: str) -> list[Request]:
+    def _ask_for_fewer_samples(self, request: Request, refusal: str) -> None:
         """A rate limit counts each sample's `max_tokens`, so waiting would never help."""
         if len(request.samples) == 1:
             raise InputError(
                 f"One request is larger than the account's rate limit ({refusal}). "
                 f"Lower max_tokens from {request.sampling.max_tokens}, or add --batch."
             )
-        if (half := len(request.samples) // 2) < self._most_samples:
-            self._most_samples = half
+        if (half := len(request.samples) // 2) < self._backend.most_samples:
+            self._backend.most_samples = half
             notify(f"A request is too large for the rate limit, so each asks for {half} samples.")
-        return self.split(request)
 
     def _reject(self, name: str, how: str = "") -> None:
-        if name not in self._rejected:
-            self._rejected.add(name)
-            self._ledger.cache.note_rejected(self._ledger.run_key, name)
+        if name == "n":
+            self._backend.most_samples = 1
+        if name not in self._backend.lessons:
+            self._backend.lessons.add(name)
             notify(f"The server {how or f'does not take {name}, so it is left out'} from here on.")
 
     def _read_choices(
-        self, request: Request, sent: dict[str, Any], body: Any, batched: bool
-    ) -> Outcome:
+        self, request: Request, sent: dict[str, Any], body: Any, billed: Tokens
+    ) -> Response:
         choices = _choices_in(body)[: len(request.samples)]
         if 0 < len(choices) < len(request.samples):
             self._reject("n")
-        allowed = len(choices) * request.sampling.max_tokens
+        allowed = len(choices) * max(request.sampling.max_tokens, SMALLEST_LIMIT)
         if choices and _token_count(body, "completion_tokens") > allowed:
-            self._fall_back_to_max_tokens()
+            how = "refuses or ignores max_completion_tokens, so max_tokens is sent"
+            self._reject("max_completion_tokens", how)
         model = str(_field(body, "model") or "") or None
         read = zip(request.samples, map(read_choice, choices), strict=False)
         replies = {sample: replace(reply, model=model) for sample, reply in read if reply}
-        billed = _billed_tokens(body, batched=batched)
         if not replies:
-            is_empty = _is_empty_answer(body)
-            self._ledger.record_waste(billed, request.prompt if is_empty else None)
-            if is_empty and self._ledger.gives_up_on(request):
-                return Outcome([])
-            return Outcome([request], "a response without content")
+            fault, is_empty = "a response without content", _is_empty_answer(body)
+            return Response(request, wasted=billed, fault=fault, is_empty=is_empty)
         if isinstance(tier := _field(body, "service_tier"), str):
             sent = {**sent, "service_tier": tier}
-        self._record(request, sent, replies, billed)
-        singles = request.singly()
-        return Outcome([single for single in singles if single.samples.start not in replies])
+        return self._answered(request, sent, replies, billed)
 
-    def _record(
+    def _answered(
         self, request: Request, sent: dict[str, Any], replies: dict[int, Reply], billed: Tokens
-    ) -> None:
+    ) -> Response:
         """Give each reply its share of the bill, and say what was sent for it."""
-        left_out = {*self._rejected, *_wanted(request)} - {SYSTEM, *sent}
-        if "messages" in sent:
+        left_out = {*self._wanted(request), *self._backend.lessons & {"n"}} - sent.keys()
+        recorded = self.as_recorded(sent)
+        if recorded.pop("messages", None):
             left_out.add(SYSTEM)
         rejected = tuple(sorted(left_out))
-        sent = self.without_secrets(sent)
         share, rest = divmod(billed.output, len(replies))
         tokens = billed._replace(output=share + rest)
-        recorded = {}
+        shared_out = {}
         for sample, reply in replies.items():
-            recorded[sample] = replace(reply, tokens=tokens, sent=sent, rejected=rejected)
+            shared_out[sample] = replace(reply, tokens=tokens, sent=recorded, rejected=rejected)
             tokens = Tokens(0, share, 0, billed.batched)
-        self._ledger.record(request.prompt, recorded)
+        return Response(request, shared_out)
 
 
-class TokenTrial(Wire):
-    """Asks for one token. Only a server that stops there lets a cap count on `max_tokens`."""
-
-    _failures = 0
-
-    def parameters(self, request: Request) -> dict[str, Any]:
-        one_token = Request(request.prompt, request.sampling._replace(max_tokens=1), range(1))
-        sent = super().parameters(one_token)
-        # Some servers refuse these two, and the trial can do without them.
-        return {k: v for k, v in sent.items() if k not in ("temperature", "response_format")}
-
-    def receive(
-        self, request: Request, sent: dict[str, Any], status: int, body: Any, *, batched: bool
-    ) -> Outcome:
-        if 400 <= status < 500 and not _ending_in_error(body):
-            is_blamed = "max_completion_tokens" in sent and "max_completion_tokens" in str(body)
-            if is_blamed and not _is_temporary(status):
-                self._fall_back_to_max_tokens()
-                return Outcome([request])
-            self.stop_if_hopeless(status, body)
-        # A trial that keeps failing does not stop the run. It only leaves the limit unproven.
-        retries = min(_TRIAL_RETRIES, self._ledger.options.retries)
-        if _is_temporary(status) and self._failures < retries:
-            self._failures += 1
-            return Outcome([request], self.describe(status, body))
-        self._judge(status, body)
-        return Outcome([])
-
-    def _judge(self, status: int, body: Any) -> None:
-        budget, billed = self._ledger.budget, _billed_tokens(body, batched=False)
-        self._ledger.record_waste(billed)
-        replies = map(read_choice, _choices_in(body))
-        ending = next((reply.ending for reply in replies if reply), _ending_in_error(body))
-        budget.is_limit_kept = ending == "truncated" and billed.output <= _SMALLEST_LIMIT
-        budget.see_length(billed.output)
-        if _token_count(body, "completion_tokens") > _SMALLEST_LIMIT:
-            self._fall_back_to_max_tokens()
-        if not budget.is_limit_kept:
-            why = "" if status == 200 else f" ({self.describe(status, body)})"
-            notify(
-                f"The server did not keep to a trial token limit{why}. So that --max-cost holds, "
-                "only as many requests go at once as it could pay for if their replies never ended."
-            )
-
-
-def _is_temporary(status: int) -> bool:
-    return status in (408, 409, 429) or status >= 500
-
-
-def _wanted(request: Request) -> dict[str, Any]:
-    wanted: dict[str, Any] = {
-        "temperature": request.sampling.temperature,
-        "max_completion_tokens": request.sampling.max_tokens,
-        "seed": request.seed,
-    }
-    if len(request.samples) > 1:
-        wanted["n"] = len(request.samples)
-    if request.prompt.schema:
-        schema = json.loads(request.prompt.schema)
-        named = {"name": schema.get("title", "grid"), "strict": True, "schema": schema}
-        wanted["response_format"] = {"type": "json_schema", "json_schema": named}
-    return wanted
+def is_throttling(status: int, body: Any) -> bool:
+    """OpenRouter sends a 402 while the requests in flight could use up the credit."""
+    return status == 429 or (status == 402 and "in_flight_budget_exhausted" in str(body))
 
 
 def parse_body(text: str) -> Any:
     """Servers differ, so in what this returns any part may be missing or null."""
     try:
-        body = json.loads(text)
+        body = parse_json(text)
     except ValueError:
         return text
     return body[0] if isinstance(body, list) and body else body  # Gemini's error is in a list.
@@ -334,7 +283,8 @@ def _billed_tokens(body: Any, *, batched: bool) -> Tokens:
     beyond_prompt = _token_count(body, "total_tokens") - prompt if prompt else 0
     output = max(_token_count(body, "completion_tokens"), beyond_prompt)
     cached = _token_count(body, "prompt_tokens_details", "cached_tokens")
-    return Tokens(prompt, output, cached, batched)
+    written = _token_count(body, "prompt_tokens_details", "cache_write_tokens")
+    return Tokens(prompt, output, cached, batched, written)
 
 
 def _choices_in(body: Any) -> list[Any]:
@@ -373,7 +323,10 @@ def _has_failed(choice: Any) -> bool:
 
 def _error_message(body: Any) -> str:
     error = _field(body, "error") or body
-    return str(_field(error, "message") or _field(error, "detail") or error or "no message")
+    message = _field(error, "message") or _field(error, "detail") or error or "no message"
+    # OpenRouter says only that the provider failed, and puts the provider's own words here.
+    cause = _field(error, "metadata", "raw")
+    return f"{message}: {cause}" if cause else str(message)
 
 
 def _ending_in_error(body: Any) -> Ending | None:

@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from propara_eval.core.documents import Grid
 from propara_eval.core.download import DownloadError, Pinned, download, mirror_folder
 from propara_eval.core.errors import Findings, InputError, listing, quote
+from propara_eval.core.files import MAX_STORED_BYTES
 from propara_eval.core.gold import SPLITS, Gold
 from propara_eval.data.added import added_names, lock_on, store, with_stored_splits
 from propara_eval.data.gold_files import (
@@ -22,7 +23,7 @@ from propara_eval.data.gold_files import (
     sentences_beside,
     split_named_by,
 )
-from propara_eval.data.source import MAX_STORED_BYTES, too_large
+from propara_eval.data.source import too_large
 from propara_eval.data.task import Importer
 
 from ..datasets import PARAGRAPHS, PROPARA

@@ -1,0 +1,77 @@
+"""A hash of the code that a predictor's output depends on."""
+
+import ast
+import sys
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from .record import digest
+
+_OURS = "propara_eval"
+
+
+def code_hash(factory: type) -> str:
+    """Hash the class's module, and all that it imports from its own package or folder, or ours."""
+    file = getattr(sys.modules.get(factory.__module__), "__file__", None)
+    sources: dict[Path, bytes] = {}
+    if file and file.endswith(".py"):
+        path = Path(file).resolve()
+        depth = factory.__module__.count(".")
+        root = path.parents[depth + 1 if path.name == "__init__.py" else depth]
+        # In site-packages, the other packages under `root` are libraries, which are not hashed.
+        package = factory.__module__.partition(".")[0]
+        is_installed = root.name.endswith("-packages") or package == _OURS
+        waiting = [path]
+        while waiting:
+            path = waiting.pop()
+            if path not in sources and path.is_file():
+                sources[path] = path.read_bytes().replace(b"\r\n", b"\n")
+                for level, parts in _imports(sources[path]):
+                    if level:
+                        waiting += _files(path.parents[min(level, len(path.parents)) - 1], parts)
+                    elif parts[0] == _OURS:
+                        waiting += _our_files(parts[1:])
+                    elif parts[0] == package or not is_installed:
+                        waiting += _files(root, parts)
+    return digest(b"".join(sorted(sources.values())))[:12]
+
+
+@cache
+def _imports(source: bytes) -> list[tuple[int, list[str]]]:
+    """Each module that the source may import: its level, above 0 if relative, and its name."""
+    found = []
+    for node in _statements(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for name in (module, *(f"{module}.{alias.name}" for alias in node.names)):
+                found.append((level, [part for part in name.split(".") if part]))
+    return [(level, parts) for level, parts in found if parts]
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, but much faster, since no expression holds an import."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
+
+
+def _files(folder: Path, parts: Sequence[str]) -> list[Path]:
+    """Those that the module could be, whether or not they exist."""
+    return [folder.joinpath(*parts, "__init__.py"), folder.joinpath(*parts).with_suffix(".py")]
+
+
+def _our_files(parts: Sequence[str]) -> list[Path]:
+    """The public names are left out, so that an upgrade does not repeat the runs that use them."""
+    folder = _folder_of(parts[0]) if parts else None
+    return _files(folder.parent, parts) if folder else []
+
+
+@cache
+def _folder_of(part: str) -> Path | None:
+    """In a clone, the predictors are not in the package's own folder."""
+    spec = find_spec(f"{_OURS}.{part}")
+    is_package = spec and spec.submodule_search_locations
+    return Path(spec.origin).resolve().parent if spec and spec.origin and is_package else None
