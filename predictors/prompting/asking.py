@@ -15,7 +15,7 @@ from .backends.base import Backend, BatchingBackend, Refusal
 from .budget import Budget, as_typed
 from .cashier import Cashier
 from .chat import NO_REPLY, Prompt, Receipt, Request, Response, digest
-from .ledger import Ledger
+from .ledger import Ledger, Turn
 from .limit_trial import try_the_token_limit
 from .stores import Outstanding, Stores
 from .watch import TRIAL_BATCH, Watch
@@ -36,7 +36,9 @@ class _Queue:
 
     def put(self, requests: Iterable[Request]) -> None:
         for each in requests:
-            heapq.heappush(self._heap, (self._places[each.prompt], each.samples.start, each))
+            heapq.heappush(
+                self._heap, (self._places[each.prompt.opening], each.samples.start, each)
+            )
 
     def take(self, most_samples: int) -> Request:
         first, *rest = heapq.heappop(self._heap)[2].in_parts(most_samples)
@@ -54,7 +56,7 @@ class Asker:
         self._backend, self._options = backend, backend.options
         self._ledger, self._stores, self._budget, self._watch = ledger, stores, budget, watch
         self.cashier = Cashier(ledger, stores, budget)
-        self._waiting = _Queue(ledger.keys)
+        self._waiting = _Queue(ledger.questions)
         # Why no further request may leave. It is raised once those in flight are in.
         self._stop: InputError | None = None
         self._next_projection = self._tokens = 0
@@ -63,7 +65,7 @@ class Asker:
     def complete(self) -> None:
         """Return only when the ledger has every reply."""
         ledger, backend, stores = self._ledger, self._backend, self._stores
-        if not (outstanding := stores.outstanding(ledger.keys.values())):
+        if not (outstanding := stores.outstanding(ledger.requests_by_key())):
             if not ledger.missing():
                 return
             self._check()  # before a model is loaded
@@ -122,7 +124,7 @@ class Asker:
         if not (receipts and cashier.reserve_batch(receipts)):
             return False
         self._waiting.put(cashier.write_off())  # They did not fit into the file.
-        keys = {self._ledger.keys[receipt.request.prompt]: None for receipt in receipts}
+        keys = {self._ledger.key(receipt.request): None for receipt in receipts}
         try:
             batch = backend.start(receipts[0].file)
         except Refusal:
@@ -138,11 +140,11 @@ class Asker:
         return True
 
     def _collect(self, outstanding: Sequence[Outstanding]) -> None:
-        prompts = {key: prompt for prompt, key in self._ledger.keys.items()}
+        by_key = self._ledger.requests_by_key() if outstanding else {}
         files: dict[str, dict[Request, Outstanding]] = defaultdict(dict)
         for each in outstanding:
             samples = range(each.row.start, each.row.stop)
-            files[each.row.file][Request(prompts[each.key], self._options.sampling, samples)] = each
+            files[each.row.file][by_key[each.key]._replace(samples=samples)] = each
         for requests in files.values():
             receipts = [Receipt(request, *each.row[3:]) for request, each in requests.items()]
             for response in self._batching.collect(receipts):
@@ -163,11 +165,13 @@ class Asker:
         if not (is_batched and self._watch.wants_a_trial and len(self._waiting) > 2 * TRIAL_BATCH):
             return []
         requests = self._waiting.take_all()
-        spread = {len(requests) * index // TRIAL_BATCH for index in range(TRIAL_BATCH)}
-        self._waiting.put(requests[index] for index in spread)
-        return [request for index, request in enumerate(requests) if index not in spread]
+        repeats = {index for index, request in enumerate(requests) if request.is_repeat}
+        trial = repeats or {len(requests) * index // TRIAL_BATCH for index in range(TRIAL_BATCH)}
+        self._waiting.put(requests[index] for index in trial)
+        return [request for index, request in enumerate(requests) if index not in trial]
 
     def _offers(self, admit: Callable[[Request], bool]) -> Iterator[Request]:
+        has_offered = False
         while self._waiting and not self._stop:
             try:
                 self._check()
@@ -175,9 +179,11 @@ class Asker:
                 self._stop = error
                 return
             request = self._waiting.take(self._backend.most_samples)
-            if not admit(request):
+            if (has_offered and self._watch.holds_back(request)) or not admit(request):
                 self._waiting.put([request])
                 return
+            has_offered = True
+            self._watch.expect(request)
             yield request
 
     def _check(self) -> None:
@@ -212,24 +218,30 @@ class Asker:
         request, replies = response.request, response.replies
         if response.is_empty and self._gives_up_on(request):
             replies = dict.fromkeys(request.samples, NO_REPLY)
+        ledger, prompt = self._ledger, request.prompt.opening
+        was_done = ledger.has(prompt)
         try:
-            self._ledger.add(request.prompt, replies)
+            ledger.add(request, replies)
         except InputError as error:
             self._stop = self._stop or error
             return
-        self._waiting.put(self._ledger.missing_from(request))
-        if replies:
-            self._budget.see(request.prompt, list(replies.values()))
-            self._watch.see(request.prompt, replies.values())
+        if replies and not ledger.has(prompt):
+            ledger.load(self._stores, [prompt])  # Another run may have asked the repeat.
+        self._waiting.put(ledger.missing_from(request))
+        self._budget.see(Turn(request, reply) for reply in replies.values())
+        if ledger.has(prompt) and not was_done:
+            self._budget.estimates.see(prompt, ledger.turns(prompt))
+            self._watch.see(prompt, ledger.replies(prompt).values())
         if not self._has_warned_of_a_cut and any(r.ending == "truncated" for r in replies.values()):
             self._has_warned_of_a_cut = True
-            notify(f"A reply was cut off at max_tokens={self._options.max_tokens}.")
+            then = "" if self._options.max_tokens else " Such replies are asked for with more room."
+            notify(f"A reply was cut off at {request.sampling.max_tokens:,} tokens.{then}")
         self._tokens += sum(reply.tokens.input + reply.tokens.output for reply in replies.values())
         self._show_progress()
 
     def _gives_up_on(self, request: Request) -> bool:
         """The tries are counted in the store, since each batch may be a command of its own."""
-        store, subject = self._stores.own, f"empty {self._ledger.keys[request.prompt]}"
+        store, subject = self._stores.own, f"empty {self._ledger.key(request)}"
         tries = len(store.notes(subject)) + 1
         gives_up = tries >= min(_TRIES_WITHOUT_CONTENT, self._options.retries + 1)
         store.set_notes(subject, () if gives_up else map(str, range(tries)))

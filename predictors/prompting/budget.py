@@ -7,9 +7,11 @@ from propara_eval.core.errors import has_flag
 from propara_eval.runs.protocol import Expected
 from propara_eval.runs.store import Account, dollars, enough_for
 
-from .chat import Prompt, Reply, Request, Response, Tokens
+from .chat import Reply, Request, Response, Tokens
 from .estimates import Estimates
+from .ledger import Turn
 from .models import Price, price_of
+from .repeats import LIMITS
 from .weights import Weights
 
 # The most that a chat template may add to the messages.
@@ -38,25 +40,24 @@ class Budget:
         self.price: Price | None = None
         self._price_in(self._tier)
         self.require_prices()
-        self._longest_reply = options.max_tokens
+        # The most tokens to allow for, once a reply has passed its limit.
+        self._overrun = 0
         # Whether the server has been seen to stop at the token limit, and never to pass it.
         self.is_limit_kept = False
 
-    def see(self, prompt: Prompt, replies: Sequence[Reply]) -> None:
-        self.estimates.see(prompt, replies)
-        for reply in replies:
+    def see(self, turns: Iterable[Turn]) -> None:
+        for request, reply in turns:
             self._price_in(self._tier_of(reply))
-            self.see_length(reply.tokens.output)
+            self.see_length(reply.tokens.output, request.sampling.max_tokens)
 
-    def see_length(self, tokens: int) -> None:
-        if tokens > self._options.max_tokens:
-            # This server ignores max_tokens, so its next reply may be longer still.
-            self._longest_reply = max(self._longest_reply, 2 * tokens)
-            self.is_limit_kept = False
+    def see_length(self, tokens: int, limit: int) -> None:
+        if tokens > limit:
+            # This server ignores the limit, so its next reply may be longer still.
+            self._overrun, self.is_limit_kept = max(self._overrun, 2 * tokens), False
 
     @property
     def has_seen_a_long_reply(self) -> bool:
-        return self._longest_reply > self._options.max_tokens
+        return self._overrun > 0
 
     def price_of(self, replies: Iterable[Reply]) -> float:
         priced = ((self._price_in(self._tier_of(reply)), reply.tokens) for reply in replies)
@@ -85,7 +86,8 @@ class Budget:
         if self.price is None:
             return 0.0
         is_bounded = is_alone or self.is_limit_kept or self.cap is None
-        longest = self._longest_reply if is_bounded else max(self._longest_reply, _UNBOUNDED_TOKENS)
+        limits = [request.sampling.max_tokens, self._options.sampling.max_tokens, self._overrun]
+        longest = max(*limits, 0 if is_bounded else _UNBOUNDED_TOKENS)
         size = len(request.prompt.text.encode()) + _TEMPLATE_TOKENS
         plain = Tokens(size, len(request.samples) * longest, batched=batched)
         return max(map(self.price.of, (plain, plain._replace(cache_written=size))))
@@ -116,6 +118,10 @@ class Budget:
         expected = list(map(self.expected, requests))
         cost, dearest = Expected.total(expected).cost, max(each.worst_cost for each in expected)
         so_far = f"Of that, {dollars(account.used)} is used or reserved."
+        if self._options.max_tokens is None:  # A reply that is cut off gets more room.
+            longest = self._options.sampling._replace(max_tokens=LIMITS[-1])
+            repeat = Request(requests[0].prompt, longest, range(1))
+            dearest = max(dearest, self.worst_cost(repeat, batched=self._options.batch))
         if not self.estimates.learnt_from:
             return f"{so_far} This run may need {dollars(cost)}, or more if the model thinks."
         return (

@@ -45,7 +45,7 @@ class Cashier:
         request = response.request
         del self.admitted[request]
         replies = self._ledger.to_store(request.prompt, response.replies) if keeps_replies else {}
-        key, reservation = self._ledger.keys[request.prompt], self._reservations.pop(request)
+        key, reservation = self._ledger.key(request), self._reservations.pop(request)
         self._stores.settle(key, replies, self._bill(response, is_ours=True), reservation)
 
     def write_off(self) -> list[Request]:
@@ -93,5 +93,7 @@ class Cashier:
         return bill
 
     def _as_pending(self, receipt: Receipt) -> Pending:
-        (prompt, _, samples), *rest = receipt
-        return Pending._make([self._ledger.keys[prompt], samples.start, samples.stop, *rest])
+        samples, rest = receipt.request.samples, receipt[1:]
+        return Pending._make(
+            [self._ledger.key(receipt.request), samples.start, samples.stop, *rest]
+        )

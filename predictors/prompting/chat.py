@@ -32,27 +32,37 @@ class Prompt(NamedTuple):
     user: str
     # A JSON schema for the reply, as text so that a prompt can be a key.
     schema: str | None = None
+    # For asking again: the model's first reply, and the user's answer to it.
+    first_reply: str = ""
+    follow_up: str = ""
 
     @property
     def messages(self) -> list[dict[str, str]]:
-        turns = (("system", self.system), ("user", self.user))
+        turns = [("system", self.system), ("user", self.user)]
+        turns += [("assistant", self.first_reply), ("user", self.follow_up)]
         return [{"role": role, "content": content} for role, content in turns if content]
 
     @property
     def text(self) -> str:
         """All that a model is given to read, for counting."""
-        return f"{self.system}{self.user}{self.schema or ''}"
+        return f"{self.system}{self.user}{self.first_reply}{self.follow_up}{self.schema or ''}"
 
     @property
     def guessed_tokens(self) -> int:
         return len(self.text) // _CHARACTERS_PER_TOKEN + _LIKELY_TEMPLATE_TOKENS
+
+    @property
+    def opening(self) -> "Prompt":
+        """The prompt that this one follows up; or else itself."""
+        return Prompt(self.system, self.user, self.schema) if self.follow_up else self
 
     def key(self) -> tuple[object, ...]:
         """What is hashed for a reply's key and seed.
 
         A new field may join it only when that is set, or no stored reply would be found again.
         """
-        return self.system, self.user, self.schema
+        further = (self.first_reply, self.follow_up) if self.follow_up else ()
+        return self.system, self.user, self.schema, *further
 
     def joined(self) -> "Prompt":
         """The prompt as one user message, for a model that takes no system message."""
@@ -78,6 +88,9 @@ class Request(NamedTuple):
     prompt: Prompt
     sampling: Sampling
     samples: range
+    # Whether it asks again. If the model has too little room for it, it may get a lower token
+    # limit, or an empty reply that counts as cut off.
+    is_repeat: bool = False
 
     @property
     def seed(self) -> int:
@@ -130,9 +143,15 @@ class Reply:
     reasoning: str = ""
 
     @property
+    def token_limit(self) -> int | None:
+        """The one that was really sent, if that is known."""
+        return self.sent.get("max_completion_tokens") or self.sent.get("max_tokens")
+
+    @property
     def is_unmetered(self) -> bool:
         """Whether the model wrote something, but the server gave no count of output tokens."""
-        return bool(self.text or self.ending == "truncated") and not self.tokens.output
+        has_written = bool(self.text or self.ending == "truncated") and self != NO_ROOM
+        return has_written and not self.tokens.output
 
     def for_sharing(self) -> "Reply":
         """With no prompt and no path. A schema names the entities, so only its kind is kept."""
@@ -177,6 +196,8 @@ class Receipt(NamedTuple):
 reply_from_json = TypeAdapter(Reply).validate_python
 # Stands for a reply that the server never gives. It is not stored, so a later run tries again.
 NO_REPLY = Reply("")
+# Stands for the reply to a repeat that does not fit into the model's context.
+NO_ROOM = Reply("", "truncated", sent={"max_tokens": 1})
 
 
 # Each request asks for its seed several times, and hashing a prompt is not free.

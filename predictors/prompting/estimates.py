@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
-from .chat import Prompt, Reply, Request, Tokens
+from .chat import Prompt, Request, Tokens
+from .ledger import Turn
 
 _OF_THE_INPUT = ("input", "cached", "cache_written")
 
@@ -17,13 +18,15 @@ class Estimates:
         self._own: dict[str, Counter[str]] = defaultdict(Counter)
         self._pilot: dict[str, Counter[str]] = defaultdict(Counter)
 
-    def see(self, prompt: Prompt, replies: Iterable[Reply]) -> None:
-        totals = self._own[self._kinds[prompt]]
-        for tokens in (reply.tokens for reply in replies if reply.tokens.output):
-            totals.update(replies=1, output=tokens.output)
-            if tokens.input:
-                totals.update(requests=1, guessed=prompt.guessed_tokens)
-                totals.update({name: getattr(tokens, name) for name in _OF_THE_INPUT})
+    def see(self, prompt: Prompt, turns: Sequence[Turn]) -> None:
+        """Learn from a question that is done. What its repeats took counts as its own."""
+        billed = [turn.reply.tokens for turn in turns]
+        if any(tokens.input and tokens.output for tokens in billed):
+            totals = self._own[self._kinds[prompt]]
+            totals.update(requests=1, guessed=prompt.guessed_tokens)
+            totals.update(replies=sum(not turn.request.is_repeat for turn in turns))
+            for name in (*_OF_THE_INPUT, "output"):
+                totals[name] += sum(getattr(tokens, name) for tokens in billed)
 
     def as_note(self) -> str:
         """For the next run of the same model and scaffold."""
@@ -38,7 +41,7 @@ class Estimates:
         return self._of_all_kinds()["requests"]
 
     def tokens(self, request: Request) -> Tokens:
-        totals = self._totals(self._kinds[request.prompt])
+        totals = self._totals(self._kinds[request.prompt.opening])
         totals = totals if totals["requests"] else self._of_all_kinds()
         guessed, samples = request.prompt.guessed_tokens, len(request.samples)
         if not totals["requests"]:

@@ -2,12 +2,15 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
 from inspect_ai.model import (
     ChatMessage,
+    ChatMessageAssistant,
     ChatMessageSystem,
     ChatMessageUser,
     ContentText,
@@ -22,19 +25,26 @@ from inspect_ai.util import JSONSchema, collect
 
 from propara_eval import Gold, InputError, load_gold, score
 from propara_eval.core.errors import unknown_name
+from propara_eval.core.unanswered import as_rows
 from propara_eval.data import inspect_log
 from propara_eval.data.predictions import load_predictions
 from propara_eval.data.task import find_task
-from propara_eval.runs.protocol import Learns
 from propara_eval.runs.settings import resolve_settings, settings_of
 from propara_eval.scoring.scores import JSON_DIGITS
 
 from . import reading
-from .chat import Ending, Reply, Request
-from .predictor import Prompter
-from .presets import SCAFFOLDS
-from .scaffolds import refuse_blind_prompts
+from .chat import Ending, Prompt, Reply, Request
+from .presets import SCAFFOLDS, WithExamples
+from .questions import Question
+from .repeats import Repeats
+from .scaffolds import Place, refuse_blind_prompts
 from .tasks import PROMPTING
+
+_ROLES: dict[str, Callable[..., ChatMessage]] = {
+    "system": ChatMessageSystem,
+    "user": ChatMessageUser,
+    "assistant": ChatMessageAssistant,
+}
 
 
 class _Choices(NamedTuple):
@@ -45,6 +55,7 @@ class _Choices(NamedTuple):
     samples: int | None
     prompts: str | None
     structured: bool
+    examples: int | None = None
 
 
 def _register(name: str) -> None:
@@ -59,9 +70,10 @@ def _register(name: str) -> None:
         samples: int | None = None,
         prompts: str | None = None,
         structured: bool = False,
+        examples: int | None = None,
     ) -> Task:
         """Ask a scaffold's questions about each document. A sample is one document."""
-        return _task(_Choices(scaffold, split, gold, seed, samples, prompts, structured))
+        return _task(_Choices(scaffold, split, gold, seed, samples, prompts, structured, examples))
 
 
 def _task(choices: _Choices) -> Task:
@@ -72,12 +84,16 @@ def _task(choices: _Choices) -> Task:
         "gold": choices.gold,
         "split": choices.split,
         "gold_hash": gold.data_hash,
-        "train": choices.gold if isinstance(prompter, Learns) else None,
+        "train": choices.gold if prompter.examples else None,
         "seed": prompter.seed,
         "prompt_hash": prompter.templates.hash,
         "reader_version": reading.VERSION,
         "note": prompter.note,
-        "settings": {"samples": prompter.sample_count, "structured": prompter.structured},
+        "settings": {
+            "samples": prompter.sample_count,
+            "structured": prompter.structured,
+            "examples": prompter.examples,
+        },
     }
     # Inspect writes these arguments into its log and builds from them again, so they are plain.
     plain = choices._asdict()
@@ -86,12 +102,14 @@ def _task(choices: _Choices) -> Task:
         solver=ask_every_question(plain),
         scorer=tracks(plain),
         metrics=[benchmark(choices.gold, choices.split)],
-        config=GenerateConfig(temperature=prompter.temperature, max_tokens=prompter.max_tokens),
+        config=GenerateConfig(
+            temperature=prompter.temperature, max_tokens=prompter.sampling.max_tokens
+        ),
         metadata={inspect_log.KEY: details},
     )
 
 
-def _prepare(choices: _Choices) -> tuple[Prompter, Gold]:
+def _prepare(choices: _Choices) -> tuple[WithExamples, Gold]:
     if choices.scaffold not in SCAFFOLDS:
         raise unknown_name("scaffold", choices.scaffold, SCAFFOLDS)
     given: dict[str, object] = {"model": "", "seed": choices.seed, "structured": choices.structured}
@@ -99,6 +117,8 @@ def _prepare(choices: _Choices) -> tuple[Prompter, Gold]:
         if choices.scaffold != "selfcons":
             raise InputError(f"{choices.scaffold} takes no samples. Use -T scaffold=selfcons.")
         given["samples"] = choices.samples
+    if choices.examples is not None:
+        given["examples"] = choices.examples
     if choices.prompts:
         given["prompts"] = choices.prompts
     factory = SCAFFOLDS[choices.scaffold]
@@ -108,7 +128,7 @@ def _prepare(choices: _Choices) -> tuple[Prompter, Gold]:
         raise InputError(f"{choices.scaffold} does not suit {gold.name}. Use -T scaffold=direct.")
     prompter.set_task(gold.task)
     prompter.set_families(gold.families)
-    if isinstance(prompter, Learns):
+    if prompter.examples:
         if choices.split == "cv":
             raise InputError("Its examples would come from cv. Use `propara-eval run --split cv`.")
         prompter.fit(load_gold(choices.gold, "train"), None)
@@ -124,27 +144,43 @@ def ask_every_question(choices: dict[str, Any]) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         if state.epoch > 1:
             raise InputError("A score is of one epoch. For another, run again with -T seed=N.")
-        prompts = list(dict.fromkeys(prompter.ask(by_id[str(state.sample_id)]).values()))
-        samples = range(prompter.sample_count)
-        requests = [Request(prompt, prompter.sampling, samples).singly() for prompt in prompts]
-        replies = await collect(*(collect(*map(_reply_to, each)) for each in requests))
+        asked = prompter.ask(by_id[str(state.sample_id)])
+        questions = {prompt: question for question, prompt in asked.items()}
+        # Inspect does not say who set the limit, so only another than ours is known to be fixed.
+        limit = get_model().config.max_tokens or prompter.sampling.max_tokens
+        sampling = prompter.sampling._replace(max_tokens=limit)
+        repeats = replace(prompter.repeats, has_fixed_limit=sampling != prompter.sampling)
+
+        async def samples_of(prompt: Prompt) -> list[tuple[str, Ending]]:
+            requests = Request(prompt, sampling, range(prompter.sample_count)).singly()
+            return await collect(*(_final_reply(questions[prompt], r, repeats) for r in requests))
+
+        replies = await collect(*map(samples_of, questions))
         state.store.set("replies", replies)
         return state
 
     return solve
 
 
-async def _reply_to(request: Request) -> tuple[str, Ending]:
-    system, user, schema = request.prompt.system, request.prompt.user, request.prompt.schema
-    messages: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
-    config = GenerateConfig(seed=request.seed)
+async def _final_reply(question: Question, first: Request, repeats: Repeats) -> tuple[str, Ending]:
+    request: Request | None = first
+    replies = []
+    while request:
+        replies.append(await _reply_to(request))
+        request = repeats.after(question, request, replies[-1])
+    final = repeats.final(question, replies)
+    return final.text, final.ending
+
+
+async def _reply_to(request: Request) -> Reply:
+    schema = request.prompt.schema
+    messages = [_ROLES[each["role"]](content=each["content"]) for each in request.prompt.messages]
+    config = GenerateConfig(seed=request.seed, max_tokens=request.sampling.max_tokens)
     if schema:
         shape = JSONSchema.model_validate(json.loads(schema))
         config.response_schema = ResponseSchema(name="answer", json_schema=shape, strict=True)
-    model = get_model()
-    output = await model.generate([*messages, ChatMessageUser(content=user)], config=config)
-    max_tokens = model.config.max_tokens or request.sampling.max_tokens
-    return output.completion, _ending_of(output, max_tokens)
+    output = await get_model().generate(messages, config=config)
+    return Reply(output.completion, _ending_of(output, request.sampling.max_tokens))
 
 
 def _ending_of(output: ModelOutput, max_tokens: int) -> Ending:
@@ -179,12 +215,21 @@ def tracks(choices: dict[str, Any]) -> Scorer:
                 replies=len(endings), unparsed=scaffold.unparsed(question, by_prompt[prompt])
             )
         replies = {question: by_prompt[prompt] for question, prompt in asked.items()}
-        predicted = scaffold.tracks(document, replies, counts, alone.grids[0])
+        places: set[Place] = set()
+        predicted = scaffold.tracks(document, replies, counts, places)
+        cells = document.steps * (len(document.entities) or 1)
+        counts.update(cells=cells, unanswered_cells=len(places))
         grids = load_predictions({document.id: predicted}, alone).grids
         text = find_task(gold.task).prediction_format.write(grids)
         f1 = next(iter(_figures({document.id: predicted}, alone).values()))
         return Score(
-            value=f1, metadata={"predictions": text, "tracks": predicted, "counts": counts}
+            value=f1,
+            metadata={
+                "predictions": text,
+                "tracks": predicted,
+                "counts": counts,
+                "unanswered": as_rows(places, document) if places else [],
+            },
         )
 
     return read

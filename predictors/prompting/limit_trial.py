@@ -25,7 +25,7 @@ def try_the_token_limit(
             why = f" {refusal}"
             continue
         written = sum(reply.tokens.output for reply in response.replies.values())
-        budget.see_length(written)
+        budget.see_length(written, max(like.sampling.max_tokens, SMALLEST_LIMIT))
         was_cut = any(reply.ending == "truncated" for reply in response.replies.values())
         # A reply may end by itself within 16 tokens, but a server that refused 1 reads the limit.
         is_kept = (was_cut or limit > 1) and written <= SMALLEST_LIMIT

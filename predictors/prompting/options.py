@@ -15,7 +15,7 @@ from .chat import Sampling
 
 Model = Annotated[str, "The model's name at its endpoint or hub, or its folder."]
 Temperature = Annotated[float, "0 decodes greedily.", Ge(0)]
-MaxTokens = Annotated[int, "The longest reply, thinking included.", Ge(1)]
+MaxTokens = Annotated[int | None, "A fixed limit on a reply, thinking included.", Ge(1)]
 PromptFolder = Annotated[Path | None, "A folder whose templates replace the packaged ones."]
 CacheFile = Annotated[Path | None, "A store to share with other experiments, whatever the model."]
 TensorParallel = Annotated[int, "vllm: the GPUs to spread the model over.", Ge(1)]
@@ -41,12 +41,15 @@ class Options:
         "api_key_env",
     )  # fmt: skip
 
+    # Without `max_tokens`, a reply gets this many tokens at first, and more if it is cut off.
+    first_limit: ClassVar = 1024
+
     model: Model
     backend: Annotated[str, "What runs the model: openai, transformers, vllm or a plug-in."] = (
         "openai"
     )
     temperature: Temperature = 0.0
-    max_tokens: MaxTokens = 1024
+    max_tokens: MaxTokens = None
     seed: Annotated[int, "Seeds the samples, and the choice of examples."] = 0
     prompts: PromptFolder = None
     extra: Annotated[str, "JSON: more request fields, or arguments for loading the model."] = "{}"
@@ -94,7 +97,7 @@ class Options:
 
     @property
     def sampling(self) -> Sampling:
-        return Sampling(float(self.temperature), self.max_tokens, self.seed)
+        return Sampling(float(self.temperature), self.max_tokens or self.first_limit, self.seed)
 
     def _read_extra(self) -> dict[str, Any]:
         try:

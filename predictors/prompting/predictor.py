@@ -10,8 +10,10 @@ from typing import Any, ClassVar
 from propara_eval import Document, Gold, InputError
 from propara_eval.core.console import notify
 from propara_eval.core.documents import Grid
+from propara_eval.core.unanswered import as_rows
+from propara_eval.data.catalog import conventions_of
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Forecast
-from propara_eval.runs.record import REPLY_ARCHIVE, TEMPLATES, reply_archives
+from propara_eval.runs.record import REPLY_ARCHIVE, TEMPLATES, UNANSWERED, reply_archives
 
 from . import reading
 from .archive import Archive
@@ -20,16 +22,17 @@ from .backends import backend_for
 from .backends.base import Backend
 from .budget import Budget
 from .cashier import Cashier
-from .chat import SYSTEM, Prompt, Reply, digest
+from .chat import SYSTEM, Prompt, Request, digest
 from .estimates import Estimates
-from .ledger import Ledger
+from .ledger import Ledger, Turn
 from .models import shutdown_of
 from .options import Options
 from .questions import WHOLE_GRID, Prompting, Question
-from .scaffolds import Scaffold, prompts_for, refuse_blind_prompts
+from .repeats import Repeats
+from .scaffolds import Place, Scaffold, prompts_for, refuse_blind_prompts
 from .stores import Stores, bring_in_old_runs
 from .tasks import PROMPTING
-from .templates import Templates, as_recorded
+from .templates import Templates
 from .watch import Watch
 from .weights import Weights
 
@@ -66,15 +69,16 @@ class Prompter(Options):
         self._attempt: Attempt | None = None
         self._earlier: Earlier | None = None
         self._wording: str | None = None
-        self._answer_key: dict[str, Grid] = {}
         # That of the latest `predict`.
         self.ledger: Ledger | None = None
         self._cashier: Cashier | None = None
-        self._counts = Counter(unparsed=0)
+        self._counts, self._unanswered = Counter(unparsed=0), dict[str, list[str]]()
         # With no experiment to keep the account, the cap holds for all the calls of `predict`.
         self._used = 0.0
 
     def set_task(self, task: str) -> None:
+        if self.per_entity and not PROMPTING[task].per_entity:
+            raise InputError(f"per_entity changes nothing in the {task} task. Leave it out.")
         self.task = task
         vars(self).pop("templates", None)
 
@@ -95,15 +99,13 @@ class Prompter(Options):
         self._attempt = attempt
         bring_in_old_runs(attempt)
 
-    def set_answer_key(self, gold: Gold) -> None:
-        self._answer_key = {grid.document.id: grid for grid in gold.grids}
-
     @cached_property
     def templates(self) -> Templates:
-        defaults, earlier = self._prompting.templates, self._earlier
+        defaults, earlier = self.prompting.templates, self._earlier
         if earlier and earlier.keeps_templates and (earlier.folder / TEMPLATES).exists():
             return Templates.read(defaults, earlier.folder / TEMPLATES)
-        return as_recorded(defaults, self.prompts, self._wording)
+        conventions = conventions_of(self.task, self._families)
+        return Templates.packaged(defaults, conventions, self.prompts, self._wording)
 
     def scaffold(self) -> Scaffold:
         raise NotImplementedError
@@ -143,11 +145,12 @@ class Prompter(Options):
         refuse_blind_prompts(scaffold, documents)
         asked = list(map(self.ask, documents))
         ledger = self.ledger = self._ledger_for(asked)
+        self._unanswered = {}
         self._cashier, self._counts, stopped = None, Counter(unparsed=0), None
         if self._attempt:
             self.templates.write(self._attempt.folder / TEMPLATES)
         try:
-            self._complete(ledger, _questions_in(asked))
+            self._complete(ledger)
         except InputError as error:
             stopped = error
         finally:
@@ -165,9 +168,12 @@ class Prompter(Options):
                 if prompt not in counted:  # Two documents may begin alike, and share a reply.
                     counted.add(prompt)
                     self._counts["unparsed"] += scaffold.unparsed(question, replies[question])
-            yield scaffold.tracks(
-                document, replies, self._counts, self._answer_key.get(document.id)
-            )
+            places: set[Place] = set()
+            tracks = scaffold.tracks(document, replies, self._counts, places)
+            self._counts["unanswered_cells"] += len(places)
+            if places:
+                self._unanswered[document.id] = as_rows(places, document)
+            yield tracks
         if stopped:
             raise stopped
 
@@ -190,22 +196,22 @@ class Prompter(Options):
         )
         with suppress(InputError):  # The run has stopped for want of a price.
             budget = Budget(self.ledger.weights, Estimates({}, 0))
-            cost = budget.price_of(self.ledger.all_replies())
+            cost = budget.price_of(turn.reply for turn in self.ledger.all_turns())
             if budget.price:
                 spent = cashier.spent if cashier else 0.0
                 usage |= {"cost": round(cost, 6), "spent": round(spent, 6)}
                 usage["prices"] = budget.price.source
-        return usage | self._counts
+        return {**usage, **self._counts, UNANSWERED: self._unanswered}
 
     def forecast(self, documents: Sequence[Document], train: Gold | None) -> Forecast:
         refuse_blind_prompts(self.reader, documents)
         asked = list(map(self.ask, documents))
-        ledger, questions = self._ledger_for(asked), _questions_in(asked)
+        ledger = self._ledger_for(asked)
         with closing(self._stores(ledger, is_dry=True)) as stores:
             ledger.load(stores)
-            budget = self._budget_for(ledger, questions, stores)
-            submitted = {each.key for each in stores.outstanding(ledger.keys.values())}
-        missing = ((ledger.keys[request.prompt], request) for request in ledger.missing())
+            budget = self._budget_for(ledger, stores)
+            submitted = {each.key for each in stores.outstanding(ledger.requests_by_key())}
+        missing = ((ledger.key(request), request) for request in ledger.missing())
         requests = {(k, r.samples): budget.expected(r) for k, r in missing if k not in submitted}
         prompts = list(next(filter(None, asked), {}).values())
         return Forecast(
@@ -221,15 +227,22 @@ class Prompter(Options):
         scaffold, asked = self.reader, list(map(self.ask, gold.documents))
         ledger = self._ledger_for(asked)
         self._load(ledger)
-        if missing := ledger.missing():
+        if missing := [request for request in ledger.missing() if not request.is_repeat]:
             notify(f"No replies are stored for {len(missing):,} requests.")
         for grid, prompts in zip(gold.grids, asked, strict=True):
             for question, prompt in prompts.items():
-                for sample, reply in ledger.replies(prompt).items():
-                    yield _exchange(scaffold, grid, question, prompt, sample, reply)
+                turns = ledger.turns(prompt)
+                last = {turn.request.samples: turn for turn in turns}
+                for turn in turns:
+                    asked_again = turn is not last[turn.request.samples]
+                    yield _exchange(scaffold, grid, question, turn, asked_again)
 
     @property
-    def _prompting(self) -> Prompting:
+    def repeats(self) -> Repeats:
+        return Repeats(self.reader, self.templates, has_fixed_limit=self.max_tokens is not None)
+
+    @property
+    def prompting(self) -> Prompting:
         return PROMPTING[self.task].variant(self._families, self.per_entity)
 
     def _ledger_for(self, asked: Sequence[Asked]) -> Ledger:
@@ -238,7 +251,8 @@ class Prompter(Options):
         # A replayed run may lack its back end's library.
         is_identified = "revision" in self.identity if is_replayed else self.engine.is_identified
         weights = Weights(self, self.identity, is_identified)
-        ledger = Ledger(weights, _questions_in(asked), self.sample_count)
+        questions = {prompt: question for each in asked for question, prompt in each.items()}
+        ledger = Ledger(weights, questions, self.sample_count, self.repeats)
         if earlier and (self.offline or (weights.is_identified and not self.cache)):
             for path in reply_archives(earlier.folder):
                 ledger.load_archive(Archive.read(path), is_replayed=is_replayed)
@@ -254,14 +268,19 @@ class Prompter(Options):
             with closing(self._stores(ledger, is_dry=True)) as stores:
                 ledger.load(stores)
 
-    def _complete(self, ledger: Ledger, questions: Mapping[Prompt, Question]) -> None:
+    def _complete(self, ledger: Ledger) -> None:
         if self.offline:
             self._load(ledger)
-            if missing := ledger.missing():
+            repeats = sum(request.is_repeat for request in ledger.missing())
+            if missing := len(ledger.missing()) - repeats:
                 raise InputError(
-                    f"What is stored lacks the replies to {len(missing):,} requests. Only a "
+                    f"What is stored lacks the replies to {missing:,} requests. Only a "
                     "finished run, repeated with --from and its own settings, is sure to have them "
                     "all. Leave offline out to ask for the rest."
+                )
+            if repeats:
+                notify(
+                    f"{repeats:,} replies give no answer. Without offline, they are asked again."
                 )
             return
         with closing(self._stores(ledger, is_dry=False)) as stores:
@@ -271,21 +290,21 @@ class Prompter(Options):
                     f"Going on from {ledger.reused:,} replies that this experiment has received. "
                     "If the server has new weights since then, add --force."
                 )
-            wanted = {ledger.keys[request.prompt] for request in ledger.missing()}
-            wanted.update(each.key for each in stores.outstanding(ledger.keys.values()))
+            # A question is claimed by its first request, whatever its repeats will be.
+            firsts = ((each.prompt.opening, self.sampling) for each in ledger.missing())
+            wanted = {ledger.key(Request(*first, range(1))) for first in firsts}
+            wanted.update(each.key for each in stores.outstanding(ledger.requests_by_key()))
             if wanted:
                 with stores.claimed(wanted):
                     ledger.load(stores)  # Another run may have filled them while this one waited.
-                    self._ask_for_the_rest(ledger, questions, stores)
+                    self._ask_for_the_rest(ledger, stores)
 
-    def _ask_for_the_rest(
-        self, ledger: Ledger, questions: Mapping[Prompt, Question], stores: Stores
-    ) -> None:
+    def _ask_for_the_rest(self, ledger: Ledger, stores: Stores) -> None:
         is_batched = self.batch or self.engine.is_batched
-        watch = Watch(self, questions, self.reader.is_usable, is_batched=is_batched)
-        for prompt in filter(ledger.replies, questions):
+        watch = Watch(self, ledger.questions, self.reader.is_usable, is_batched=is_batched)
+        for prompt in filter(ledger.has, ledger.questions):
             watch.see(prompt, ledger.replies(prompt).values())
-        budget = self._budget_for(ledger, questions, stores)
+        budget = self._budget_for(ledger, stores)
         asker = Asker(self.engine, ledger, stores, budget, watch)
         self._cashier = asker.cashier
         if not self._attempt:
@@ -296,17 +315,16 @@ class Prompter(Options):
             self._used = stores.own.account().used
             stores.for_lessons.set_notes(self._series(stores), [budget.estimates.as_note()])
 
-    def _budget_for(
-        self, ledger: Ledger, questions: Mapping[Prompt, Question], stores: Stores
-    ) -> Budget:
+    def _budget_for(self, ledger: Ledger, stores: Stores) -> Budget:
         """It has learnt from this run's stored replies, and from any pilot on other documents."""
-        kinds = {prompt: question.kind for prompt, question in questions.items()}
-        estimates = Estimates(kinds, self.reply_tokens + self._prompting.long_answer_tokens)
+        kinds = {prompt: question.kind for prompt, question in ledger.questions.items()}
+        estimates = Estimates(kinds, self.reply_tokens + self.prompting.long_answer_tokens)
         for note in stores.for_lessons.notes(self._series(stores)):
             estimates.take_note(note)
         budget = Budget(ledger.weights, estimates)
-        for prompt in questions:
-            budget.see(prompt, list(ledger.replies(prompt).values()))
+        budget.see(ledger.all_turns())
+        for prompt in filter(ledger.has, ledger.questions):
+            estimates.see(prompt, ledger.turns(prompt))
         return budget
 
     def _series(self, stores: Stores) -> str:
@@ -316,14 +334,11 @@ class Prompter(Options):
         return f"tokens {stores.subject} {digest([scaffold, settings])}"
 
 
-def _questions_in(asked: Sequence[Asked]) -> dict[Prompt, Question]:
-    return {prompt: question for prompts in asked for question, prompt in prompts.items()}
-
-
 def _exchange(
-    scaffold: Scaffold, grid: Grid, question: Question, prompt: Prompt, sample: int, reply: Reply
+    scaffold: Scaffold, grid: Grid, question: Question, turn: Turn, asked_again: bool
 ) -> Exchange:
     """A reply beside its prompt, our reading of it, and the gold."""
+    prompt, reply = turn.request.prompt, turn.reply
     parsed, gold, is_right = scaffold.judge(question, reply, grid)
     is_cell = question.kind != WHOLE_GRID
     has_entity = is_cell and scaffold.prompting.asks_per_entity
@@ -333,7 +348,7 @@ def _exchange(
         entity=question.entity if has_entity else None,
         step=question.step if is_cell else None,
         question=question.kind,
-        sample=sample,
+        sample=turn.request.samples.start,
         messages=(prompt.joined() if SYSTEM in reply.rejected else prompt).messages,
         text=reply.text,
         reasoning=reply.reasoning or thinking or None,
@@ -345,4 +360,5 @@ def _exchange(
         model=reply.model,
         tokens=reply.tokens._asdict(),
         sent=reply.for_sharing().sent,
+        asked_again=asked_again,
     )

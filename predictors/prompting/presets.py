@@ -4,29 +4,54 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from annotated_types import Ge
+from annotated_types import Ge, Le
 
 from propara_eval import Document, Gold, InputError
 from propara_eval.runs.protocol import Forecast
 
+from .examples import NO_EXAMPLES, choose_examples
 from .models import is_same_model
-from .options import MaxTokens, Model, Temperature
+from .options import Model, Temperature
 from .predictor import Prompter
-from .scaffolds import Scaffold, StepByStep, choose_examples
+from .scaffolds import Scaffold, StepByStep
 from .tasks import PROMPTING
 from .whole_grid import WholeGrid
 
+ExampleCount = Annotated[int, "Worked examples from train, chosen by the seed.", Ge(0), Le(100)]
+
 
 @dataclass(kw_only=True)
-class Direct(Prompter):
+class WithExamples(Prompter):
+    """A prompter that can show worked examples from train."""
+
+    learns_if: ClassVar = "examples"
+
+    examples: ExampleCount = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.worked = NO_EXAMPLES
+
+    def fit(self, train: Gold, dev: Gold | None) -> None:
+        if self.examples:
+            self.worked = choose_examples(train, self.prompting, self.examples, self.seed)
+
+    def forecast(self, documents: Sequence[Document], train: Gold | None) -> Forecast:
+        if train:
+            self.fit(train, None)
+        return super().forecast(documents, train)
+
+
+@dataclass(kw_only=True)
+class Direct(WithExamples):
     """Terse answers about each entity and step."""
 
     def scaffold(self) -> Scaffold:
-        return StepByStep(self.task, self.templates)
+        return StepByStep(self.task, self.templates, self.worked)
 
 
 @dataclass(kw_only=True)
-class ChainOfThought(Prompter):
+class ChainOfThought(WithExamples):
     """Reasoning before each answer."""
 
     reply_tokens: ClassVar = 150
@@ -34,7 +59,7 @@ class ChainOfThought(Prompter):
     temperature: Temperature = 0.2
 
     def scaffold(self) -> Scaffold:
-        return StepByStep(self.task, self.templates, reasoning=True)
+        return StepByStep(self.task, self.templates, self.worked, reasoning=True)
 
 
 @dataclass(kw_only=True)
@@ -57,36 +82,26 @@ class SelfConsistency(ChainOfThought):
 
 
 @dataclass(kw_only=True)
-class FewShot(Prompter):
+class FewShot(Direct):
     """Terse answers after two worked examples from train."""
 
-    def fit(self, train: Gold, dev: Gold | None) -> None:
-        self.examples = choose_examples(train, self.seed, self.per_entity)
-
-    def scaffold(self) -> Scaffold:
-        return StepByStep(self.task, self.templates, examples=self.examples)
-
-    def forecast(self, documents: Sequence[Document], train: Gold | None) -> Forecast:
-        if train:
-            self.fit(train, None)
-        return super().forecast(documents, train)
+    examples: ExampleCount = 2
 
 
 @dataclass(kw_only=True)
-class Grid(Prompter):
+class Grid(WithExamples):
     """One request for a document's whole grid."""
 
     tasks: ClassVar = tuple(name for name, task in PROMPTING.items() if task.grid_rows)
     note: ClassVar = "sees the whole paragraph at once"
     reply_tokens: ClassVar = 200
-
-    max_tokens: MaxTokens = 4096
+    first_limit: ClassVar = 4096
 
     def scaffold(self) -> Scaffold:
-        return WholeGrid(self.task, self.templates)
+        return WholeGrid(self.task, self.templates, self.worked)
 
 
-SCAFFOLDS: dict[str, type[Prompter]] = {
+SCAFFOLDS: dict[str, type[WithExamples]] = {
     "direct": Direct,
     "cot": ChainOfThought,
     "selfcons": SelfConsistency,

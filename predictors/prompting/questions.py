@@ -11,8 +11,10 @@ from .templates import TemplateSet
 
 # The kind of the question that asks for a document's whole grid.
 WHOLE_GRID = "grid"
-# An answer that matches no gold. It stands in the predictions where a reply was of no use.
+# An answer that matches no gold. It stands in the predictions where a question stayed unanswered.
 UNUSABLE = "unusable_reply"
+
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 T = TypeVar("T")
 
@@ -37,6 +39,17 @@ class Question(NamedTuple):
         """Empty in a task whose documents list no entities."""
         return self.document.entities[self.position] if self.document.entities else ""
 
+    @property
+    def which(self) -> str:
+        """The words that tell the entity from a namesake, such as "the second "; usually none."""
+        entities = self.document.entities
+        if entities.count(self.entity) < 2:
+            return ""
+        before = entities[: self.position].count(self.entity)
+        return (
+            f"the {_ORDINALS[before]} " if before < len(_ORDINALS) else f"number {before + 1} of "
+        )
+
 
 class Kind(NamedTuple):
     """A kind of question about one step. Its template has the same name as it.
@@ -50,8 +63,8 @@ class Kind(NamedTuple):
     vote: Callable[[Sequence[Any], Counter[str]], Any] | None
     # From the gold grid.
     right_answer: Callable[[Question, Any], Any]
-    # The first of these that is not the right answer stands in for an unusable reply.
-    wrong_answers: Sequence[Any] = (UNUSABLE,)
+    # The answer that claims nothing. A question that stays unanswered gets it.
+    no_answer: Any = UNUSABLE
     # An answer in the words that the prompt asks for.
     as_written: Callable[[Any], str] = str
     # The JSON schema of a written answer.
@@ -61,11 +74,8 @@ class Kind(NamedTuple):
     as_scored: Callable[[Any], Any] = lambda answer: answer
     # Written answers that would make a poor worked example.
     dull_answers: Collection[str] = ()
-    # If not, what was read still counts, but the reply is reported as unusable.
-    is_complete: Callable[[Any, Question], bool] = lambda answer, question: True
-
-    def wrong_answer(self, right: Any) -> Any:
-        return next(answer for answer in self.wrong_answers if answer != right)
+    # For an answer about all the entities: the positions of those that it leaves out.
+    left_out: Callable[[Any, Question], Sequence[int]] = lambda answer, question: ()
 
 
 class GridRows(NamedTuple):
@@ -79,7 +89,7 @@ class GridRows(NamedTuple):
     # From a gold track to its cells, and from a cell to its JSON value.
     cells_of: Callable[[Any], Sequence[Any]]
     as_json: Callable[[Any], Any]
-    # From cells to a valid track.
+    # From cells to a valid track. An unanswered cell is None.
     track_of: Callable[[Sequence[Any], Counter[str]], Any]
 
 

@@ -1,18 +1,18 @@
 """The first steps in reading any reply: taking off thinking, answer markers and markup.
 
-Every task's reader starts with `unwrap`. An unclear reply is left unread, since a search for
-keywords could misread it.
+What is left must be an answer and nothing else. Any other reply is unread, and the model is asked
+again, since a search for keywords could misread it.
 """
 
 import json
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TypeVar
 
 from .chat import Reply
 
 # Recorded with each run. Raise it whenever some reply is read differently.
-VERSION = 3
+VERSION = 4
 
 _THOUGHT = r"(?:\w+:)?(?:think|thinking|thought|reasoning|analysis|scratchpad)(?::\w+)?"
 _THINKING_STARTS = re.compile(
@@ -34,15 +34,15 @@ _ANSWER_MARK = re.compile(
     re.I | re.M,
 )
 _CORRECTION = re.compile(r"\b(?:wait|actually|correction|on second thought|reconsider)\b", re.I)
+# A question that the model goes on to ask itself, and to answer.
+_RUN_ON = re.compile(r"\n\s*\n(?=(?:question|q|user|human):|[^\n]*\?\s*\nanswer:)", re.I)
 
 # Markup: JSON, tags, LaTeX and Markdown.
 STRING = r'"(?:[^"\\]|\\.)*+"'
 _VALUE = rf"{STRING}|'[^'\n]*+'|(?<![\w?-])[\w?-]++"
-_OBJECT = re.compile(rf"""\{{\s*+(?=["'])(?:{STRING}|[^{{}}"]|\{{[^{{}}]*+\}})*+\}}""")
-_UNFINISHED_OBJECT = re.compile(r"""\{\s*["'].*""", re.S)
+_OBJECT = re.compile(rf"""\{{\s*+(?=["'])(?:{STRING}|[^{{}}"])*+\}}""")
 # A value may be a list of one. A longer list is kept whole, and so reads as no answer.
 _MEMBER = re.compile(rf"({_VALUE})\s*+:\s*+(?:\[\s*+({_VALUE})\s*+\]|({_VALUE}|\[[^\]]*+\]))")
-_EARLIER_STATE = re.compile(r"""["'](?:before|previous|initial)\w*["']\s*:\s*\{[^{}]*\}""", re.I)
 _TAG = re.compile(r"<(\w+)>([^<>]*)</\1>")
 _LATEX_TEXT = re.compile(r"\\(?:text\w*|math\w+)\{([^{}]*)\}")
 _BOXED = re.compile(r"\\boxed\{([^{}]*)\}")
@@ -50,30 +50,40 @@ _MARKDOWN = re.compile(r"^```\w*$|\\[()\[\]]|[*`\\$]|^[ \t]*(?:#+|>)|^[-=_]{3,}$
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\r", "''\"\"\n")
 
 
-class Unwrapped(NamedTuple):
-    # What follows the last marker, such as "Answer:"; or all the text, if there is none.
-    answer: str
-    is_marked: bool
-    # What follows each earlier marker, unless the last one corrects it.
-    rivals: list[str]
+T = TypeVar("T")
 
 
-def unwrap(reply: Reply, plain: Callable[[str], str] = str) -> Unwrapped | None:
-    """None for a refusal, and for a reply that may hold thinking under a marker unknown to us.
+def read_answer(
+    reply: Reply, read: Callable[[str], T | None], plain: Callable[[str], str], *, reasoning: bool
+) -> T | None:
+    """`plain` takes off the task's markup, and `read` reads a text that is an answer alone.
 
-    `plain` takes off the task's markup before answer markers are looked for.
+    `reasoning` is whether the prompt asked for that first. A cut-off reply is never an answer.
     """
     _, text = split_thinking(reply.text)
+    # Thinking may end with a marker that is unknown to us.
     parts = [part for part in _SPECIAL_TOKEN.split(text) if part.strip()]
     has_stray_tag = any(f"<{tag}" not in text for tag in _CLOSING_TAG.findall("".join(parts)))
-    if reply.ending == "refused" or len(parts) != 1 or has_stray_tag:
+    if reply.ending != "stop" or len(parts) != 1 or has_stray_tag:
         return None
-    unmarked, *marked = _ANSWER_MARK.split(plain(parts[0]))
-    if not marked:
-        return Unwrapped(unmarked, is_marked=False, rivals=[])
-    *rivals, answer = marked[1::2]
-    is_corrected = marked[-2].lower() != "answer" or _CORRECTION.search("".join(rivals))
-    return Unwrapped(answer, is_marked=True, rivals=[] if is_corrected else rivals)
+    text = plain(parts[0])
+    first, *run_on = _RUN_ON.split(text, maxsplit=1)
+    may_be_an_answer = not reasoning or _ANSWER_MARK.search(first)
+    if run_on and may_be_an_answer and not _CORRECTION.search(run_on[0]):
+        answer = _read_marked(first, read)
+        return _read_marked(text, read) if answer is None else answer
+    return _read_marked(text, read)
+
+
+def _read_marked(text: str, read: Callable[[str], T | None]) -> T | None:
+    """What follows the last marker, such as "Answer:", unless an earlier answer differs."""
+    unmarked, *marked = _ANSWER_MARK.split(text)
+    *earlier, last = (part.strip() for part in (unmarked, *marked[1::2]))
+    answer = read(last)
+    if not marked or marked[-2].lower() != "answer" or _CORRECTION.search("".join(earlier)):
+        return answer
+    openings = (part.partition(end)[0] for part in earlier if part for end in ("\n", "\n\n"))
+    return answer if all(read(each) in (None, answer) for each in openings) else None
 
 
 def split_thinking(text: str) -> tuple[str, str]:
@@ -97,11 +107,10 @@ def plain_text(text: str, fields: str) -> str:
         return f"\n{name}: {value.strip()}\n" if is_wanted else "\n"
 
     def members(found: re.Match[str]) -> str:
-        pairs = _MEMBER.findall(_EARLIER_STATE.sub("", found[0]))
+        pairs = _MEMBER.findall(found[0])
         return "".join(line(unquoted(name), unquoted(item or value)) for name, item, value in pairs)
 
     text = _OBJECT.sub(members, text)
-    text = _UNFINISHED_OBJECT.sub("", text)
     text = _TAG.sub(lambda tag: line(tag[1], tag[2]), text)
     text = _BOXED.sub(lambda box: line("answer", box[1]), _LATEX_TEXT.sub(r"\1", text))
     return _MARKDOWN.sub("", re.sub(r"(?m)^[ \t]*[*•] ", "- ", text)).translate(_TYPOGRAPHY)

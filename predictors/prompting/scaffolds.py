@@ -1,27 +1,25 @@
 """Scaffolds: what to ask about a document, how to read the replies, and how they make tracks."""
 
 import json
-import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-from propara_eval import Document, Gold, InputError
+from propara_eval import Document, InputError
 from propara_eval.core.documents import Grid
 
 from .chat import Prompt, Reply
+from .examples import NO_EXAMPLES, Examples
 from .questions import WHOLE_GRID, Prompting, Question
 from .tasks import PROMPTING
 from .templates import Templates
 
 # For each of a document's questions, the reply of each sample.
 Replies = Mapping[Question, Sequence[Reply]]
-
-# A worked example ends by this step, so that it is short.
-_LAST_STEP = 3
-_EXAMPLES = 3
+# An entity's position, and a step counted from 1.
+Place = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -67,36 +65,42 @@ class Scaffold:
             for kind in self.prompting.kinds
         ]
 
+    def about(self, question: Question) -> dict[str, Any]:
+        """The variables of the template that asks again."""
+        return {"kind": question.kind}
+
     def read(self, question: Question, reply: Reply) -> Any:
         """The answer in a reply, or None if it gives none."""
         return self.prompting.kinds[question.kind].read(reply, question, self.reasoning)
 
     def is_usable(self, question: Question, reply: Reply) -> bool:
         answer, kind = self.read(question, reply), self.prompting.kinds[question.kind]
-        return answer is not None and kind.is_complete(answer, question)
+        return answer is not None and not kind.left_out(answer, question)
 
     def unparsed(self, question: Question, replies: Sequence[Reply]) -> int:
         """How many replies give no answer, not counting those that were refused."""
         return sum(r.ending != "refused" and not self.is_usable(question, r) for r in replies)
 
     def tracks(
-        self, document: Document, replies: Replies, counts: Counter[str], key: Grid | None = None
+        self, document: Document, replies: Replies, counts: Counter[str], unanswered: set[Place]
     ) -> list[Any]:
-        """One valid track per entity. What had to be filled in or repaired is added to `counts`.
+        """One valid track per entity.
 
-        A question with no usable reply gets a wrong answer. `key` is the gold, and serves only
-        to make sure that the answer is wrong.
+        What had to be repaired is added to `counts`, and each cell with no answer to `unanswered`.
         """
         kinds = self.prompting.kinds
 
         def agreed(question: Question) -> Any:
             kind = kinds[question.kind]
             readings = (self.read(question, reply) for reply in replies[question])
-            answers = [answer for answer in readings if answer is not None]
-            counts["unanswered_cells"] += not answers
-            if not answers:
-                return kind.wrong_answer(kind.right_answer(question, key) if key else None)
-            return kind.vote(answers, counts) if kind.vote else answers[0]
+            if answers := [answer for answer in readings if answer is not None]:
+                answer = kind.vote(answers, counts) if kind.vote else answers[0]
+                positions = kind.left_out(answer, question)
+            else:
+                answer = kind.no_answer
+                positions = kind.left_out(answer, question) or [question.position]
+            unanswered.update((position, question.step) for position in positions)
+            return answer
 
         steps, tracks = range(1, document.steps + 1), []
         for position in self.prompting.positions_in(document):
@@ -131,75 +135,32 @@ class Scaffold:
         )
 
 
-class Example(NamedTuple):
-    """A worked example from the training split."""
-
-    sentences: tuple[str, ...]
-    entity: str
-    # By kind of question.
-    answers: dict[str, str]
-
-    @property
-    def label(self) -> str:
-        return next(iter(self.answers.values()))
-
-
 @dataclass(frozen=True)
 class StepByStep(Scaffold):
     """Our templates, with the text cut off after the step asked about."""
 
     templates: Templates
-    # Two are shown. The third replaces one that is from the document being asked about.
-    examples: Sequence[Example] = ()
+    examples: Examples = NO_EXAMPLES
 
     def prompt(self, question: Question) -> Prompt:
-        sentences = question.document.sentences
-        others = [e for e in self.examples if e.sentences != sentences[: len(e.sentences)]]
+        document = question.document
         shown = {
-            "task": self.task, "sentences": sentences[: question.step], "step": question.step,
-            "reasoning": self.reasoning, "examples": others[:2],
+            "task": self.task, "sentences": document.sentences[: question.step],
+            "step": question.step, "reasoning": self.reasoning,
+            "examples": self.examples.short_for(document),
+            "documents": list(map(self._worked, self.examples.whole_for(document))),
         }  # fmt: skip
-        about = {"entity": question.entity, "entities": question.document.entities}
+        about = {"entity": question.entity, "which": question.which, "entities": document.entities}
         user = self.templates.render(question.kind, **shown, **about)
         return Prompt(self.templates.render(self.templates.system, **shown), user)
 
-
-def choose_examples(train: Gold, seed: int, per_entity: bool = False) -> list[Example]:
-    """Short examples, each from its own document, and with another label than the one before."""
-    prompting = PROMPTING[train.task].variant((), per_entity)
-    candidates = [
-        (grid.document.id, _example(prompting, grid, position, step))
-        for grid in train.grids
-        for position in prompting.positions_in(grid.document)
-        for step in range(1, min(grid.document.steps, _LAST_STEP) + 1)
-    ]
-
-    def flaws(example: Example) -> tuple[bool, bool]:
-        """An example teaches most if it has an earlier step, and answers that say something."""
-        answers = example.answers.items()
-        is_dull = any(answer in prompting.kinds[kind].dull_answers for kind, answer in answers)
-        return len(example.sentences) == 1, is_dull
-
-    random.Random(seed).shuffle(candidates)
-    candidates.sort(key=lambda candidate: flaws(candidate[1]))
-    chosen: dict[str, Example] = {}
-    last_label = None
-    for id, example in candidates:
-        if id not in chosen and example.label != last_label:
-            chosen[id], last_label = example, example.label
-        if len(chosen) == _EXAMPLES:
-            break
-    if len(chosen) < 2:
-        raise InputError(f"{train.label} is too small to give two examples. Pass another --train.")
-    return list(chosen.values())
-
-
-def _example(prompting: Prompting, grid: Grid, position: int, step: int) -> Example:
-    answers = {}
-    for name, kind in prompting.kinds.items():
-        question = Question(grid.document, name, position, step)
-        answers[name] = kind.as_written(kind.right_answer(question, grid))
-    return Example(grid.document.sentences[:step], question.entity, answers)
+    def _worked(self, grid: Grid) -> dict[str, Any]:
+        """A whole document, with each step's answer if one question covers a step."""
+        kinds, questions = self.prompting.kinds, []
+        if not self.prompting.asks_per_entity:
+            questions = self.questions(grid.document)
+        answers = [kinds[q.kind].as_written(kinds[q.kind].right_answer(q, grid)) for q in questions]
+        return {"sentences": grid.document.sentences, "answers": answers}
 
 
 def prompts_for(

@@ -17,7 +17,7 @@ from propara_eval.runs.protocol import Attempt
 from propara_eval.runs.store import Pending, Store, StoredReply
 
 from . import upgrades
-from .chat import Prompt, Reply, reply_from_json
+from .chat import Reply, Request, reply_from_json
 from .weights import Weights
 
 
@@ -33,47 +33,54 @@ class Outstanding(NamedTuple):
     is_outdated: bool
 
 
+class _Shelf(NamedTuple):
+    """A store, and how many times `--force` has said there that the weights have changed."""
+
+    store: Store
+    round: int
+
+    def key(self, key: str) -> str:
+        return f"{key}.{self.round}" if self.round else key
+
+
 class Stores:
     def __init__(
         self, weights: Weights, attempt: Attempt | None, repeated: Path | None, *, is_dry: bool
     ) -> None:
-        """`repeated` is the folder of a run whose stores may be read too. With no attempt, the
-        run's own store is in memory.
+        """`repeated` is the folder of a run whose stores may be read too.
+
+        With no attempt, the run's own store is in memory.
         """
-        options, self._weights = weights.options, weights
+        options, self._weights, self._is_dry = weights.options, weights, is_dry
         self.payer = attempt.payer if attempt else ""
-        with ExitStack() as opening:
+        can_change = not (weights.is_identified or options.offline)
+        forced = attempt.forced if attempt and can_change else None
+        self._open = ExitStack()
+        with self._open:
             # A local model costs nothing, so it has no use for a store beside the shared one.
-            path = (
-                attempt.store
-                if attempt and (attempt.store.exists() or not weights.is_local)
-                else None
-            )
-            self.own = opening.enter_context(closing(Store(path, as_copy=is_dry)))
+            has_own = attempt and (attempt.store.exists() or not weights.is_local)
+            path = attempt.store if attempt and has_own else None
+            self._own = self._shelf(Store(path, as_copy=is_dry), forced)
+            self.own = self._own.store
             if attempt and is_dry:  # Any other attempt has done so already, for good.
                 upgrades.upgrade(self.own, attempt.store.parent)
-            if attempt and attempt.forced and not (weights.is_identified or options.offline):
-                self.own.set_notes(self._forces, {*self.own.notes(self._forces), attempt.forced})
-            self._round = self._round_in(self.own)
             self._former_keys = upgrades.FormerKeys(weights, self.own, self.payer)
 
-            is_shared = bool(options.cache or weights.is_identified)
-            was_shared = not self._round and upgrades.was_shared(weights, self.own, repeated)
-            path = options.cache or data_path(REPLIES)
-            self._shared: Store | None = None
-            is_own = self.own.path and self.own.path.resolve() == path.resolve()
-            is_at_hand = path.exists() or (is_shared and not is_dry)
-            if (is_shared or was_shared) and is_at_hand and not is_own:
-                self._shared = opening.enter_context(closing(Store(path)))
-            self._copies = [self._shared] if self._shared and is_shared else []
+            self._shared: list[_Shelf] = []
+            self._copies: list[_Shelf] = []
+            shared = options.cache or data_path(REPLIES)
+            is_own = path and path.resolve() == shared.resolve()
+            if (options.cache or weights.is_identified) and not is_own:
+                store = Store.for_reading(shared) if is_dry else Store(shared)
+                self._shared = self._copies = [self._shelf(store, forced)]
+            elif not self._own.round and upgrades.was_shared(weights, self.own, repeated):
+                store = Store.for_reading(shared) if is_dry else Store(shared)
+                self._shared = [self._shelf(store, None)]
 
-            # Each store that is read, with the round of `--force` that counts there.
-            self._read = [(self.own, self._round), *([(self._shared, 0)] if self._shared else [])]
+            self._read = [self._own, *self._shared]
             for folder in (repeated, repeated.resolve().parent) if repeated else ():
-                if (folder / REPLIES).exists():
-                    store = opening.enter_context(closing(Store(folder / REPLIES, as_copy=True)))
-                    self._read.append((store, self._round_in(store)))
-            self._open = opening.pop_all()
+                self._read.append(self._shelf(Store.for_reading(folder / REPLIES), None))
+            self._open = self._open.pop_all()
 
     def close(self) -> None:
         self._open.close()
@@ -81,35 +88,37 @@ class Stores:
     @property
     def subject(self) -> str:
         """What the notes on these weights are kept under."""
-        return _in_round(self._weights.id, self._round)
+        return self._own.key(self._weights.id)
 
     @property
     def for_lessons(self) -> Store:
         """The store that every run which may go on from this one reads."""
-        return self._copies[0] if self._copies else self.own
+        return (self._copies or [self._own])[0].store
 
     @contextmanager
     def claimed(self, keys: Set[str]) -> Iterator[None]:
         with ExitStack() as claims:
-            for store in (self.own, *self._copies):
-                claims.enter_context(store.claimed(keys))
+            for shelf in (self._own, *self._copies):
+                claims.enter_context(shelf.store.claimed(keys))
             yield
 
-    def replies(self, prompt: Prompt, key: str) -> Iterator[list[tuple[int, Reply]]]:
+    def replies(self, request: Request, key: str) -> Iterator[list[tuple[int, Reply]]]:
         """The samples and replies in each place that may have some, the one to prefer first."""
-        for store, round in self._read:
-            yield _parsed(store, _in_round(key, round))
-            for former in () if round else self._former_keys(prompt):
-                yield _parsed(store, former)
+        for shelf in self._read:
+            yield _parsed(shelf.store, shelf.key(key))
+            for former in () if shelf.round else self._former_keys(request, key):
+                yield _parsed(shelf.store, former)
 
     def outstanding(self, keys: Iterable[str]) -> list[Outstanding]:
         found: dict[str, Outstanding] = {}
         for key in keys:
-            for row in self._shared.pending(key) if self._shared else ():
-                found[row.reservation] = Outstanding(row, key, is_ours=False, is_outdated=False)
-            for round in range(self._round + 1):
-                for row in self.own.pending(_in_round(key, round)):
-                    found[row.reservation] = Outstanding(row, key, True, round < self._round)
+            for shelf in self._shared:
+                for row in shelf.store.pending(shelf.key(key)):
+                    is_ours = upgrades.is_in_no_account(row)
+                    found[row.reservation] = Outstanding(row, key, is_ours, is_outdated=False)
+            for round in range(self._own.round + 1):
+                for row in self.own.pending(_Shelf(self.own, round).key(key)):
+                    found[row.reservation] = Outstanding(row, key, True, round < self._own.round)
         return list(found.values())
 
     def add_pending(
@@ -119,19 +128,19 @@ class Stores:
         with self.own.transaction():
             if costs and not self.own.reserve(dict(costs), cap):
                 return False
-            self.own.add_pending(row._replace(key=_in_round(row.key, self._round)) for row in rows)
-        for store in self._copies:
-            store.add_pending(rows)
+            self.own.add_pending(row._replace(key=self._own.key(row.key)) for row in rows)
+        for shelf in self._copies:
+            shelf.store.add_pending(row._replace(key=shelf.key(row.key)) for row in rows)
         return True
 
     def settle(
         self, key: str, replies: Mapping[int, Reply], cost: float | None, reservation: str
     ) -> None:
         """Keep a response's replies. Its cost replaces the reservation, unless it is unknown."""
-        for store in self._copies:
-            store.add_replies(_rows(key, replies))
+        for shelf in self._copies:
+            shelf.store.add_replies(_rows(shelf.key(key), replies))
         with self.own.transaction():
-            self.own.add_replies(_rows(_in_round(key, self._round), replies))
+            self.own.add_replies(_rows(self._own.key(key), replies))
             if cost is not None:
                 self.own.bill(self.payer, cost, reservation)
 
@@ -143,16 +152,16 @@ class Stores:
             kept = {} if request.is_outdated else replies
             self.settle(key, kept, cost if request.is_ours else None, row.reservation)
             self.own.drop_pending(row)
-        if self._shared:
-            self._shared.drop_pending(row._replace(key=key))
+        for shelf in self._shared:
+            shelf.store.drop_pending(row._replace(key=shelf.key(key)))
 
-    @property
-    def _forces(self) -> str:
-        return f"forced {self._weights.id}"
-
-    def _round_in(self, store: Store) -> int:
-        """Each `--force` says that the weights have changed, and so starts a round."""
-        return len(store.notes(self._forces))
+    def _shelf(self, store: Store, forced: str | None) -> _Shelf:
+        """Each `--force` that the store has not seen starts a round, whatever the settings."""
+        self._open.callback(store.close)
+        subject = f"forced {self._weights.name}"
+        if forced and not self._is_dry:
+            store.add_note(subject, forced)
+        return _Shelf(store, len(store.notes(subject) | {*filter(None, [forced])}))
 
 
 def bring_in_old_runs(attempt: Attempt) -> None:
@@ -160,10 +169,6 @@ def bring_in_old_runs(attempt: Attempt) -> None:
     if not attempt.is_dry and upgrades.old_runs_in(attempt.store.parent):
         with closing(Store(attempt.store)) as store:
             upgrades.upgrade(store, attempt.store.parent)
-
-
-def _in_round(key: str, round: int) -> str:
-    return f"{key}.{round}" if round else key
 
 
 def _rows(key: str, replies: Mapping[int, Reply]) -> list[StoredReply]:

@@ -1,5 +1,6 @@
 """The prompt templates: the packaged ones, and any that a user's folder replaces."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -9,11 +10,13 @@ from typing import NamedTuple
 from propara_eval import InputError
 from propara_eval.core.errors import listing, unknown_name
 from propara_eval.core.files import read_versioned, to_json, write_atomically
+from propara_eval.data.task import Conventions
 
 from .chat import digest
 
 # Of the copy in a run's folder.
 FORMAT_VERSION = 1
+_PACKAGE = "propara_eval.prompts"
 
 
 class TemplateSet(NamedTuple):
@@ -26,14 +29,18 @@ class TemplateSet(NamedTuple):
     grid_system: str = "grid-system"
     # Further templates, which these may include.
     base: "TemplateSet | None" = None
-    # The wording before this one, in which stored runs and adapters may have been asked.
-    earlier: "TemplateSet | None" = None
 
     def read(self) -> dict[str, str]:
-        packaged = files("propara_eval.prompts") / self.folder
+        packaged = files(_PACKAGE) / self.folder
         names = [f"{name}.txt" for name in self.names]
         sources = {name: (packaged / name).read_text("utf-8") for name in names}
         return self.base.read() | sources if self.base else sources
+
+    def earlier(self) -> list[dict[str, str]]:
+        """Its wordings in earlier releases, oldest first, for their runs and adapters."""
+        return list(
+            json.loads((files(_PACKAGE) / "earlier.json").read_bytes()).get(self.folder, [])
+        )
 
 
 @dataclass
@@ -48,20 +55,34 @@ class Templates:
 
         self.system, self.grid_system = defaults.system, defaults.grid_system
         self._sources, self.hash = sources, digest(sources)[:12]
+        # An earlier wording lacks the follow-up, and so gets today's.
+        loader = DictLoader(defaults.read() | {**sources})
         self._environment = SandboxedEnvironment(
-            loader=DictLoader(sources), undefined=StrictUndefined, trim_blocks=True,
+            loader=loader, undefined=StrictUndefined, trim_blocks=True,
             keep_trailing_newline=True, auto_reload=False,
         )  # fmt: skip
         # Each template's latest values and text. A step's questions share their system message.
         self._latest: dict[str, tuple[dict[str, object], str]] = {}
 
     @classmethod
-    def packaged(cls, defaults: TemplateSet, folder: Path | None = None) -> "Templates":
-        """With those in the folder in their place."""
-        sources = defaults.read()
-        return cls(
-            defaults, sources | _replacements(folder, sorted(sources)) if folder else sources
-        )
+    def packaged(
+        cls,
+        defaults: TemplateSet,
+        conventions: Conventions,
+        folder: Path | None = None,
+        recorded_hash: str | None = None,
+    ) -> "Templates":
+        """With those in the folder in their place. A hash may choose an earlier wording instead.
+
+        An empty hash, as the first checkpoints have, chooses the oldest.
+        """
+        sources = defaults.read() | {"conventions.txt": _as_template(conventions)}
+        replacements = _replacements(folder, sorted(sources)) if folder else {}
+        for wording in defaults.earlier() if recorded_hash is not None else ():
+            earlier = cls(defaults, wording | replacements)
+            if recorded_hash in (earlier.hash, ""):
+                return earlier
+        return cls(defaults, sources | replacements)
 
     @classmethod
     def read(cls, defaults: TemplateSet, path: Path) -> "Templates":
@@ -88,13 +109,13 @@ class Templates:
         return text
 
 
-def as_recorded(defaults: TemplateSet, folder: Path | None, recorded_hash: str | None) -> Templates:
-    """Today's wording, unless the hash is the earlier one's, or is empty as in old checkpoints."""
-    if recorded_hash is not None and defaults.earlier:
-        earlier = Templates.packaged(defaults.earlier, folder)
-        if recorded_hash in (earlier.hash, ""):
-            return earlier
-    return Templates.packaged(defaults, folder)
+def _as_template(conventions: Conventions) -> str:
+    lines = [f"- {rule}" for rule in conventions.rules]
+    if conventions.labels:
+        usual = f"The usual {conventions.labels_are} are, commonest first: {conventions.labels}."
+        lines.append(f"- {usual}")
+    text = "\n".join(["The answers that you are marked against follow these conventions:", *lines])
+    return f"{{% raw %}}{text}\n{{% endraw %}}" if lines else ""
 
 
 def _replacements(folder: Path, known: list[str]) -> dict[str, str]:

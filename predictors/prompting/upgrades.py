@@ -5,7 +5,7 @@ then in its archive alone, and its cost in the record. Release 0.1 kept all in t
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,12 @@ from propara_eval.core.home import REPLIES
 from propara_eval.runs.experiment import runs_in
 from propara_eval.runs.paths import settings_from_here
 from propara_eval.runs.record import ATTEMPT, RECORD, RunRecord, reply_archives
-from propara_eval.runs.secrets import Secrets
 from propara_eval.runs.store import Pending, Store, StoredReply
 
 from .archive import Archive, request_key
-from .chat import NO_REPLY, Prompt, Tokens, digest, reply_from_json
+from .chat import NO_REPLY, Request, Tokens, digest, reply_from_json
 from .models import Price, price_of
-from .weights import Weights
+from .weights import Weights, name_of
 
 # Subjects of notes: the runs that have been brought in, and the models that release 0.1 asked.
 _UPGRADED, _IN_THE_DATA_FOLDER = "upgraded", "in the data folder"
@@ -44,64 +43,82 @@ def upgrade(store: Store, out: Path) -> None:
         with store.transaction():
             if name not in store.notes(_UPGRADED):
                 _bring_in(store, folder, record, out)
-                _note(store, _UPGRADED, name)
+                store.add_note(_UPGRADED, name)
 
 
 class FormerKeys:
-    """Where else a reply may be: as an old run's archive had it, or under its model's path."""
+    """Where else a reply may be: in an old run's cache or archive, or under its model's path."""
 
     def __init__(self, weights: Weights, store: Store, payer: str) -> None:
         self._weights = weights
-        # A run's own archive comes first, since another's may hold other samples.
-        self._runs = sorted(store.notes(weights.public_name), key=lambda run: (run != payer, run))
+        notes = map(json.loads, store.notes(f"runs of {weights.name}"))
+        runs = sorted(notes, key=lambda run: (run[0], run[2]), reverse=True)
+        # The newest comes first. Those before the last `--force` had other weights.
+        last_force = next((mark for _, mark, _ in runs if mark), None)
+        since = min((started for started, mark, _ in runs if mark == last_force), default="")
+        others = [run for started, _, run in runs if started >= since]
+        own = [run for _, _, run in runs if run == payer]
+        self._runs = list(dict.fromkeys([*own, *others]))
 
-    def __call__(self, prompt: Prompt) -> Iterator[str]:
-        weights, options = self._weights, self._weights.options
+    def __call__(self, request: Request, key: str) -> Iterator[str]:
+        weights, prompt, sampling = self._weights, request.prompt, request.sampling
         for run in self._runs:
-            yield f"{weights.public_name} {run} {request_key(prompt, options.sampling)}"
-        if weights.description["model"] != options.model:
-            as_typed = weights.description | {"model": options.model}
-            yield digest([as_typed, prompt.key(), options.sampling])
+            yield f"{run} {key}"
+            yield f"{run} {weights.public_name} {request_key(prompt, sampling)}"
+        if weights.description["model"] != weights.options.model:
+            as_typed = weights.description | {"model": weights.options.model}
+            yield digest([as_typed, prompt.key(), sampling])
 
 
 def was_shared(weights: Weights, store: Store, repeated: Path | None) -> bool:
     """Whether release 0.1 asked these weights, for this experiment or for the run to repeat."""
     if repeated and _is_of_the_first_release(repeated):
         return True
-    return _name(weights.identity, weights.options.model) in store.notes(_IN_THE_DATA_FOLDER)
+    return weights.name in store.notes(_IN_THE_DATA_FOLDER)
+
+
+def is_in_no_account(request: Pending) -> bool:
+    """Whether an earlier release submitted it, so that whoever collects it must pay."""
+    return request.id.startswith(request.key[:40])
 
 
 def _bring_in(store: Store, folder: Path, record: RunRecord, out: Path) -> None:
     payer = (folder.parent if folder.name == ATTEMPT else folder).relative_to(out).as_posix()
+    name = name_of(record.provenance, record.settings.get("model"))
+    store.add_note(f"runs of {name}", json.dumps([record.started or "", _force_in(folder), payer]))
     if _is_of_the_first_release(folder):
-        _note(store, _IN_THE_DATA_FOLDER, _name(record.provenance, record.settings.get("model")))
+        store.add_note(_IN_THE_DATA_FOLDER, name)
     with closing(Store(folder / REPLIES, as_copy=True)) as cache:
         keys = cache.all_keys()
-        replies = [reply for key in keys for reply in cache.replies(key)]
+        replies = [row._replace(key=f"{payer} {key}") for key in keys for row in cache.replies(key)]
         pending = [request for key in keys for request in cache.pending(key)]
+    # A stopped `--force` says that the weights have changed since the finished run.
+    for path in [] if _force_in(folder / ATTEMPT) else reply_archives(folder):
+        with suppress(InputError):  # A damaged one must not stop the experiment's other runs.
+            replies += _rows_of(Archive.read(path), payer)
     store.add_replies(replies)
     store.add_pending(pending)
-    # A stopped `--force` says that the weights have changed since the finished run.
-    is_outdated = "forced" in _as_stored(folder / ATTEMPT).get("command_id", "")
-    for path in [] if is_outdated else reply_archives(folder):
-        with suppress(InputError):  # A damaged one must not stop the experiment's other runs.
-            archive = Archive.read(path)
-            store.add_replies(_rows_of(archive, payer))
-            _note(store, archive.model, payer)
-    cost = record.usage.get("capped_cost", record.usage.get("cost", 0.0))
-    if price := _price_in(record, folder):
+    price = _price_in(record, folder)
+    if price:
         store.reserve({each.reservation: _worst_cost(each, price) for each in pending}, None)
-        # A killed run recorded no cost.
-        tokens = (reply_from_json(json.loads(row.reply)).tokens for row in replies)
-        cost = max(cost, sum(map(price.of, tokens)))
+    cost = record.usage.get("capped_cost", record.usage.get("cost", 0.0))
+    if price and not record.usage:  # A killed run recorded none. Its two files may overlap.
+        texts = {row.reply for row in replies}
+        cost = sum(price.of(reply_from_json(json.loads(text)).tokens) for text in texts)
     store.bill(payer, cost)
+
+
+def _force_in(folder: Path) -> str | None:
+    """The mark of the `--force` that made the run in the folder, if any did."""
+    command = _as_stored(folder).get("command_id", "")
+    return command if "forced" in command else None
 
 
 def _rows_of(archive: Archive, run: str) -> Iterator[StoredReply]:
     for request, replies in archive.replies.items():
         for sample, reply in replies.items():
             if reply != NO_REPLY:
-                key = f"{archive.model} {run} {request}"
+                key = f"{run} {archive.model} {request}"
                 yield StoredReply(key, sample, reply.model or "", json.dumps(vars(reply)))
 
 
@@ -131,12 +148,3 @@ def _as_stored(folder: Path) -> dict[str, Any]:
         stored = parse_json((folder / RECORD).read_bytes())
         return {key: value for key, value in stored.items() if value is not None}
     return {}
-
-
-def _name(identity: Mapping[str, Any], model: object) -> str:
-    described = {"endpoint": identity.get("endpoint"), "model": model}
-    return digest(Secrets(described).hide(described))
-
-
-def _note(store: Store, subject: str, note: str) -> None:
-    store.set_notes(subject, {*store.notes(subject), note})

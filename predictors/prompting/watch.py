@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from propara_eval import InputError
 
-from .chat import NO_REPLY, Prompt, Reply
+from .chat import NO_REPLY, Prompt, Reply, Request
 from .options import Options
 from .questions import Question
 
-# The number of responses to see before stopping a run for each fault, shared out among the kinds
-# of question. By then, at most as many more are in flight.
+# The number of questions to see done before stopping a run for each fault, shared out among the
+# kinds of question.
 ENOUGH_IF_CUT_OFF = 20
 ENOUGH_IF_UNREADABLE = 150
 # A batch cannot be stopped halfway, so a large run sends this many requests ahead.
@@ -41,14 +41,29 @@ class Watch:
         self._tallies = {question.kind: _Tally() for question in questions.values()}
         # A trial batch is spread over all the documents, so fewer of its replies are enough.
         self._enough = ENOUGH_IF_CUT_OFF if is_batched else ENOUGH_IF_UNREADABLE
+        # The questions that have been asked, and are not yet done.
+        self._open: set[Prompt] = set()
+        self._has_repeated = False
 
     @property
     def wants_a_trial(self) -> bool:
         has_seen_enough = all(self._has(tally, self._enough) for tally in self._tallies.values())
         return not (self._options.keep_going or has_seen_enough)
 
+    def holds_back(self, request: Request) -> bool:
+        """Repeats delay the verdict, so until then no more questions are open than are done."""
+        if not self._has_repeated or request.prompt.opening in self._open:
+            return False
+        done = sum(tally.responses for tally in self._tallies.values())
+        return self.wants_a_trial and len(self._open) >= max(done, ENOUGH_IF_CUT_OFF)
+
+    def expect(self, request: Request) -> None:
+        self._open.add(request.prompt.opening)
+        self._has_repeated |= request.is_repeat
+
     def see(self, prompt: Prompt, replies: Iterable[Reply]) -> None:
-        """Take note of one response."""
+        """Take note of a question that is done, with the replies that count."""
+        self._open.discard(prompt)
         question = self._questions[prompt]
         tally = self._tallies[question.kind]
         if self._options.keep_going or self._has(tally, ENOUGH_IF_UNREADABLE):
@@ -87,9 +102,12 @@ class Watch:
 
     def _diagnosis(self, fault: str, example: Reply) -> tuple[str, str]:
         options = self._options
-        if fault == "truncated":
+        if fault == "truncated" and options.max_tokens is None:
+            fix = "If the model thinks at length, turn that down in extra, or give it more context."
+            return "were cut off, with all the room that they could have", fix
+        if fault == "truncated" and options.max_tokens:
             more_room = f"--set max_tokens={8 * options.max_tokens}"
-            fix = f"Try {more_room}."
+            fix = f"Try {more_room}, or leave max_tokens out."
             if options.backend == "openai" and not example.text:
                 fix = (
                     "The model spent them on thinking. The cheap fix is less thinking: --set "
@@ -103,7 +121,7 @@ class Watch:
             return "came without content on every try", "Check the server, and run again."
         takes_schema = options.backend != "transformers" and not options.structured
         schema = "--set structured=true, " if takes_schema else ""
-        return "cannot be read", (
+        return "cannot be read, even when asked again", (
             f"Try {schema}other templates or another --model. "
             "`propara-eval replies RUN --unparsed` shows them all."
         )

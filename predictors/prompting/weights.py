@@ -8,7 +8,7 @@ from typing import Any
 
 from propara_eval.runs.secrets import Secrets
 
-from .chat import Prompt, digest
+from .chat import Prompt, Sampling, digest
 from .options import Options
 
 
@@ -35,10 +35,20 @@ class Weights:
         return digest(self.description)
 
     @cached_property
+    def name(self) -> str:
+        return name_of(self.identity, self.options.model)
+
+    @cached_property
     def public_name(self) -> str:
         """A hash that no secret goes into."""
         named = {**self.identity, "model": self.options.model, "extra": self.options.extra}
         return digest(Secrets(named).hide(named))[:20]
 
-    def key(self, prompt: Prompt) -> str:
-        return digest([self.description, prompt.key(), self.options.sampling])
+    def key(self, prompt: Prompt, sampling: Sampling) -> str:
+        return digest([self.description, prompt.key(), sampling])
+
+
+def name_of(identity: Mapping[str, Any], model: object) -> str:
+    """A hash of the server and the model's name there, which new weights may keep."""
+    described = {"endpoint": identity.get("endpoint"), "model": model}
+    return digest(Secrets(described).hide(described))

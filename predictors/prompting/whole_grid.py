@@ -12,9 +12,10 @@ from propara_eval.core.documents import Grid, fold
 from propara_eval.tasks.words import aliases
 
 from .chat import Prompt, Reply
+from .examples import NO_EXAMPLES, Examples
 from .questions import WHOLE_GRID, GridRows, Question
-from .reading import STRING, unquoted, unwrap
-from .scaffolds import Replies, Scaffold
+from .reading import STRING, read_answer, unquoted
+from .scaffolds import Place, Replies, Scaffold
 from .templates import Templates
 
 # Each entity's cells. None stands for a list or a cell that could not be read.
@@ -33,6 +34,7 @@ class WholeGrid(Scaffold):
     """The reply is a JSON object with a list of cells for each entity."""
 
     templates: Templates
+    examples: Examples = NO_EXAMPLES
 
     def questions(self, document: Document) -> list[Question]:
         return [Question(document, WHOLE_GRID)]
@@ -46,9 +48,16 @@ class WholeGrid(Scaffold):
             "additionalProperties": False,
         }  # fmt: skip
         shown = {"task": self.task, "sentences": document.sentences, "keys": keys, "length": length}
-        system = self.templates.render(self.templates.grid_system, **shown)
+        worked = [
+            {"sentences": grid.document.sentences, "reply": self.right_reply(question, grid)}
+            for grid in self.examples.whole_for(document)
+        ]
+        system = self.templates.render(self.templates.grid_system, **shown, documents=worked)
         user = self.templates.render("grid", **shown)
         return Prompt(system, user, json.dumps(schema))
+
+    def about(self, question: Question) -> dict[str, Any]:
+        return {"kind": question.kind, "length": self._length(question.document)}
 
     def read(self, question: Question, reply: Reply) -> Rows | None:
         """Each entity's cells. A list of the wrong length is unread: its steps are unclear."""
@@ -62,25 +71,22 @@ class WholeGrid(Scaffold):
         return rows if _cells_read(rows) else None
 
     def is_usable(self, question: Question, reply: Reply) -> bool:
-        """Whether at least four cells in five could be read."""
         cells = len(question.document.entities) * self._length(question.document)
-        return 5 * _cells_read(self.read(question, reply) or {}) >= 4 * cells
+        return _cells_read(self.read(question, reply) or {}) == cells
 
     def tracks(
-        self, document: Document, replies: Replies, counts: Counter[str], key: Grid | None = None
+        self, document: Document, replies: Replies, counts: Counter[str], unanswered: set[Place]
     ) -> list[Any]:
         question, blank = Question(document, WHOLE_GRID), [None] * self._length(document)
         (reply,) = replies[question]
-        rows, right_rows = self.read(question, reply) or {}, self._right_rows(key) if key else {}
-        wrong_answer = self.prompting.kinds[self._rules.kind].wrong_answer
-        tracks = []
-        for name, items in self._lists(document, reply).items():
+        rows, tracks = self.read(question, reply) or {}, []
+        for position, (name, items) in enumerate(self._lists(document, reply).items()):
             cells = rows.get(name) or blank
             counts["wrong_lengths"] += len(items or blank) != len(blank)
-            counts["unanswered_cells"] += cells.count(None)
-            pairs = zip(cells, right_rows.get(name, blank), strict=True)
-            filled = [wrong_answer(right) if cell is None else cell for cell, right in pairs]
-            tracks.append(self._rules.track_of(filled, counts))
+            # The state before step 1 counts with that step.
+            steps = enumerate(cells, 1 - self._rules.extra_cells)
+            unanswered.update((position, max(step, 1)) for step, cell in steps if cell is None)
+            tracks.append(self._rules.track_of(cells, counts))
         return tracks
 
     def right_reply(self, question: Question, grid: Grid) -> str:
@@ -107,9 +113,14 @@ class WholeGrid(Scaffold):
         return {key: list(self._rules.cells_of(track)) for key, track in named}
 
     def _lists(self, document: Document, reply: Reply) -> dict[str, list[str] | None]:
-        keys, found = grid_keys(document), unwrap(reply)
-        text = "\n".join([*found.rivals, found.answer]) if found else ""
-        return dict(zip(keys, read_rows(text, keys), strict=True))
+        keys = grid_keys(document)
+
+        def read(text: str) -> list[list[str] | None] | None:
+            lists = read_rows(text, keys)
+            return lists if any(lists) else None
+
+        lists = read_answer(reply, read, str, reasoning=False) or [None] * len(keys)
+        return dict(zip(keys, lists, strict=True))
 
     def _length(self, document: Document) -> int:
         return document.steps + self._rules.extra_cells
@@ -133,7 +144,7 @@ def grid_keys(document: Document) -> list[str]:
 
 
 def read_rows(text: str, keys: Sequence[str]) -> list[list[str] | None]:
-    """Each key's list, from JSON that may be wrapped in prose, malformed or cut off.
+    """Each key's list, from JSON that may be wrapped in prose, or malformed.
 
     A key has no list if the reply leaves it out, or gives two that differ.
     """

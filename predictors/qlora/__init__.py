@@ -9,6 +9,7 @@ from annotated_types import Ge, Gt, Le
 
 from propara_eval import Document, Gold, InputError
 from propara_eval.core.errors import require
+from propara_eval.data.task import Conventions
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Learns
 
 from ..finetuning.base import FineTuned
@@ -17,6 +18,8 @@ from ..prompting import presets, reading
 from ..prompting.backends.local import ADAPTER_CONFIG
 from ..prompting.options import CacheFile, KeepGoing, Offline, PromptFolder, TensorParallel
 from ..prompting.scaffolds import refuse_blind_prompts
+from ..prompting.tasks.cells import TEMPLATES
+from ..prompting.templates import Templates
 
 if TYPE_CHECKING:
     from .workload import Workload
@@ -65,7 +68,7 @@ class Qlora(FineTuned):
         "transformers"
     )
     temperature: Annotated[float | None, "By default the scaffold's.", Ge(0)] = None
-    max_tokens: Annotated[int | None, "The longest reply; by default the scaffold's.", Ge(1)] = None
+    max_tokens: Annotated[int | None, "A fixed limit on a reply's length.", Ge(1)] = None
     samples: Annotated[int | None, "selfcons: the replies that vote; by default 8.", Ge(1)] = None
     cache: CacheFile = None
     decode_batch_size: Annotated[int | None, "The most replies written at once.", Ge(1)] = None
@@ -95,9 +98,6 @@ class Qlora(FineTuned):
     def set_attempt(self, attempt: Attempt) -> None:
         self.prompter.set_attempt(attempt)
 
-    def set_answer_key(self, gold: Gold) -> None:
-        self.prompter.set_answer_key(gold)
-
     def is_trained(self, train: Gold, dev: Gold | None) -> bool:
         return bool(self._replayed) or super().is_trained(train, dev)
 
@@ -113,7 +113,10 @@ class Qlora(FineTuned):
         if self._replayed:
             return self._replayed.record.provenance
         note = {"note": self.prompter.note} if self.prompter.note else {}
-        return {**super().provenance(), "prompt_hash": self.prompter.templates.hash, **note}
+        # It is part of a checkpoint's recipe, so it must outlast changes to the packaged wording.
+        # `usage` has the hash of the wording that was used.
+        first_wording = Templates.packaged(TEMPLATES, Conventions(), self.prompts, "")
+        return {**super().provenance(), "prompt_hash": first_wording.hash, **note}
 
     def learn(self, train: Gold, dev: Gold | None, checkpoint: Checkpoint) -> None:
         if not checkpoint.outcome:

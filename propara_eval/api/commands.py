@@ -64,7 +64,9 @@ def score(
         notices += resampler.warnings
     else:
         scores = mean_of(seeds)
-    return replace(scores, notices=tuple(notices), warnings=tuple(system.warnings))
+    return replace(
+        scores, notices=tuple(notices), warnings=tuple(system.faults), unanswered=system.unanswered
+    )
 
 
 def run(

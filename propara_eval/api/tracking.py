@@ -61,7 +61,7 @@ def load_tracker(
             "choose another --predictor, such as rules."
         )
     values = kind.resolve(given)
-    learns_now = kind.learns and not issubclass(kind.factory, Restores)
+    learns_now = kind.learns(values) and not issubclass(kind.factory, Restores)
     training = load_training(train) if learns_now else None
     if training and training.train.task != "location":
         raise InputError(f"{train} has no locations to learn from. Choose another --train.")
@@ -108,6 +108,6 @@ def _track(
         grids, name, model, Gold("your text", None, "location", (unlabelled,), has_labels=False)
     )
     if unanswered := usage_of(model).get("unanswered_cells"):
-        notify(f"{counted(unanswered, 'question')} got no usable reply, so the grid has guesses.")
+        notify(f"{counted(unanswered, 'cell')} got no usable reply, and so no event.")
     grid: LocationGrid = grids[0]
     return grid

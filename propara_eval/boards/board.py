@@ -14,7 +14,7 @@ from ..scoring.comparison import Comparison, compare_scores, estimate_of
 from ..scoring.resampling import Pair, Resampler
 from ..scoring.scores import RESAMPLES, resampler_for, signature_of_all
 from ..systems.rows import Row
-from ..systems.system import System
+from ..systems.system import System, refuse_mixed_readers
 from .columns import Column
 from .reported import decimals, doubts_about
 
@@ -42,6 +42,9 @@ class Board:
     digits: int
     # The rows that are tested against each other, in every column.
     pairs: Sequence[Pair] = ()
+
+    def __post_init__(self) -> None:
+        refuse_mixed_readers(self.systems)
 
     @classmethod
     def of(

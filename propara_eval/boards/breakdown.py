@@ -16,7 +16,7 @@ from ..scoring.breakdown import Breakdown, Rate, Slice, break_down
 from ..scoring.explanation import explain_scores
 from ..scoring.scores import JSON_DIGITS, rounded
 from .board import Board
-from .comparison import letter
+from .comparison import UNANSWERED_HEADING, letter
 
 FORMATS = ("csv", "latex", "svg")
 _NOTE = "n is the number of cases. Brackets hold 95% intervals, which no correction has widened."
@@ -34,6 +34,7 @@ _SHAPES = (
     "m0-5l5 5-5 5-5-5z",
 )
 _CHART_NOTE = "Bars are 95% intervals. A hollow mark has too few cases or documents for one."
+_CROSS_NOTE = "A cross is the percentage of the group's cases that the model left unanswered."
 
 # A series' colour and shape.
 _Look = tuple[str, str]
@@ -41,7 +42,10 @@ _Look = tuple[str, str]
 
 def breakdown_of(board: Board) -> Breakdown:
     """For the rows of a comparison, and the pairs that it tests."""
-    explained = [list(map(explain_scores, system.scores)) for system in board.systems]
+    explained = [
+        [seed.with_unanswered(explain_scores(seed.scores)) for seed in system.seeds]
+        for system in board.systems
+    ]
     resampler = board.resampling.of(board.golds[0])
     return break_down(explained, board.pairs, resampler, board.same_seeds(0))
 
@@ -84,11 +88,13 @@ def _flat_records(breakdown: Breakdown, names: Sequence[str]) -> list[Record]:
     for key, rates in breakdown.rates.items():
         rated = [(name, "", rate) for name, rate in zip(names, rates, strict=True)]
         rated += [(names[a], names[b], gap) for (a, b), gap in breakdown.differences[key].items()]
-        for name, other, (cases, value, interval) in rated:
+        for name, other, (cases, value, interval, unanswered) in rated:
             cases = int(cases) if cases.is_integer() else round(cases, JSON_DIGITS)
             low, high = rounded(interval) or (None, None)
             record: Record = {**key._asdict(), "system": name, "less": other, "cases": cases}
             record |= {"rate": value and round(value, JSON_DIGITS), "low": low, "high": high}
+            if _has_unanswered(breakdown):
+                record["unanswered"] = unanswered and round(unanswered, JSON_DIGITS)
             records.append(record)
     return records
 
@@ -101,8 +107,8 @@ def system_table(breakdown: Breakdown) -> list[Table]:
         rows.append([by, group])
         for measure in measures:
             (rate,) = breakdown.rates.get(Slice(by, group, measure), [Rate(0, None, None)])
-            rows[-1] += _cells(rate)
-    columns = ["by", "group", *(heading for measure in measures for heading in ("n", measure))]
+            rows[-1] += _cells(rate, breakdown)
+    columns = ["by", "group", *(each for name in measures for each in _headings(name, breakdown))]
     return [Table("Where it fails", columns, rows, [_NOTE], digits=1)] if rows else []
 
 
@@ -115,11 +121,15 @@ def comparing_tables(breakdown: Breakdown) -> list[Table]:
         for key in keys:
             rows.append([key.by, key.group])
             for rate in breakdown.rates[key]:
-                rows[-1] += _cells(rate)
+                rows[-1] += _cells(rate, breakdown)
             for gap in breakdown.differences[key].values():
                 rows[-1].append(Figure(gap.value, gap.interval, is_difference=True))
         systems = range(len(breakdown.rates[keys[0]]))
-        columns = ["by", "group", *(heading for i in systems for heading in ("n", letter(i)))]
+        columns = [
+            "by",
+            "group",
+            *(each for i in systems for each in _headings(letter(i), breakdown)),
+        ]
         columns += [f"{letter(a)} - {letter(b)}" for a, b in breakdown.differences[keys[0]]]
         tables.append(Table(measure.capitalize(), columns, rows, [_NOTE], digits=1))
     return tables
@@ -130,6 +140,11 @@ def breakdown_records(breakdown: Breakdown, names: Sequence[str]) -> list[dict[s
     for key, rates in breakdown.rates.items():
         systems = [
             {"system": name, "cases": rate.cases, **_fields("rate", rate)}
+            | (
+                {}
+                if rate.unanswered is None
+                else {"unanswered": round(rate.unanswered, JSON_DIGITS)}
+            )
             for name, rate in zip(names, rates, strict=True)
         ]
         pairs = [
@@ -144,8 +159,17 @@ def _measures(breakdown: Breakdown) -> list[str]:
     return sorted({key.measure for key in breakdown.rates})
 
 
-def _cells(rate: Rate) -> list[Cell]:
-    return [count(rate.cases), Figure(rate.value, rate.interval)]
+def _has_unanswered(breakdown: Breakdown) -> bool:
+    return any(rate.unanswered for rates in breakdown.rates.values() for rate in rates)
+
+
+def _headings(name: str, breakdown: Breakdown) -> list[str]:
+    return ["n", name, *[UNANSWERED_HEADING] * _has_unanswered(breakdown)]
+
+
+def _cells(rate: Rate, breakdown: Breakdown) -> list[Cell]:
+    unanswered = [Figure(rate.unanswered)] * _has_unanswered(breakdown)
+    return [count(rate.cases), Figure(rate.value, rate.interval), *unanswered]
 
 
 def _fields(key: str, rate: Rate) -> dict[str, Any]:
@@ -171,6 +195,7 @@ def _chart(breakdown: Breakdown, names: Sequence[str], notes: Sequence[str]) -> 
             parts += [*_panel(breakdown, by, measure, looks), "</g>"]
         top += _PANEL_HEIGHT
     width = _PANEL_WIDTH * len(measures)
+    notes = [_CROSS_NOTE, *notes] if _has_unanswered(breakdown) else notes
     for line in (line for note in (_CHART_NOTE, *notes) for line in wrap(note, width // 5)):
         parts.append(_text(4, top + 4, line, "start", 'font-size="9" fill="#555"'))
         top += 11
@@ -214,6 +239,9 @@ def _series(
             low, high = map(_y, interval)
             yield f'<path d="M{x:.1f} {low:.1f}V{high:.1f}" {stroke} stroke-width="1.5"/>'
         yield _mark(x, y, look, is_filled=bool(interval))
+    for x, rate in points:
+        if rate.unanswered:
+            yield f'<path d="M{x:.1f} {_y(rate.unanswered):.1f}m-3-3l6 6m0-6l-6 6" {stroke}/>'
 
 
 def _y(rate: float) -> float:

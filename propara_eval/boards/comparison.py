@@ -18,7 +18,11 @@ from ..systems.system import System, benchmark_of, golds_of, notices_about
 from .board import Board, Resampling
 from .columns import chosen_columns
 
+UNANSWERED_HEADING = "unanswered %"
 _SMALLEST_P = 0.0001
+# Few cells hold an event. A right system that is silent only on those loses up to 4.2 points of
+# a headline metric for each percent of cells unanswered (recipe locations, dev).
+_POINTS_PER_PERCENT = 5
 _COMPARE_NOTES = (
     "Brackets hold 95% intervals. Letters name the systems that a score beats, at p (Holm) < "
     f"{SIGNIFICANCE}.",
@@ -161,6 +165,11 @@ def comparison_tables(board: Board) -> list[Table]:
     names = [row.name for row in board.rows]
     figures = board.figures(intervals=True, marking=beaten_letters)
     systems: list[list[Cell]] = [[letter(i), name, *figures[i]] for i, name in enumerate(names)]
+    headings = ["", "system", *comparison.metrics]
+    if any(system.unanswered is not None for system in board.systems):
+        headings.append(UNANSWERED_HEADING)
+        for row, system in zip(systems, board.systems, strict=True):
+            row.append(Figure(system.unanswered))
     pairs: list[list[Cell]] = [
         [
             test.metric,
@@ -173,9 +182,9 @@ def comparison_tables(board: Board) -> list[Table]:
         for test in comparison.tests
     ]
     first_metric = [test for test in comparison.tests if test.metric == comparison.metrics[0]]
-    verdicts = [_verdict(test, names, comparison.evidence, digits) for test in first_metric]
+    verdicts = [_verdict(test, board, names, digits) for test in first_metric]
     return [
-        Table("", ["", "system", *comparison.metrics], systems, digits=digits),
+        Table("", headings, systems, digits=digits),
         Table(
             "",
             ["metric", "pair", "difference", "detectable", "p", "p (Holm)"],
@@ -192,7 +201,19 @@ def _p_figure(p: float, is_best: bool = False) -> Figure:
     return Figure(max(p, _SMALLEST_P), digits=4, is_best=is_best, is_bound=round(p, 4) == 0)
 
 
-def _verdict(test: PairedTest, names: Sequence[str], evidence: str, digits: int) -> str:
+def _verdict(test: PairedTest, board: Board, names: Sequence[str], digits: int) -> str:
+    verdict = _finding(test, names, board.comparisons[0].evidence, digits)
+    lower = test.second if test.difference > 0 else test.first
+    percent = board.systems[lower].unanswered or 0.0
+    if not (test.difference and abs(test.difference) <= _POINTS_PER_PERCENT * percent):
+        return verdict
+    return (
+        f"{verdict} But {names[lower]} left {percent:.1f}% unanswered, which could "
+        "account for the difference."
+    )
+
+
+def _finding(test: PairedTest, names: Sequence[str], evidence: str, digits: int) -> str:
     first, second = names[test.first], names[test.second]
     if test.p_holm < SIGNIFICANCE:
         better, worse = (first, second) if test.difference > 0 else (second, first)
@@ -226,9 +247,11 @@ def pair_records(board: Board) -> list[dict[str, Any]]:
             value, _, interval, _ = comparison.estimates[system][test.metric]
             record[side], record[f"{side}_score"] = names[system], round(value or 0, JSON_DIGITS)
             record[f"{side}_ci"] = rounded(interval)
+            if (percent := board.systems[system].unanswered) is not None:
+                record[f"{side}_unanswered"] = round(percent, JSON_DIGITS)
         record["difference"] = round(test.difference, JSON_DIGITS)
         record |= {"p": test.p, "p_holm": test.p_holm}
         record["difference_ci"] = rounded(test.interval)
         record["detectable"] = test.detectable and round(test.detectable, JSON_DIGITS)
-        records.append(record | {"verdict": _verdict(test, names, comparison.evidence, 2)})
+        records.append(record | {"verdict": _verdict(test, board, names, 2)})
     return records

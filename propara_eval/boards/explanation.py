@@ -98,6 +98,7 @@ def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
         found, own = explain_predictions(
             seed.predictions, seed.gold, allow_missing=seed.allow_missing
         )
+        found = seed.with_unanswered(found)
         by_seed.append([each._replace(seed=label) for each in found] if has_seeds else found)
         notices += own
     if has_seeds:

@@ -16,7 +16,7 @@ from ..systems.names import REPLICA, distinct_labels
 from ..systems.system import Seed, System, caveats
 from .board import Board, Resampling
 from .columns import Column, chosen_metrics
-from .comparison import beaten_letters, letter
+from .comparison import UNANSWERED_HEADING, beaten_letters, letter
 from .scores import label_of
 
 SECTION = "Recomputed from predictions"
@@ -112,6 +112,8 @@ class Ranking:
         extras: dict[str, list[Cell]] = {}
         if any(len(entry.seeds) > 1 for entry in entries):
             extras["seeds"] = [count(len(entry.seeds)) for entry in entries]
+        if any(entry.unanswered is not None for entry in entries):
+            extras[UNANSWERED_HEADING] = [Figure(entry.unanswered, digits=1) for entry in entries]
         if any(entry.cost is not None for entry in entries):
             extras["cost ($)"] = [Figure(entry.cost, digits=2) for entry in entries]
         rows: list[list[Cell]] = []

@@ -30,6 +30,8 @@ def score_tables(scores: Scores, digits: int = 2) -> list[Table]:
     notes = ["Brackets hold 95% confidence intervals."] if any(scores.intervals.values()) else []
     if scores.gold.caveat:
         notes.append(scores.gold.caveat)
+    if scores.unanswered is not None:
+        notes.append(f"Unanswered: {scores.unanswered:.{digits}f}% of the cells.")
     notes += [*scores.warnings, scores.signature]
     tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *notes])
     return [replace(table, digits=digits) for table in tables]

@@ -175,6 +175,7 @@ class Benchmark:
     def _notes(self) -> Iterator[str]:
         yield from (*caveats(self.entries), *leak_notes(self.entries))
         for entry in self.entries:
+            yield from replace(entry, label=entry.name).warnings
             if entry.published and entry.published.note:
                 yield f"{entry.name}: {entry.published.note}."
         yield from dict.fromkeys(w for each in self.rankings for w in each.against_best.warnings)

@@ -46,7 +46,7 @@ def replies(
         total += 1
         if not gold.has_labels:
             exchange = exchange._replace(gold=None, right=None)
-        if (wrong and exchange.right) or (unparsed and exchange.usable):
+        if (wrong and (exchange.right or exchange.asked_again)) or (unparsed and exchange.usable):
             continue
         shown += 1
         options.emit(f"{json.dumps(exchange._asdict())}\n" if as_json else _as_text(exchange))
@@ -68,7 +68,7 @@ def _as_text(exchange: Exchange) -> str:
     elif exchange.usable:
         verdict = "answered" if exchange.right is None else "wrong"
     else:
-        verdict = "no answer"
+        verdict = "asked again" if exchange.asked_again else "no answer"
     parts = [(message["role"], message["content"]) for message in exchange.messages]
     parts += [("thinking", exchange.reasoning)] if exchange.reasoning else []
     parts += [

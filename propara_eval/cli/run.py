@@ -190,6 +190,8 @@ def _say_if_unranked(outcome: "Outcome") -> None:
     if why := "; ".join(record.warnings):
         hint = "" if record.overlap else f" See `propara-eval replies {folder} --unparsed`."
         notify(f"The run in {folder} is not ranked: {why}.{hint}")
+    elif record.unanswered_percent:
+        notify(f"{record.unanswered_percent:.1f}% of {record.what_is_unanswered}.")
 
 
 def _as_dict(outcome: "Outcome", experiment: "Experiment") -> dict[str, object]:
@@ -227,7 +229,9 @@ def predictors(
         except Exception as error:  # Someone else's broken package must not hide the rest.
             notify(f"{name} does not load: {error}")
             continue
-        rows.append([name, ", ".join(found.tasks), "yes" if found.learns else "", found.summary])
+        rows.append(
+            [name, ", ".join(found.tasks), "yes" if found.learns({}) else "", found.summary]
+        )
     print_tables([Table("", ["predictor", "tasks", "learns", ""], rows)])
 
 

@@ -29,6 +29,9 @@ class Case(NamedTuple):
     is_right: bool
     # Its group in each way of breaking results down, such as {"event": "move"}.
     groups: Mapping[str, str]
+    # The indexes of its step and of its entity.
+    step: int = 0
+    entity: int = 0
 
 
 class Mismatch(str):
@@ -59,6 +62,8 @@ class Explanation(NamedTuple):
     tracks: Sequence[TrackPair] = ()
     # Which seed's predictions these are, if the system has several.
     seed: str = ""
+    # If a model was asked for them: the cells that it left unanswered, as a record has them.
+    unanswered: Sequence[str] | None = None
 
     @property
     def heading(self) -> str:

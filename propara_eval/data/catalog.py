@@ -1,7 +1,7 @@
 """Finding and loading data sets, by name or by path."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from .added import added_names, open_added
 from .gold_files import find_splits, read_gold_file, sentences_beside
 from .source import STANDARD_INPUT
 from .subsets import pooled
-from .task import DEFAULT_GOLD, DataSet, Importer, all_tasks, find_task
+from .task import DEFAULT_GOLD, Conventions, DataSet, Importer, all_tasks, find_task
 
 
 def built_in_datasets() -> Iterator[DataSet]:
@@ -83,6 +83,12 @@ def title_of_source(source: str) -> str:
 
 def description_of(gold: Gold) -> str:
     return open_dataset(gold.name).description if is_named(gold.name) else ""
+
+
+def conventions_of(task: str, families: Sequence[str]) -> Conventions:
+    """Those of the benchmark that these metrics mark, which its copies and editions share."""
+    alike = (each for each in find_task(task).datasets if each.families == tuple(families))
+    return next((each.conventions for each in alike), Conventions())
 
 
 def is_at_hand(dataset: DataSet) -> bool:

@@ -30,6 +30,8 @@ class InspectLog(NamedTuple):
     details: dict[str, Any]
     # How many replies there were, and how many were faulty, under the keys of a run's usage.
     counts: dict[str, int]
+    # As a run's record has them. None in a log that does not say.
+    unanswered: dict[str, list[str]] | None
     documents: int
     # The planned settings that were not sent. None if the log shows no request.
     dropped: list[str] | None
@@ -74,7 +76,13 @@ def read_inspect_log(path: PathLike) -> InspectLog:
         dropped = [key for key in _DROPPABLE if key in sampling and not _holds(request, key)]
         sampling = {key: value for key, value in sampling.items() if key not in dropped}
     details = details | {"settings": details["settings"] | sampling}
-    return InspectLog(predictions, log.eval.model, details, dict(counts), len(scores), dropped)
+    kept = {str(s.id): s.scores[SCORER].metadata or {} for s in log.samples or () if s.scores}
+    unanswered = None
+    if all("unanswered" in metadata for metadata in kept.values()):
+        unanswered = {id: each["unanswered"] for id, each in kept.items() if each["unanswered"]}
+    return InspectLog(
+        predictions, log.eval.model, details, dict(counts), unanswered, len(scores), dropped
+    )
 
 
 def _first_request(name: str, sample_id: int | str) -> dict[str, Any] | None:

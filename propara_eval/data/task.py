@@ -34,6 +34,15 @@ class Format(NamedTuple):
     labels_key: str | None = None
 
 
+class Conventions(NamedTuple):
+    """How a data set was labelled, as its train split shows. Prompts tell this to a model."""
+
+    rules: Sequence[str] = ()
+    # If its answers draw on a set of labels: what those are, and the commonest of them, in order.
+    labels_are: str = ""
+    labels: str = ""
+
+
 @dataclass(frozen=True)
 class DataSet:
     name: str
@@ -59,6 +68,7 @@ class DataSet:
     description: str = ""
     # Maps a part of a model's name to a warning that such models have seen some of the test text.
     leaks: Mapping[str, str] = field(default_factory=dict)
+    conventions: Conventions = field(default_factory=Conventions)
 
     @property
     def attribution(self) -> str:

@@ -1,5 +1,6 @@
 """An experiment is an `--out` folder. Its runs share one store, and so their replies and a cap."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,9 @@ from .plan import Job
 from .protocol import Attempt
 from .record import ATTEMPT, RECORD, RunRecord, folder_name, holds_a_result, record_in
 from .store import Account, account_in, bills_in
+
+# The end of a run's folder name, which releases have made in different ways.
+_HASH = re.compile(r"_[0-9a-f]{6}$")
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Experiment:
         with suppress(Exception):  # The run itself will say what is wrong.
             wanted = new_record(job, job.build(), self.out)
             stopped = record_in(self.attempt_at(self.folder_for(wanted), is_dry=True).folder)
-            if stopped and not stopped.has_ended and stopped.name == wanted.name:
+            if stopped and not stopped.has_ended and stopped.run_id == wanted.run_id:
                 return stopped.forced
         return None
 
@@ -84,5 +88,6 @@ def runs_in(out: Path) -> Iterator[tuple[Path, RunRecord]]:
 def _swept_runs(out: Path) -> Iterator[tuple[Path, RunRecord]]:
     """Those in the subfolders that a sweep gave them. Any other is an experiment of its own."""
     for path in sorted(out.glob(f"*/{RECORD}")):
-        if (record := record_in(path.parent)) and path.parent.name == folder_name(record):
+        record = record_in(path.parent)
+        if record and _HASH.sub("", path.parent.name) == _HASH.sub("", folder_name(record)):
             yield path.parent, record

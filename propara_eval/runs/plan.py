@@ -117,22 +117,23 @@ def plan(
         raise unknown_name(f"setting of {listing(predictors)} called", unknown.pop(), known)
     if seeds and "seed" not in known:
         notify(f"--seed has no effect on {listing(predictors)}.")
-    if trains and not any(kind.learns for kind in types):
+    if trains and not any(kind.learns(given) for kind in types):
         notify(f"--train has no effect on {listing(predictors)}.")
     tested = {source: _require_text(load_corpus(source, split)) for source in map(canonical, golds)}
     training_on = cache(load_training)
     jobs, skipped = [], []
     for kind, (source, gold) in product(types, tested.items()):
-        learns_elsewhere = kind.learns and split != CROSS_VALIDATION
+        learns = kind.learns(given)
+        learns_elsewhere = learns and split != CROSS_VALIDATION
         named = list(map(training_on, trains)) if learns_elsewhere else []
-        if why := _why_not(kind, source, gold, split, named):
+        if why := _why_not(kind, source, gold, named if learns_elsewhere else None):
             skipped.append(f"{kind.name} cannot run on {source}: {why}.")
             continue
         trainings: list[Training | None] = [None]
-        if kind.learns and split == CROSS_VALIDATION:
+        if learns and split == CROSS_VALIDATION:
             _check_cross_validation(gold, source, trains, given, folds)
             trainings = [Training(source, gold, None)]
-        elif kind.learns:
+        elif learns:
             loaded = map(training_on, dict.fromkeys(trains or [source]))
             trainings = [training for training in loaded if training.train.task == gold.task]
         for training, values in product(trainings, _variants(kind, given, models, seeds)):
@@ -146,11 +147,12 @@ def plan(
 
 
 def _why_not(
-    kind: PredictorType, source: str, gold: Gold, split: str, trainings: Sequence[Training]
+    kind: PredictorType, source: str, gold: Gold, trainings: Sequence[Training] | None
 ) -> str | None:
+    """`trainings` are those that --train names; or None, if the job needs none."""
     if gold.task not in kind.tasks:
         return f"it predicts {' or '.join(kind.tasks)}, and the labels there are {gold.task}"
-    if not kind.learns or split == CROSS_VALIDATION:
+    if trainings is None:
         return None
     if not trainings and "train" not in splits_of(source):
         return f"it learns, and {gold.name} has no train split. Pass --train"

@@ -1,6 +1,7 @@
 """Taking a predictor's output and checking it as it comes, for a whole split or by folds."""
 
 import shutil
+from collections import ChainMap
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +16,7 @@ from ..data.subsets import Fold
 from ..data.task import find_task
 from .plan import Job
 from .protocol import Attempt, HasUsage, KeepsReplies, Predictor
-from .record import DECISIVE_USAGE
+from .record import DECISIVE_USAGE, UNANSWERED
 from .secrets import Secrets
 from .store import Store
 
@@ -24,7 +25,8 @@ FINISHED_FOLDS = "folds"
 FORMAT_VERSION = 1
 
 _ADDED_UP = (
-    "cost", "spent", "requests", "replies", "refused", "truncated", "unparsed", "training_seconds",
+    "cost", "spent", "requests", "replies", "refused", "truncated", "unparsed", "asked_again",
+    "not_asked_again", "unanswered_cells", "training_seconds",
 )  # fmt: skip
 _NO_MORE: Any = object()
 
@@ -37,8 +39,6 @@ def predict_into(grids: list[Grid], name: str, predictor: Predictor, gold: Gold)
     fix = "predict(documents) must yield one list of tracks for each document, in order."
     task = find_task(gold.task)
     notices: dict[str, None] = {}
-    if gold.has_labels and isinstance(predictor, KeepsReplies):
-        predictor.set_answer_key(gold)
     with progress_bar() as bar:
         progress = bar.add_task(f"{name} on {gold.label}", total=len(gold.grids))
         answers = iter(predictor.predict(gold.documents) or ())
@@ -99,7 +99,10 @@ class CrossValidation:
             for key in _ADDED_UP:
                 if isinstance(fold_usage.get(key), int | float):
                     usage[key] = usage.get(key, 0) + fold_usage[key]
-        return usage | {"by_fold": self._usages} if any(self._usages) else {}
+        by_fold = [dict(each) for each in self._usages]
+        if any(UNANSWERED in each for each in by_fold):
+            usage[UNANSWERED] = dict(ChainMap(*(each.pop(UNANSWERED, {}) for each in by_fold)))
+        return usage | {"by_fold": by_fold} if any(by_fold) else {}
 
     def clean_up(self) -> None:
         shutil.rmtree(self._folder)
@@ -111,8 +114,10 @@ class CrossValidation:
         # The record is written last, so it marks a fold as finished.
         record = self._folder / f"{number}.json"
         predictions = self._folder / f"{number}.{task.prediction_format.suffix}"
-        if record.exists():
+        # A prompted model's fold is read again from the store, which knows whose replies count.
+        if record.exists() and not issubclass(self._job.predictor.factory, KeepsReplies):
             usage = read_versioned(record, FORMAT_VERSION, _FoldRecord).usage
+            usage |= {"spent": 0} if "spent" in usage else {}
             with suppress(InputError):  # It held out other documents, so it is made again.
                 stored = load_predictions(predictions, fold.test)
                 notify(f"Fold {number} of {self._job.folds} is done already.")

@@ -35,6 +35,8 @@ class Declarations(NamedTuple):
     version: object = 1
     # The settings that cannot change a prediction.
     operational: Collection[str] = ()
+    # The setting without which it does not learn, although it has `fit`.
+    learns_if: str | None = None
     # The settings whose values must not be recorded.
     secrets: Collection[str] = ()
     # The settings that act only after training, and so are not kept in a checkpoint.
@@ -82,7 +84,10 @@ class HasProvenance(Protocol):
 @runtime_checkable
 class HasUsage(Protocol):
     def usage(self) -> Mapping[str, Any]:
-        """Counts to record and show after a run. The leaderboard reads `cost`, in US dollars."""
+        """Counts to record and show after a run. The leaderboard reads `cost`, in US dollars.
+
+        `UNANSWERED` in it goes into the record's field of that name.
+        """
 
 
 @runtime_checkable
@@ -192,6 +197,8 @@ class Exchange(NamedTuple):
     model: str | None = None
     tokens: Mapping[str, int] | None = None
     sent: Mapping[str, Any] | None = None
+    # Whether the question was asked again after this reply.
+    asked_again: bool = False
 
 
 @runtime_checkable
@@ -233,6 +240,3 @@ class KeepsReplies(Protocol):
     def set_earlier(self, earlier: Earlier) -> None: ...
 
     def set_attempt(self, attempt: Attempt) -> None: ...
-
-    def set_answer_key(self, gold: Gold) -> None:
-        """It serves only to make sure that an unusable reply counts as a wrong answer."""

@@ -32,6 +32,9 @@ TEMPLATES = "templates.json"
 # A rerun writes to this subfolder, and replaces the earlier result only when it has finished.
 ATTEMPT = "attempt"
 
+# The key under which a predictor's usage gives the record's `unanswered`.
+UNANSWERED = "unanswered"
+
 Status = Literal["running", "finished", "limited", "partial", "failed"]
 
 # The usage keys that tell systems apart, such as which model the server really used.
@@ -43,6 +46,8 @@ _OPERATIONAL = (
     "gradient_checkpointing", "max_length", "check_memory", "decode_batch_size",
     "api_key_env", "allow_slow",
 )  # fmt: skip
+# The percentage of unanswered cells above which a run is not ranked.
+_MOST_UNANSWERED = 20
 _IGNORED_PROVENANCE = ("note", "seed")
 _PACKAGES = {
     "numpy": "numpy", "sklearn": "scikit-learn", "openai": "openai", "torch": "torch",
@@ -93,6 +98,8 @@ class RunRecord:
     details_only: str | None = None
     # `identity.py` makes it. Two runs that share it give the same predictions.
     run_id: str | None = None
+    # For a prompted model: the cells that it gave no answer for, as core/unanswered.py says.
+    unanswered: dict[str, list[str]] | None = None
     # The runs that one `--force` makes again share this, so that it can be stopped and resumed.
     forced: str | None = None
     # For each path in the record, the way to it from the run's folder.
@@ -128,13 +135,27 @@ class RunRecord:
         found = list(self.faults)
         if self.overlap:
             found.append(f"{self.overlap:,} of the tested documents are in its training data")
-        replies, *faulty = (self.usage.get(key) for key in ("replies", "refused", "unparsed"))
-        unusable = sum(count for count in faulty if isinstance(count, int))
-        if isinstance(replies, int) and 5 * unusable > replies:
-            found.append(
-                f"{unusable:,} of its {replies:,} replies are unusable, which is over a fifth"
-            )
+        if (percent := self.unanswered_percent) and percent > _MOST_UNANSWERED:
+            found.append(f"{percent:.1f}% of {self.what_is_unanswered}, which is over a fifth")
         return found
+
+    @property
+    def unanswered_percent(self) -> float | None:
+        """None unless it prompted a model."""
+        percent = self.usage.get("unanswered_percent")
+        return percent if isinstance(percent, int | float) else None
+
+    @property
+    def what_is_unanswered(self) -> str:
+        """Earlier releases counted only replies."""
+        return "its replies are unusable" if self.unanswered is None else "its cells are unanswered"
+
+    @property
+    def reader(self) -> int | None:
+        """The version of the code that read its replies, if it has any."""
+        unnamed = 1 if "unparsed" in self.usage else None
+        version = self.provenance.get("reader_version", self.usage.get("reader_version", unnamed))
+        return version if isinstance(version, int) else None
 
     @property
     def is_a_real_seed(self) -> bool:
@@ -181,6 +202,13 @@ def upgrade(record: RunRecord) -> RunRecord:
         # `batch_size` changes what training gives, but not what a prompted model replies.
         also_operational = ("batch_size",) if "concurrency" in record.settings else ()
         record.system_id = system_id(record.without_secrets(), (*_OPERATIONAL, *also_operational))
+    if record.unanswered is None and record.usage.get("replies") and "unparsed" in record.usage:
+        # Only its replies were counted, and not its cells.
+        unusable = record.usage["unparsed"] + record.usage.get("refused", 0)
+        record.usage.setdefault("unanswered_percent", 100 * unusable / record.usage["replies"])
+    if (record.reader or 4) < 4 and record.predictor and "max_tokens=" not in record.name:
+        # Its name would show a limit that the user had set, so this one was the default.
+        record.settings["max_tokens"] = None
     return record
 
 

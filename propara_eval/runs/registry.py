@@ -32,9 +32,12 @@ class PredictorType:
     def summary(self) -> str:
         return (self.factory.__doc__ or "").strip().partition("\n")[0]
 
-    @property
-    def learns(self) -> bool:
-        return callable(getattr(self.factory, "fit", None))
+    def learns(self, given: Mapping[str, object]) -> bool:
+        """With these settings, and its defaults for the rest."""
+        if (name := self.declared.learns_if) and name in given:
+            return bool(self.settings[name].parse(given[name]))
+        has_fit = callable(getattr(self.factory, "fit", None))
+        return has_fit and (name is None or bool(self.settings[name].default))
 
     @cached_property
     def settings(self) -> dict[str, Setting]:

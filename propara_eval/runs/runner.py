@@ -13,6 +13,7 @@ from ..core.documents import Document, Grid
 from ..core.errors import InputError
 from ..core.files import locked, write_atomically
 from ..core.gold import Gold
+from ..core.unanswered import percent_of
 from ..data.task import find_task
 from ..scoring.scores import Scores, score, unscored
 from .experiment import Experiment
@@ -24,6 +25,7 @@ from .protocol import Attempt, Estimates, Forecast, Forecasts, Learns, Predictor
 from .record import (
     ATTEMPT,
     PARTIAL_PREDICTIONS,
+    UNANSWERED,
     RunRecord,
     digest,
     hardware,
@@ -76,7 +78,8 @@ def run_job(job: Job, experiment: Experiment) -> Outcome:
         scores = judge(record.predictions_in(folder), job.tested)
     notify(*scores.notices)
     warnings = tuple(f"{record.name}: {why}." for why in record.warnings)
-    return Outcome(folder, record, replace(scores, warnings=warnings), is_new=done is None)
+    scores = replace(scores, warnings=warnings, unanswered=record.unanswered_percent)
+    return Outcome(folder, record, scores, is_new=done is None)
 
 
 def _finished(
@@ -85,6 +88,9 @@ def _finished(
     """The record in the folder, if it is of this very run and its predictions are whole."""
     stored = record_in(folder)
     if not (stored and stored.has_ended and experiment.forced in (None, stored.forced)):
+        return None
+    # Offline, a question cannot be asked again, so such a run leaves work for one that is not.
+    if stored.usage.get("not_asked_again") and not job.settings.get("offline"):
         return None
     if stored_run_id(stored, job.predictor, folder, experiment.out) != wanted.run_id:
         return None
@@ -163,6 +169,10 @@ def _run_into(job: Job, predictor: Predictor, record: RunRecord, attempt: Attemp
     finally:
         record.seconds = round(time.monotonic() - started, 1)
         usage = folds.usage() if folds else billed_usage(predictor, attempt)
+        record.unanswered = usage.pop(UNANSWERED, None)
+        if record.unanswered is not None and grids:
+            documents = (grid.document for grid in grids)
+            usage["unanswered_percent"] = round(percent_of(record.unanswered, documents), 4)
         record.usage = secrets.hide(usage | _share_of_the_bill(usage, attempt))
         record.system_id = system_id(record, job.predictor.operational)
         record.versions, record.hardware = package_versions(), hardware()

@@ -119,6 +119,14 @@ class Store:
                 self._upgrade()
             self._db.execute("PRAGMA synchronous = NORMAL")
 
+    @classmethod
+    def for_reading(cls, path: Path) -> "Store":
+        """It leaves the file as it is, or absent: one of an earlier version is read as a copy."""
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path if path.exists() else "")) as db:
+            if db.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,):
+                return cls(path)
+        return cls(path, as_copy=True)
+
     def close(self) -> None:
         self._db.close()
 
@@ -185,6 +193,9 @@ class Store:
     def notes(self, subject: str) -> set[str]:
         """What a later attempt should know, such as the parameters that a server rejects."""
         return {note for (note,) in self._read("SELECT note FROM notes WHERE subject = ?", subject)}
+
+    def add_note(self, subject: str, note: str) -> None:
+        self._write("INSERT OR IGNORE INTO notes VALUES (?, ?)", [(subject, note)])
 
     def set_notes(self, subject: str, notes: Iterable[str]) -> None:
         with self.transaction():
@@ -263,12 +274,12 @@ class Store:
 
 def account_in(path: Path) -> Account:
     """That of the store at the path, which need not exist."""
-    with closing(Store(path if path.exists() else None)) as store:
+    with closing(Store.for_reading(path)) as store:
         return store.account()
 
 
 def bills_in(path: Path) -> dict[str, float]:
-    with closing(Store(path if path.exists() else None)) as store:
+    with closing(Store.for_reading(path)) as store:
         return store.bills()
 
 

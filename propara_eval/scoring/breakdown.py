@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from math import ceil
 from statistics import fmean
@@ -11,7 +11,8 @@ from typing import NamedTuple
 from ..core.documents import Document
 from ..core.errors import unknown_name
 from ..core.metrics import Counts, Family, Interval, Number, Tally, id_order, ratio
-from ..core.mistakes import Explanation
+from ..core.mistakes import Case, Explanation
+from ..core.unanswered import is_unanswered
 from .resampling import Pair, Resampler
 
 # With fewer cases, many resamples would hold none.
@@ -38,6 +39,8 @@ class Rate(NamedTuple):
     cases: float
     value: float | None
     interval: Interval | None
+    # The percentage of the cases that the model left unanswered, if it was asked.
+    unanswered: float | None = None
 
 
 class Breakdown(NamedTuple):
@@ -73,6 +76,7 @@ def break_down(
     for key, indexes in holders.items():
         by_documents.setdefault(resampler.units_holding(indexes), []).append(key)
     rates, differences = {}, {}
+    unanswered = [_unanswered_percent(list(chain(*seeds))) for seeds in systems]
     for documents, slices in by_documents.items():
         family, drawn = _family_of(slices), resampler.of_only(documents)
         tallies = [[_tally(family, slices, seed, documents) for seed in seeds] for seeds in counts]
@@ -83,6 +87,9 @@ def break_down(
                 _rate([seed[2 * index : 2 * index + 2] for seed in by_seed], by_name[name])
                 for by_seed, by_name in zip(totals, intervals, strict=True)
             ]
+            own[:] = (
+                r._replace(unanswered=u.get(key)) for r, u in zip(own, unanswered, strict=True)
+            )
             differences[key] = {
                 (a, b): _difference(own[a], own[b], tests[a, b][name].interval) for a, b in pairs
             }
@@ -94,15 +101,29 @@ def _counts_by_document(explanations: Sequence[Explanation]) -> list[_SliceCount
     found = []
     for explanation in sorted(explanations, key=lambda each: id_order(each.document.id)):
         cases, right = Counter[Slice](), Counter[Slice]()
-        lengths = _length_groups(explanation.document)
-        for case in explanation.cases:
-            groups = {**case.groups, **lengths}
-            keys = [Slice(by, group, case.measure) for by, group in groups.items()]
+        for case, keys in _with_slices(explanation):
             cases.update(keys)
             if case.is_right:
                 right.update(keys)
         found.append((cases, right))
     return found
+
+
+def _unanswered_percent(explanations: Sequence[Explanation]) -> dict[Slice, float]:
+    cases, unanswered = Counter[Slice](), Counter[Slice]()
+    for explanation in explanations:
+        if (rows := explanation.unanswered) is not None:
+            for case, keys in _with_slices(explanation):
+                cases.update(keys)
+                unanswered.update(keys if is_unanswered(rows, case.entity, case.step) else ())
+    return {key: 100 * unanswered[key] / cases[key] for key in cases}
+
+
+def _with_slices(explanation: Explanation) -> Iterator[tuple[Case, list[Slice]]]:
+    lengths = _length_groups(explanation.document)
+    for case in explanation.cases:
+        groups = {**case.groups, **lengths}
+        yield case, [Slice(by, group, case.measure) for by, group in groups.items()]
 
 
 def _length_groups(document: Document) -> dict[str, str]:

@@ -45,6 +45,8 @@ class Scores(Mapping[str, float | None]):
     predictions: Predictions
     # Why the figures may mislead, such as test documents in the training data.
     warnings: tuple[str, ...] = ()
+    # For a prompted model's run: the percentage of cells that it left unanswered.
+    unanswered: float | None = None
 
     def __getitem__(self, metric: str) -> float | None:
         return self._values[metric]
@@ -76,6 +78,8 @@ class Scores(Mapping[str, float | None]):
             values["caveat"] = self.gold.caveat
         if self.warnings:
             values["warnings"] = list(self.warnings)
+        if self.unanswered is not None:
+            values["unanswered"] = round(self.unanswered, JSON_DIGITS)
         values |= self.predictions.extra_json()
         for name, value in self.items():
             values[name] = None if value is None else round(value, JSON_DIGITS)

@@ -170,6 +170,7 @@ class _Loader:
             if HIDDEN.search(record.name):
                 self._safe_labels[folder] = folder_name(record)
         seeds = {run.folder: seed for run in runs if (seed := self._scored(run))}
+        self._leave_out_earlier_readers(seeds)
         entries = []
         for own in as_seeds((r for r in runs if r.folder in seeds), self.leave_out, self._label):
             record, gold = own[0].record, seeds[own[0].folder].gold
@@ -177,6 +178,17 @@ class _Loader:
             names = listed_name(record), short_name(record)
             entries.append(System(*names, gold, [seeds[run.folder] for run in own], published))
         return entries
+
+    def _leave_out_earlier_readers(self, seeds: dict[Path, Seed]) -> None:
+        read = [
+            (f, s.gold.task, s.record.reader)
+            for f, s in seeds.items()
+            if s.record and s.record.reader
+        ]
+        for folder, task, reader in read:
+            if reader < (newest := max(each for _, other, each in read if other == task)):
+                del seeds[folder]
+                self.leave_out(folder, f"it was read by reader {reader}, and others by {newest}")
 
     def published_entries(
         self, systems: Sequence[PublishedSystem], own: Sequence[System]

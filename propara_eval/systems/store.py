@@ -14,7 +14,7 @@ from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
 from ..runs.overlap import overlap_with
 from ..runs.paths import find
-from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record, system_id
+from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record, system_id, upgrade
 from .names import listed_name
 
 # It is told a run's folder, and why the run is left out.
@@ -77,7 +77,7 @@ def _read(folder: Path) -> RunRecord:
 
 
 def _from_inspect(path: Path) -> RunRecord:
-    _, model, details, counts, documents, dropped = read_inspect_log(path)
+    _, model, details, counts, unanswered, documents, dropped = read_inspect_log(path)
     doubt = "the log does not show whether the temperature was sent" if dropped is None else ""
     note = "; ".join(filter(None, [details["note"], f"{model}, run in Inspect", doubt]))
     provenance = {key: details[key] for key in ("prompt_hash", "reader_version")}
@@ -86,12 +86,15 @@ def _from_inspect(path: Path) -> RunRecord:
         "finished",
         origin="added",
         provenance=provenance | {"model": model, "note": note},
-        usage={**counts, "rejected_parameters": listing(dropped)} if dropped else counts,
+        usage={**counts, "rejected_parameters": listing(dropped)} if dropped else {**counts},
+        unanswered=unanswered,
         limit=documents,
         gold=canonical(details["gold"]),
         **{key: details[key] for key in ("split", "gold_hash", "seed", "train", "settings")},
     )
-    return replace(record, system_id=system_id(record))
+    if unanswered is not None:
+        record.usage["unanswered_percent"] = 100 * counts["unanswered_cells"] / counts["cells"]
+    return upgrade(replace(record, system_id=system_id(record)))
 
 
 def as_seeds(

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.gold import Gold, InMemory
+from ..core.unanswered import percent_of
 from ..data.catalog import canonical, is_named, open_dataset
 from ..data.task import find_task
 from ..scoring.scores import Scores, score
 from .published import PublishedSystem, Quote
 
 if TYPE_CHECKING:
+    from ..core.mistakes import Explanation
     from ..runs.record import RunRecord
 
 
@@ -39,6 +41,18 @@ class Seed:
     @cached_property
     def scores(self) -> Scores:
         return score(self.predictions, self.gold, allow_missing=self.allow_missing)
+
+    @property
+    def unanswered(self) -> float | None:
+        """The percentage of the scored cells; or of the whole run, if its record has no more."""
+        if self.record and self.record.unanswered is not None:
+            return percent_of(self.record.unanswered, self.gold.documents)
+        return self.record.unanswered_percent if self.record else None
+
+    def with_unanswered(self, explanations: list["Explanation"]) -> list["Explanation"]:
+        if not self.record or (rows := self.record.unanswered) is None:
+            return explanations
+        return [each._replace(unanswered=rows.get(each.document.id, ())) for each in explanations]
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,10 +137,27 @@ class System:
         return sum(known) / len(known) if known and len(known) == len(self.seeds) else None
 
     @property
-    def warnings(self) -> list[str]:
-        """Why its figures may mislead. They stand beside those figures everywhere."""
+    def unanswered(self) -> float | None:
+        """The mean percentage over its seeds, if it prompted a model."""
+        known = [seed.unanswered for seed in self.seeds if seed.unanswered is not None]
+        return sum(known) / len(known) if known else None
+
+    @property
+    def faults(self) -> list[str]:
+        """Why its figures may mislead."""
         reasons = (why for record in self.records for why in record.warnings)
         return [f"{self.label}: {why}." for why in dict.fromkeys(reasons)]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Its faults, and how much it left unanswered. They stand beside its figures everywhere."""
+        if not self.unanswered:
+            return self.faults
+        what = next(r.what_is_unanswered for r in self.records if r.unanswered_percent is not None)
+        if any(what in fault for fault in self.faults):
+            return self.faults
+        percent = f"{self.unanswered:.1f}%" if self.unanswered >= 0.1 else "under 0.1%"
+        return [*self.faults, f"{self.label}: {percent} of {what}."]
 
     @property
     def seed_labels(self) -> list[str]:
@@ -189,6 +220,24 @@ def notices_about(systems: Iterable[System], *, of_files: bool = True) -> list[s
         yield from system.warnings
 
     return list(dict.fromkeys(notice for system in systems for notice in about(system)))
+
+
+def refuse_mixed_readers(systems: Iterable[System]) -> None:
+    """The same replies can score ten points apart under two readers."""
+    by_task: dict[str, list[Seed]] = {}
+    for system in systems:
+        read = [seed for seed in system.seeds if seed.record and seed.record.reader]
+        by_task.setdefault(system.gold.task, []).extend(read)
+    for seeds in by_task.values():
+        readers = {seed.record.reader or 0: seed for seed in seeds if seed.record}
+        if len(readers) > 1:
+            oldest = readers[min(readers)]
+            raise InputError(
+                f"The replies of {oldest.folder or oldest.predictions} were read by reader "
+                f"{min(readers)}, and others by reader {max(readers)}, so their scores do not "
+                "compare. Read each earlier run again: `propara-eval run --from RUN --out RUN "
+                "--set offline=true`. Without that setting, it also asks again where it must."
+            )
 
 
 def _are_two_runs(first: "RunRecord | None", second: "RunRecord | None") -> bool:

@@ -75,7 +75,7 @@ def loops(monkeypatch):
 
 def texts(predictor, documents):
     list(predictor.predict(documents))
-    return [reply.text for reply in predictor.prompter.ledger.all_replies()]
+    return [turn.reply.text for turn in predictor.prompter.ledger.all_turns()]
 
 
 def test_the_papers_preset_trains_adapters_alone_on_4_bit_layers(llama, corpus, cli, loops):

@@ -105,7 +105,7 @@ def save_llama(folder: Path) -> str:
     words.save_pretrained(folder)
     config = transformers.LlamaConfig(
         vocab_size=len(words), hidden_size=64, intermediate_size=256, num_hidden_layers=1,
-        num_attention_heads=2, max_position_embeddings=640, initializer_range=0.1,
+        num_attention_heads=2, max_position_embeddings=1024, initializer_range=0.1,
         bos_token_id=words.bos_token_id, eos_token_id=words.eos_token_id,
     )  # fmt: skip
     torch.manual_seed(0)

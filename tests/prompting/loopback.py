@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 USAGE_OF_A_TRIAL = {"prompt_tokens": 100, "completion_tokens": 1}
+ORDINALS = ["first", "second", "third", "fourth", "fifth"]
 
 
 class Response(NamedTuple):
@@ -34,10 +35,23 @@ def completion(*choices, **fields):
     return Response(200, {"choices": list(choices), "usage": USAGE, **fields})
 
 
+def question_in(body):
+    """The first question, which a follow-up comes after."""
+    return next(message["content"] for message in body["messages"] if message["role"] == "user")
+
+
+def is_follow_up(body):
+    return any(message["role"] == "assistant" for message in body["messages"])
+
+
+def limit_of(body):
+    return body.get("max_completion_tokens", body.get("max_tokens"))
+
+
 def sentences_in(body):
     """The sentences asked about, without those of worked examples."""
-    text = "\n".join(message["content"] for message in body["messages"])
-    return tuple(re.findall(r"^\[\d+\] (.*)$", text.rpartition("to work on:")[2], re.M))
+    _, has_heading, text = body["messages"][0]["content"].rpartition("to work on:")
+    return tuple(re.findall(r"^\[\d+\] (.*)$", text if has_heading else question_in(body), re.M))
 
 
 class Oracle:
@@ -47,14 +61,21 @@ class Oracle:
         self.gold, self.noise = gold, noise
 
     def __call__(self, body, seed):
-        sentences, question = sentences_in(body), body["messages"][-1]["content"]
+        sentences, question = sentences_in(body), question_in(body)
         grids = [g for g in self.gold.grids if g.document.sentences[: len(sentences)] == sentences]
+        if self.gold.task == "openpi":
+            answer = "\n".join(" ".join(a.split()) for a in grids[0].tracks[len(sentences) - 1])
+            return "Reasoning: Things change.\nAnswer:\n" * ("Think" in question) + (
+                answer or "none"
+            )
         if keys := re.search(r'these keys: (".*")', question):
             rows = map(self._row, grids[0].tracks)
             return json.dumps(dict(zip(json.loads(f"[{keys[1]}]"), rows, strict=True)))
-        entity = re.search(r"<([^<]*)>\?$", question)[1]
+        which, entity = re.search(r"(?:the (\w+) )?<([^<]*)>\?$", question).groups("first")
         grid = next(g for g in grids if entity in g.document.entities)
-        track, step = grid.tracks[grid.document.entities.index(entity)], len(sentences)
+        named = zip(grid.document.entities, grid.tracks, strict=True)
+        namesakes = [track for name, track in named if name == entity]
+        track, step = namesakes[ORDINALS.index(which)], len(sentences)
         if (chance := random.Random(seed)).random() < self.noise:
             track, step = chance.choice(grid.tracks), chance.randint(1, len(track))
         answer = self._answer(question, track[:step])
@@ -103,7 +124,7 @@ class Server(ThreadingHTTPServer):
 
     def within_the_limit(self, body):
         """Every reply has ten tokens, so a limit of one cuts it off."""
-        if body.get("max_completion_tokens", body.get("max_tokens")) == 1:
+        if limit_of(body) == 1:
             return completion(choice("M", "length"), usage=USAGE_OF_A_TRIAL)
         return self.honest(body)
 

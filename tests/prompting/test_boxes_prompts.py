@@ -12,25 +12,26 @@ from test_boxes import interpret
 
 from propara_eval import Document
 
-from .loopback import choice, completion
+from .loopback import choice, completion, is_follow_up
 
 
 def always_right(body, seed):
     """It varies the order, the articles, the capitals and the layout."""
-    system, user = (message["content"] for message in body["messages"])
+    system, user = (message["content"] for message in body["messages"][:2])
     *_, state = interpret(system.rpartition("to work on:\n")[2].splitlines())
     random = Random(f"{system} {user} {seed}")
 
     def phrase(objects):
         article, joint = random.choice(["", "the ", "a "]), random.choice([", ", " and ", ", and "])
         names = [article + name for name in random.sample(sorted(objects), len(objects))]
-        text = joint.join(names) or random.choice(["nothing", "empty", "(none)"])
+        text = joint.join(names) or random.choice(["nothing", "empty", "none"])
         return random.choice([str.title, str.upper, str.capitalize, str])(text)
 
     if asked := re.match(r"What does Box (\d+)", user):
         lines = [phrase(state[int(asked[1])]) + random.choice(["", "."])]
     else:
         layout = random.choice(["Box {}: {}", "- **box {}:** {}.", "BOX {} contains {}"])
+        layout = "Box {}: {}" if is_follow_up(body) else layout
         lines = [layout.format(number, phrase(objects)) for number, objects in enumerate(state)]
         random.shuffle(lines)
     if "response_format" in body:
@@ -85,25 +86,28 @@ DOCUMENT = Document("1", ("Box 1 contains the cup and the red key.",), ("Box 1",
     ("text", "state"),
     [
         ("Box 10: cup\nBox 1: nothing", {"Box 1": (), "Box 10": CUP}),
-        ("Box 1 contains the red key and the cup, Box 10 is empty.", {"Box 1": BOTH, "Box 10": ()}),
-        ("Box 1 is empty, and Box 10 now holds a cup.", {"Box 1": (), "Box 10": CUP}),
+        ("Box 1 contains the red key and the cup, Box 10 is empty.", None),
+        ("Box 1 is empty, and Box 10 now holds a cup.", None),
         ('{"Box 1": ["cup", "red key"], "Box 10": []}', {"Box 1": BOTH, "Box 10": ()}),
-        ("{'Box 1': [], 'Box 10': ['cup']}", {"Box 1": (), "Box 10": CUP}),
-        ("| Box 1 | cup |\n| Box 10 | (empty) |", {"Box 1": CUP, "Box 10": ()}),
-        ("**Box 1:**\n- cup\n- red key\n\nBox 10: -> none\n\nDone!", {"Box 1": BOTH, "Box 10": ()}),
-        ("1. Box 1: cup (unchanged)\n2. Box 10: nothing", {"Box 1": CUP, "Box 10": ()}),
-        ("Box 1: red key\n\nFinal state:\nBox 1: cup", {"Box 1": CUP}),
+        ("{'Box 1': [], 'Box 10': ['cup']}", None),
+        ("| Box 1 | cup |\n| Box 10 | (empty) |", None),
+        ("**Box 1:**\n- cup\n- red key\n\nBox 10: -> none\n\nDone!", None),
+        ("1. Box 1: cup (unchanged)\n2. Box 10: nothing", None),
+        ("Box 1: red key\n\nFinal state:\nBox 1: cup", None),
         ("<think>Box 1: red key</think>Box 1: cup", {"Box 1": CUP}),
-        ("Box 1: red key\nBox 10: cup\nThen:\nBox 1: nothing", {"Box 10": CUP}),
-        ("| 1 | cup |\n| 10 | nothing |", {"Box 1": CUP, "Box 10": ()}),
-        ("### Box 1\ncup\nred key\n### Box 10\nnothing", {"Box 1": BOTH, "Box 10": ()}),
-        ("Box 1: {cup}\nBox 10: {}\nHope this helps", {"Box 1": CUP, "Box 10": ()}),
-        ("Box 1: cup\nHope this helps", {"Box 1": CUP}),
-        ("Box 1: red key → cup\n\nNote: Box 1 has changed twice.", {"Box 1": CUP}),
+        ("Box 1: red key\nBox 10: cup\nThen:\nBox 1: nothing", None),
+        ("| 1 | cup |\n| 10 | nothing |", None),
+        ("### Box 1\ncup\nred key\n### Box 10\nnothing", None),
+        ("Box 1: {cup}\nBox 10: {}\nHope this helps", None),
+        ("Box 1: cup\nHope this helps", None),
+        ("Box 1: red key → cup\n\nNote: Box 1 has changed twice.", None),
         ("Reasoning: Box 1 contains the cup at first.", None),
         ("Box 1: cup or key\nBox 10: not the cup", None),
         ("Box 1:\nBox 10: same as before", None),
         ("Move the cup from Box 1 to Box 10.", None),
+        ("Box 1: [cup, red key] -> [cup]", None),
+        ('{"Box 1": null, "Box 10": ["cup"]}', {"Box 10": CUP}),
+        ("Box 1 holds both the cup and the red key.\nBox 10 has the cup now.", None),
     ],
 )
 def test_reading(text, state):
@@ -113,28 +117,29 @@ def test_reading(text, state):
 @pytest.mark.parametrize(
     ("text", "contents"),
     [
-        (r"\boxed{\text{cup, red key}}", BOTH),
-        ("Sure! Box 1 has a cup and a red key in it.", BOTH),
-        ("Here you go:\n\ncup\nred key", BOTH),
-        ("Box 1 holds two objects: the cup and the red key.", BOTH),
-        ("The cup is in Box 1.", CUP),
-        ("It's empty, since the cup was moved.", ()),
-        ("Box 1 does not contain anything.", ()),
+        (r"\boxed{\text{cup, red key}}", None),
+        ("Sure! Box 1 has a cup and a red key in it.", None),
+        ("Here you go:\n\ncup\nred key", None),
+        ("Box 1 holds two objects: the cup and the red key.", None),
+        ("The cup is in Box 1.", None),
+        ("It's empty, since the cup was moved.", None),
+        ("Box 1 does not contain anything.", None),
         ("The cup is in Box 10.", None),
         ("Box 10 holds the cup.", None),
         ("I don't know", None),
+        ("The Cup and a red key.", BOTH),
+        ("Box 1 is empty.", ()),
+        ('{"answer": ["cup"]}', CUP),
+        ("null", None),
+        ("[cup, red key] -> [cup]", None),
+        ("Sure!\ncup", None),
+        ("Sorry, I cannot answer.", None),
+        ("red key. Actually, no: nothing.", None),
     ],
 )
 def test_reading_one_box(text, contents):
     state = read_state(Reply(text), Question(DOCUMENT, "contents"), False) or {}
     assert state.get("Box 1") == contents
-
-
-def test_a_box_that_is_cut_off_is_not_read():
-    reply, question = Reply("Box 1: cup\nBox 10: cup", "truncated"), Question(DOCUMENT, "boxes")
-    assert read_state(reply, question, False) == {"Box 1": CUP}
-    assert read_state(reply, question, True) is None
-    assert read_state(Reply("Box 1:\n- cup\n", "truncated"), question, False) is None
 
 
 def test_a_reply_about_all_boxes_names_no_entity(server, run, cli):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from helpers import amend_record
-from propara_eval.predictors.prompting.tasks import location
+from propara_eval.predictors.prompting.templates import Templates
 
 from propara_eval import load_gold
 from propara_eval.runs import identity
@@ -300,11 +300,11 @@ def test_a_folder_holds_no_absolute_path_and_needs_only_its_data(
 
 def test_the_archive_holds_none_of_the_data_sets_text(server, run):
     refusal = error(400, "System role not supported")
-    server.fault = lambda body: refusal if len(body["messages"]) == 2 else None
+    server.fault = lambda body: refusal if body["messages"][0]["role"] == "system" else None
     server.model = lambda body, seed: "{}"
     run("gpt4o-grid")
     stored = gzip.decompress(Path("0/replies.jsonl.gz").read_bytes()).decode()
-    assert len(stored.splitlines()) == 1 + 2
+    assert len(stored.splitlines()) == 1 + 2 * 2  # Each has a follow-up.
     for document in load_gold("sample", "dev").documents[:2]:
         assert not any(text in stored for text in (*document.sentences, *document.entities))
 
@@ -333,8 +333,8 @@ def test_an_archive_that_cannot_be_read(content, said, run, cli):
 def test_a_recipe_run_in_the_earlier_wording_keeps_it(real_data, server, run, replies, monkeypatch):
     server.model = Oracle(load_gold("recipe-locations", "dev"))
     with monkeypatch.context() as earlier:
-        as_released = location._RECIPES._replace(templates=location._RECIPE_NOTE)
-        earlier.setitem(location.PROMPTING.by_family, "changes", as_released)
+        packaged = Templates.packaged
+        earlier.setattr(Templates, "packaged", lambda *given: packaged(*given[:3], "be281af2e4da"))
         run("gpt4o-grid", gold="recipe-locations")
     assert json.loads(Path("0/run.json").read_text())["provenance"]["prompt_hash"] == "be281af2e4da"
     assert [line["messages"] for line in replies("0")] == [b["messages"] for b in server.bodies]

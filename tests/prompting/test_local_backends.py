@@ -232,11 +232,13 @@ def test_vllm_gets_our_settings_and_its_outputs_become_replies(tiny, workdir, mo
     monkeypatch.setattr(os, "environ", dict(os.environ))
     (workdir / "adapter_config.json").write_text('{"r": 12}')
     voter = SelfConsistency(
-        model=tiny, backend="vllm", samples=2, four_bit=True, adapter=workdir, tensor_parallel=2
-    )
+        model=tiny, backend="vllm", samples=2, four_bit=True, adapter=workdir, tensor_parallel=2,
+        max_tokens=1024,
+    )  # fmt: skip
     assert replies(voter) == [["0", "1"]] * 48
-    assert (voter.usage()["truncated"], voter.usage()["input_tokens"]) == (48, 48 * 5)
-    engine, (parameters, lora) = calls
+    # The sample that is not cut off is no answer, and so gets a follow-up.
+    assert (voter.usage()["truncated"], voter.usage()["input_tokens"]) == (48, 2 * 48 * 5)
+    engine, (parameters, lora), *_ = calls
     wanted = {"tensor_parallel_size": 2, "enable_prefix_caching": True, "max_lora_rank": 16}
     assert wanted.items() <= engine.items()
     assert engine["quantization"] == "bitsandbytes"
@@ -249,7 +251,7 @@ def test_vllm_gets_our_settings_and_its_outputs_become_replies(tiny, workdir, mo
     schema = json.loads(calls[-1][0][0]["structured_outputs"]["json"])
     assert schema["required"] == list(DOCUMENTS[0].entities)
     # As vLLM's MistralTokenizer, this has no chat_template.
-    monkeypatch.setattr(Engine, "get_tokenizer", lambda self: SimpleNamespace())
+    monkeypatch.setattr(Engine, "get_tokenizer", lambda self: SimpleNamespace(encode=str.split))
     assert replies(mistral := Grid(model=tiny, backend="vllm", seed=1)) == [["0"]]
     assert "rejected_parameters" not in mistral.usage()
     config = json.loads(Path(tiny, "config.json").read_text())

@@ -22,7 +22,7 @@ from propara_eval.cli import main
 from propara_eval.runs.store import account_in
 
 from . import loopback
-from .loopback import Response, choice, completion, error
+from .loopback import Response, choice, completion, error, is_follow_up, question_in
 
 pytestmark = pytest.mark.slow
 
@@ -53,8 +53,9 @@ def _command(arguments, folder, environment):
 
 def answer(body, seed):
     """It depends on the request alone, so a misplaced reply changes the predictions."""
-    is_location = "Where is" in body["messages"][-1]["content"]
-    options = PLACES if is_location else ["MOVE", "EXIST", "CREATE"]
+    if seed % 5 == 0 and not is_follow_up(body):
+        return "Hm?"
+    options = PLACES if "Where is" in question_in(body) else ["MOVE", "EXIST", "CREATE"]
     return "Answer: " + random.Random(body["model"] + str(seed)).choice(options)
 
 

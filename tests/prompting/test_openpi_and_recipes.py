@@ -22,17 +22,12 @@ FOLDED = "shape of towel was flat before and folded afterwards"
     "text",
     [
         f"{DRY}\n{FOLDED}",
-        f"Here is how each thing was before and after:\n\n- {DRY}\n- {FOLDED}\n\nHope this helps!",
+        f"- {DRY}\n- {FOLDED}",
         f"1. **{DRY}**\n2. `{FOLDED}`",
         f"```\n{DRY}\n{FOLDED}\n```",
         f"{DRY}; {FOLDED}",
         f"<think>color of towel was red before and blue afterwards?</think>{DRY}\n{FOLDED}",
         f"Reasoning: color of towel was red before and red afterwards\n**Answer:** {DRY}\n{FOLDED}",
-        f"1. **Towel**\n   - {DRY}\n2. **The same towel**\n   - {FOLDED}",
-        f"The step causes the following changes.\n{DRY}\n{FOLDED}\nNothing else changes.",
-        f"- {DRY}\n- {FOLDED.replace(' and ', chr(10) + '  and ')}",
-        f"Reasoning:\n- {FOLDED}, I think\n\nChanges:\n- {DRY}\n- {FOLDED}",
-        f"{DRY}\n{FOLDED}\n\nExplanation:\n- The towel hangs in the sun.",
         json.dumps([DRY, FOLDED]),
         json.dumps({"reasoning": "See step [2].", "answer": [DRY, FOLDED]}),
     ],
@@ -54,12 +49,12 @@ def test_no_change(text):
 @pytest.mark.parametrize(
     "odd", ["towel is now folded", "note is now written", "Shape of towel did not change."]
 )
-def test_an_odd_line_is_an_answer_wherever_it_stands(odd, place, gap, bullet):
+def test_an_odd_line_is_never_dropped(odd, place, gap, bullet):
     items = [DRY, FOLDED]
     items.insert(place, odd)
     listed = gap.join(bullet + item for item in items)
-    for text in (listed, f"Here they are:\n\n{listed}\n\nLet me know if you need more."):
-        assert read_changes(Reply(text), None, False) == tuple(items)
+    # Without a bullet, it may as well be a remark.
+    assert read_changes(Reply(listed), None, False) == (tuple(items) if bullet else None)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +66,11 @@ def test_an_odd_line_is_an_answer_wherever_it_stands(odd, place, gap, bullet):
         Reply("<attribute> of <thing> was <old state> before and <new state> afterwards"),
         Reply(f"{DRY}\n", "truncated"),
         Reply(DRY, "refused"),
+        Reply(f"{DRY}\n{FOLDED}\n\nExplanation:\n- The towel hangs in the sun."),
+        Reply(f"Reasoning:\n- {FOLDED}, I think\n\nChanges:\n- {DRY}\n- {FOLDED}"),
+        Reply(f"- {DRY}\n- {FOLDED.replace(' and ', chr(10) + '  and ')}"),
+        Reply(f"The step causes the following changes.\n{DRY}\n{FOLDED}\nNothing else changes."),
+        Reply(f"1. **Towel**\n   - {DRY}\n2. **The same towel**\n   - {FOLDED}"),
         Reply(f"{FOLDED}<|unheard_of|>{DRY}"),
         Reply("Reasoning: Let us see.\n1. The towel is wrung.\n2. It hangs."),
     ],
@@ -112,18 +112,7 @@ if (CHATGPT := SHARED / "parity/cases/openpi-chatgpt-dev.jsonl.gz").exists():
 @pytest.mark.slow
 @pytest.mark.parametrize("scaffold", ["direct", "cot", "fewshot"])
 def test_an_always_right_server_scores_above_95_on_openpi(real_data, server, run, cli, scaffold):
-    right = {
-        article.document.sentences[:step]: answers
-        for article in load_gold("openpi", "dev").grids
-        for step, answers in enumerate(article.tracks, 1)
-    }
-
-    def model(body, seed):
-        answer = "\n".join(right[sentences_in(body)]) or "none"
-        wants_reasoning = "Think" in body["messages"][-1]["content"]
-        return f"Reasoning: Things change.\nAnswer:\n{answer}" if wants_reasoning else answer
-
-    server.model = model
+    server.model = Oracle(load_gold("openpi", "dev"))
     scores = run(f"gpt4o-{scaffold}", gold="openpi", limit=55).json
     assert min(scores["openpi"].values()) > 95
     first = json.loads(cli("replies", "0", "--json").out.splitlines()[0])

@@ -62,7 +62,9 @@ def test_more_samples_add_to_those_cached(server, run, predictions):
 
 def test_a_row_names_the_model_that_answered(server, run, record):
     cached = ("gpt4o-grid", "--set", "cache=named.db")
-    server.fault = lambda body: completion(choice("{}"), model="someone/small@main")
+    server.fault = lambda body: completion(
+        choice(server.model(body, 0)), model="someone/small@main"
+    )
     assert run(*cached, limit=1).code == 2
     assert run(*cached, "served_as=small", limit=1).json["usage"]["from_cache"] == 1
     assert record(1)["name"] == "llm-grid (small)"
@@ -75,7 +77,7 @@ def test_a_row_names_the_model_that_answered(server, run, record):
 
 def test_a_batch_behind_an_unnamed_alias_is_not_bought_again(server, run):
     cached = ("gpt4o-grid", "--batch", "--set", "cache=named.db")
-    server.fault = lambda body: completion(choice("{}"), model="small")
+    server.fault = lambda body: completion(choice(server.model(body, 0)), model="small")
     assert run(*cached, "served_as=small").code == 0
     assert "served_as" in run(*cached).err
     assert len(server.batches) == 1
@@ -131,7 +133,7 @@ def test_a_users_prices_and_cached_tokens(server, run, workdir):
     (workdir / "prices.json").write_text(json.dumps(listed))
     billed = {"prompt_tokens": 1000, "completion_tokens": 100}
     billed["prompt_tokens_details"] = {"cached_tokens": 600}
-    server.fault = lambda body: completion(choice("{}"), usage=billed)
+    server.fault = lambda body: completion(choice(server.model(body, 0)), usage=billed)
     priced = ("llm-grid", "--set", "prices=prices.json", "--model")
     assert run(*priced, "mine", limit=1).json["usage"]["cost"] == (1600 + 600 + 2000) / 1e6
 
@@ -337,7 +339,8 @@ def test_a_damaged_reply_in_the_cache_is_reported(run):
 def test_a_reply_that_ends_inside_a_character_is_read_from_the_cache(server, run):
     server.fault = lambda body: completion(choice("\ud83d"))
     run("gpt4o-grid")
-    assert run("gpt4o-grid").json["usage"]["from_cache"] == 2
+    paid = len(server.bodies)
+    assert run("gpt4o-grid").json["usage"]["from_cache"] == paid == len(server.bodies)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """A reply is read rightly, or not at all.
 
-The files in `replies/` list what may be read from each reply; null allows leaving it unread. A
+The files in `replies/` list what may be read from each reply, if anything is. A
 model wrote and labelled `blind-*.jsonl` with no sight of the reader.
 """
 
@@ -21,6 +21,7 @@ from propara_eval.predictors.prompting.templates import Templates
 from propara_eval.predictors.prompting.whole_grid import WholeGrid, read_rows
 
 from propara_eval import Document, load_gold
+from propara_eval.data.task import Conventions
 from propara_eval.tasks.location.grids import is_consistent
 from propara_eval.tasks.location.tags import Tag
 
@@ -72,18 +73,21 @@ def is_allowed(answer, case):
     return any(all(map(is_kept, answer, right)) for right in lists)
 
 
-@pytest.mark.parametrize("case", cases("faults") + cases("models"), ids=lambda c: c["reply"][:40])
-def test_each_known_kind_of_reply(case):
-    assert is_allowed(reading_of(case), case)
-
-
 @pytest.mark.parametrize(
-    ("name", "most_unread"), [("blind-1", 6), ("blind-2", 4), ("blind-3", 1), ("blind-4", 1)]
+    ("name", "least_read"),
+    {
+        "faults": 17,
+        "models": 47,
+        "blind-1": 30,
+        "blind-2": 30,
+        "blind-3": 59,
+        "blind-4": 81,
+    }.items(),
 )
-def test_no_blind_reply_is_misread_and_few_are_unread(name, most_unread):
-    missed = [(reading_of(c), c) for c in cases(name) if not is_allowed(reading_of(c), c)]
-    assert [pair for pair in missed if pair[0] is not None] == []
-    assert len(missed) <= most_unread
+def test_no_reply_is_misread(name, least_read):
+    read = [(answer, case) for case in cases(name) if (answer := reading_of(case)) is not None]
+    assert [pair for pair in read if not is_allowed(*pair)] == []
+    assert len(read) >= least_read
 
 
 _PLACES = ["pond", "bottom of the pond", "outside", "the Earth's crust", "mud and silt", "tin can"]
@@ -113,11 +117,14 @@ def wrapped_answers(draw):
     decoy = draw(st.sampled_from(_DECOYS))
     as_json = json.dumps({"why": decoy, field: written}, indent=draw(st.sampled_from([None, 2])))
     forms = [
-        marked, f"Answer: {marked}", f"**Final answer:**\n{marked}", f"The {field} is {marked}",
+        marked, f"Answer: {marked}", f"**Final answer:**\n{marked}",
         as_json, f"```json\n{as_json}\n```", f"<{field}>{written}</{field}>",
     ]  # fmt: skip
     thinking = draw(st.sampled_from(_THINKING)) % decoy if draw(st.booleans()) else ""
-    return kind, thinking + draw(st.sampled_from(_PREAMBLES)) + draw(st.sampled_from(forms)), answer
+    form = draw(st.sampled_from(forms))
+    # Other words may stand only before a marked answer.
+    preamble = draw(st.sampled_from(_PREAMBLES)) if form.startswith(("Answer", "**Final")) else ""
+    return kind, thinking + preamble + form, answer
 
 
 @settings(max_examples=600)
@@ -127,14 +134,10 @@ def test_a_right_answer_survives_any_wrapping(wrapped, reasoning):
     assert read(kind, text, reasoning) == answer
 
 
-@settings(max_examples=300)
-@given(wrapped_answers(), st.data())
-def test_a_reply_cut_off_anywhere_is_never_misread(wrapped, data):
-    kind, text, answer = wrapped
-    # Thinking whose opening tag was in the prompt looks like a reply until it ends.
-    start = text.find("</think>") + 8 if "</think>" in text and "<think>" not in text else 0
-    cut = text[: data.draw(st.integers(start, len(text)))]
-    assert read(kind, cut, ending="truncated") in (answer, None)
+@given(wrapped_answers(), st.booleans())
+def test_a_reply_that_was_cut_off_is_never_an_answer(wrapped, reasoning):
+    kind, text, _ = wrapped
+    assert read(kind, text, reasoning, ending="truncated") is None
 
 
 @pytest.mark.slow
@@ -163,25 +166,25 @@ def test_every_gold_location_is_read(name, real_data):
         ("```text\nDestroyed\n```", DESTROY),
         ("<think>Create? No.\nAnswer: Destroy</think>\n\nExists", EXIST),
         ("It might move.</think>create", CREATE),
-        ("MOVE: it exists on both sides of this step", MOVE),
-        ("The label is Create.", CREATE),
-        ("Reasoning: first it exists.\nAnswer: State = <MOVE>\nLocation = soil", MOVE),
+        ("MOVE: it exists on both sides of this step", None),
+        ("The label is Create.", None),
+        ("Reasoning: first it exists.\nAnswer: State = <MOVE>\nLocation = soil", None),
         ("Answer: exist\nWait.\n### Final answer:\n\n$\\boxed{DESTROY}$", DESTROY),
         ('{"state": "MOVE"}', MOVE),
         ("Answer: DESTROY\nOn balance, EXIST fits better.", None),
-        ("Answer: MOVE\nThe answer is not CREATE, as it existed.", MOVE),
-        ("Answer: MOVE\nWhy this answer: it exists.", MOVE),
+        ("Answer: MOVE\nThe answer is not CREATE, as it existed.", None),
+        ("Answer: MOVE\nWhy this answer: it exists.", None),
         ("It does not exist.", None),
         ("It doesn't move", None),
         ("Move or Exist", None),
         ("It is created and then moved", None),
         ("I am a language model.", None),
-        ("The rain; water ceases to exist in step [3].", DESTROY),
-        ("It exists on both sides of this step, and changes place.", MOVE),
-        ("It exists on both sides of this step, and stays where it is.", EXIST),
-        ("It has yet to come into being when this step ends.", NOT_CREATED),
-        ("It ceased to exist in an earlier step.", WAS_DESTROYED),
-        ('The label that fits the entity "oil" is "NOT_CREATED".', NOT_CREATED),
+        ("The rain; water ceases to exist in step [3].", None),
+        ("It exists on both sides of this step, and changes place.", None),
+        ("It exists on both sides of this step, and stays where it is.", None),
+        ("It has yet to come into being when this step ends.", None),
+        ("It ceased to exist in an earlier step.", None),
+        ('The label that fits the entity "oil" is "NOT_CREATED".', None),
         ("It is created in step 1.", None),
         ("It is not created in this step.", None),
         ("It was destroyed.", None),
@@ -189,13 +192,13 @@ def test_every_gold_location_is_read(name, real_data):
         ("It exists. It flows to the sea.", None),
         ("CREATE: no", None),
         ("MOVE?", None),
-        ("Step 3: MOVE (not EXIST or DESTROY)", MOVE),
+        ("Step 3: MOVE (not EXIST or DESTROY)", None),
         ("The label for sun is CREATE.", None),
         ("The oxygen is created.", None),
         ("Destroyed (in step 2)", None),
         ("Not created. It moves to the leaf.", None),
         ("It exists: it moves to the leaf.", None),
-        ("Answer: MOVE\n\nQuestion: and the sun?\nAnswer: EXIST", None),
+        ("Answer: MOVE\n\nQuestion: and the sun?\nAnswer: EXIST", MOVE),
     ],
 )
 def test_states(text, state):
@@ -206,12 +209,12 @@ def test_states(text, state):
     ("text", "place"),
     [
         ('"the Earth\'s crust".', "earth's crust"),
-        ("in mud and silt\n\nIt was buried there.", "mud and silt"),
-        ("Location: pond\nSo it stays.\n**Answer**: _river bed_", "river bed"),
-        ("Answer:\nState = MOVE\nLocation = soil", "soil"),
-        ("Answer: soil\n\nThis answer is based on step [2].", "soil"),
-        ("soil\n\nThis answer is based on step [2].", "soil"),
-        ("Answer: soil\n\nExplanation of the location: step 2 says so", "soil"),
+        ("in mud and silt\n\nIt was buried there.", None),
+        ("Location: pond\nSo it stays.\n**Answer**: _river bed_", None),
+        ("Answer:\nState = MOVE\nLocation = soil", None),
+        ("Answer: soil\n\nThis answer is based on step [2].", None),
+        ("soil\n\nThis answer is based on step [2].", None),
+        ("Answer: soil\n\nExplanation of the location: step 2 says so", None),
         ("Not_Exist", "-"),
         ("-", "-"),
         ("Answer: -", "-"),
@@ -222,9 +225,9 @@ def test_states(text, state):
         ("...", None),
         ("Answer: <place>", None),
         ("```soil```", "soil"),
-        ("After step [3], <rain; water> is located in the sky.", "sky"),
-        ("It is under the soil.", "under the soil"),
-        ("It exists, but the text does not show where.", "?"),
+        ("After step [3], <rain; water> is located in the sky.", None),
+        ("It is under the soil.", None),
+        ("It exists, but the text does not show where.", None),
         ("lake or ocean", "lake or ocean"),
         ("pond or ocean", None),
         ("Before step 3 it is in the sea.", None),
@@ -240,12 +243,12 @@ def test_states(text, state):
         ('{"place": null}', None),
         ('{"place": ["pond", "sea"]}', None),
         ("None", None),
-        ("Of course! The water is in the leaf.", "leaf"),
-        ("### Summary\nThe water is in the leaf.", "leaf"),
+        ("Of course! The water is in the leaf.", None),
+        ("### Summary\nThe water is in the leaf.", None),
         ("Understood. It reaches the leaf.", None),
-        ("Ultimately, it is in the leaf.", "leaf"),
-        ("The water moves to the leaf from the roots.", "leaf"),
-        ('{"rain; water": "leaf"}', "leaf"),
+        ("Ultimately, it is in the leaf.", None),
+        ("The water moves to the leaf from the roots.", None),
+        ('{"rain; water": "leaf"}', None),
         ("The water is in the soil. Roots absorb it. It reaches the leaf.", None),
         ('{"before": {"location": "soil"}, "after": "leaf"}', None),
         ("The water is in the leaf and ready for photosynthesis.", None),
@@ -255,12 +258,12 @@ def test_states(text, state):
         ("river bed", "river bed"),
         ("Your Mouth.", "mouth"),
         ("shines", "shines"),
-        ("Hard to tell", "?"),
-        ("Still in the pan", "pan"),
-        ("Answer: pond.\nIf you need more, ask.", "pond"),
+        ("Hard to tell", None),
+        ("Still in the pan", None),
+        ("Answer: pond.\nIf you need more, ask.", None),
         ("pond, but then the sea", None),
         ("pond / sea", None),
-        ("seabed (under the mud)", "seabed"),
+        ("seabed (under the mud)", None),
         ("pond<|im_end|>", "pond"),
         ("pond\nThat was at first.<|unheard_of|>sea", None),
         ("pond\nThat was at first.\n</musing>\nsea", None),
@@ -271,17 +274,13 @@ def test_places(text, place):
 
 
 def test_presence():
-    answers = ["Yes, it is stirred.", "**No**", "Answer: 1", "yes or no", "This step uses a whisk."]
+    answers = ["Yes.", "**No**", "Answer: 1", "yes or no", "No, but it was used earlier."]
     assert [read("presence", text) for text in answers] == [True, False, True, None, None]
-    assert read("presence", "No, but it was used earlier.") is False
 
 
-def test_reasoning_and_unfinished_lines_are_no_answers():
+def test_reasoning_is_no_answer():
     assert read("state", "It moves in step 1.\nThen it rests.", reasoning=True) is None
-    assert read("location", "Location: pond\nThen it", reasoning=True, ending="truncated") is None
     assert read("location", "Reasoning: it sinks.", reasoning=True) is None
-    assert read("location", "Answer: bottom of the", ending="truncated") is None
-    assert read("location", "Answer: sea\nBecause it", reasoning=True, ending="truncated") == "sea"
 
 
 @pytest.mark.parametrize(
@@ -302,7 +301,8 @@ def test_grids(text, lists):
 
 _WORDS = [*Tag.__members__, "Answer:", "null", "unk", '"pulp": [', '"-"', "]", ",", "\n", "\t"]
 _TEXTS = st.lists(st.sampled_from(_WORDS) | st.text(max_size=3)).map(" ".join)
-_SCAFFOLDS = [kind("location", Templates.packaged(TEMPLATES)) for kind in (StepByStep, WholeGrid)]
+_TEMPLATES = Templates.packaged(TEMPLATES, Conventions())
+_SCAFFOLDS = [kind("location", _TEMPLATES) for kind in (StepByStep, WholeGrid)]
 
 
 @given(st.sampled_from(_SCAFFOLDS), st.lists(_TEXTS, min_size=1, max_size=7))
@@ -311,7 +311,7 @@ def test_any_replies_make_valid_tracks(scaffold, texts):
     document = load_gold("sample", "dev").documents[0]
     questions = enumerate(scaffold.questions(document))
     replies = {question: [Reply(texts[i % len(texts)])] for i, question in questions}
-    tracks = scaffold.tracks(document, replies, Counter())
+    tracks = scaffold.tracks(document, replies, Counter(), set())
     assert [len(track) for track in tracks] == [document.steps] * len(document.entities)
     assert all(is_consistent(change) for track in tracks for change in track)
 

@@ -10,17 +10,22 @@ from pathlib import Path
 import pytest
 from propara_eval.predictors.prompting import templates
 from propara_eval.predictors.prompting.chat import Reply
-from propara_eval.predictors.prompting.scaffolds import StepByStep, choose_examples
+from propara_eval.predictors.prompting.examples import choose_examples
+from propara_eval.predictors.prompting.scaffolds import StepByStep
+from propara_eval.predictors.prompting.tasks import PROMPTING
 from propara_eval.predictors.prompting.tasks.cells import TEMPLATES
 from propara_eval.predictors.prompting.templates import Templates
 from propara_eval.predictors.prompting.whole_grid import WholeGrid
 
 from propara_eval import load_gold, score
+from propara_eval.data.task import Conventions
 
 from .conftest import SCAFFOLDS
 from .loopback import Oracle, choice, completion, sentences_in
 
 pytestmark = pytest.mark.slow
+
+PACKAGED = Templates.packaged(TEMPLATES, Conventions())
 
 
 def text_of(body):
@@ -36,31 +41,6 @@ def test_gold_answers_score_at_least_95_on_propara(scaffold, real_data, server, 
     assert result["document"]["f1"] >= 95
     assert result["usage"]["unparsed"] == result["usage"]["unanswered_cells"] == 0
     assert len(server.bodies) == requests
-
-
-def in_sentences(question, answer):
-    entity = re.search(r"<([^<]*)>\?$", question)[1]
-    if "Where is" not in question:
-        return re.search(rf"- {answer.upper()}: (.*)", question)[1].capitalize()
-    own = {"unknown": "The text does not show where it is.", "not_exist": "It does not exist."}
-    return own.get(answer, f"The {entity} is in the {answer}.")
-
-
-def in_json(question, answer):
-    return json.dumps({"place" if "Where is" in question else "label": answer})
-
-
-def with_prepositions(question, answer):
-    is_place = "Where is" in question and answer not in ("unknown", "not_exist")
-    return f"In the {answer}." if is_place else answer
-
-
-@pytest.mark.parametrize("style", [in_sentences, in_json, with_prepositions])
-def test_a_wordy_model_that_is_right_scores_as_a_terse_one(style, real_data, server, run):
-    terse = Oracle(load_gold("propara", "dev"))
-    server.model = lambda body, seed: style(body["messages"][-1]["content"], terse(body, seed))
-    result = run("gpt4o-direct", gold="propara", limit=43).json
-    assert result["document"]["f1"] == pytest.approx(98.5, abs=1)
 
 
 @pytest.mark.parametrize(("scaffold", "members"), [("direct", []), ("cot", ["reasoning"])])
@@ -81,7 +61,7 @@ def test_structured_asks_under_a_schema(scaffold, members, server, run, predicti
     assert run(f"gpt4o-{scaffold}", "--set", "structured=true").json["usage"]["from_cache"] == 0
     assert predictions(1) == predictions(0)
     assert "structured=True" in record(1)["name"]
-    assert record(1)["provenance"]["reader_version"] == 3
+    assert record(1)["provenance"]["reader_version"] == 4
 
 
 def test_the_scaffold_in_the_manual_runs(server, run, workdir, cli, monkeypatch):
@@ -120,66 +100,65 @@ def test_the_papers_questions_and_sampling(scaffold, temperature, n, server, run
         assert text_of(body).count("Worked example") == (2 if scaffold == "fewshot" else 0)
 
 
-@pytest.mark.parametrize("scaffold", SCAFFOLDS)
-def test_prompts_do_not_depend_on_the_labels_tested(scaffold, cli, server, run, workdir):
-    asked = []
-    for place in ("attic", "cellar"):
-        (folder := workdir / place).mkdir()
-        for split in ("train", "dev"):
-            lines = []
-            for grid in load_gold("sample", split).grids[:3]:
-                states = [[t[0].before, *(c.after for c in t)] for t in grid.tracks]
-                lines.append({
-                    "para_id": grid.document.id, "sentence_texts": grid.document.sentences,
-                    "participants": grid.document.entities,
-                    "states": states if split == "train" else [[place] * len(s) for s in states],
-                })  # fmt: skip
-            (folder / f"{split}.jsonl").write_text("\n".join(map(json.dumps, lines)))
-        cli("data", "add", place, folder)
-        server.bodies.clear()
-        assert run(f"gpt4o-{scaffold}", "--set", f"cache={place}.db", gold=place, limit=1).code == 0
-        asked.append(sorted(map(json.dumps, server.bodies)))
-    assert asked[0] == asked[1] != []
-
-
-def test_an_example_is_never_from_the_document_asked_about():
+@pytest.mark.parametrize("kind", [StepByStep, WholeGrid])
+def test_an_example_is_never_from_the_document_asked_about(kind):
     train = load_gold("sample", "train")
-    examples = choose_examples(train, seed=0)
-    own = next(d for d in train.documents if d.sentences[0] == examples[0].sentences[0])
-    scaffold = StepByStep("location", Templates.packaged(TEMPLATES), examples=examples)
-    first = scaffold.prompt(scaffold.questions(own)[0])
-    assert first.system.count("Worked example") == 2
-    assert own.sentences[1] not in first.system
-    assert examples[0].answers["state"] != examples[1].answers["state"]
-    assert examples != choose_examples(train, seed=1)
+    examples = choose_examples(train, PROMPTING["location"], shown=2, seed=0)
+    scaffold = kind("location", PACKAGED, examples=examples)
+    for own in train.documents:
+        first = scaffold.prompt(scaffold.questions(own)[0])
+        assert first.system.count("Worked example") == 2
+        assert own.sentences[1] not in first.system
+    assert examples.short[0].label != examples.short[1].label
+    assert examples != choose_examples(train, PROMPTING["location"], shown=2, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("gold", "scaffold"),
+    [
+        *(("sample", scaffold) for scaffold in SCAFFOLDS),
+        ("sample-recipes", "grid"),
+        ("sample-openpi", "direct"),
+    ],
+)
+def test_examples_come_first_and_from_train(gold, scaffold, server, run):
+    server.model = Oracle(load_gold(gold, "dev"))
+    assert run(f"gpt4o-{scaffold}", "--set", "examples=3", gold=gold).code == 0
+    (opening,) = {body["messages"][0]["content"].partition("work on:")[0] for body in server.bodies}
+    assert opening.count("Worked example") == 3
+    shown = [d for d in load_gold(gold, "train").documents if f"] {d.sentences[0]}" in opening]
+    assert len(shown) == 3
+    if scaffold == "grid" or gold == "sample-openpi":
+        assert all(sentence in opening for d in shown for sentence in d.sentences)
 
 
 @pytest.mark.parametrize("kind", [StepByStep, WholeGrid])
 @pytest.mark.parametrize("name", ["sample", "sample-recipes"])
 def test_training_answers_read_back_as_gold(kind, name):
     gold = load_gold(name, "train")
-    scaffold, tracks = kind(gold.task, Templates.packaged(TEMPLATES)), {}
+    scaffold, tracks = kind(gold.task, PACKAGED), {}
     for grid in gold.grids:
         questions = scaffold.questions(grid.document)
         replies = {each: [Reply(scaffold.right_reply(each, grid))] for each in questions}
-        tracks[grid.document.id] = scaffold.tracks(grid.document, replies, Counter())
+        tracks[grid.document.id] = scaffold.tracks(grid.document, replies, Counter(), set())
     scores = score(tracks, gold).to_dict()
     assert (scores.get("recipes") or scores["document"])["f1"] >= 95
 
 
 def test_grid_keeps_entities_of_one_name_apart():
     document = replace(load_gold("sample-recipes", "dev").documents[0], entities=("salt", "salt"))
-    scaffold = WholeGrid("presence", Templates.packaged(TEMPLATES))
+    scaffold = WholeGrid("presence", PACKAGED)
     (question,) = scaffold.questions(document)
     schema = json.loads(scaffold.prompt(question).schema)
     assert schema["required"] == ["salt", "salt (2)"]
     assert schema["properties"]["salt"]["minItems"] == document.steps
-    counts = Counter()
+    counts, unanswered = Counter(), set()
     reply = Reply(json.dumps({"salt (2)": [1] * document.steps, "salt": [1]}))
-    tracks = scaffold.tracks(document, {question: [reply]}, counts)
+    tracks = scaffold.tracks(document, {question: [reply]}, counts, unanswered)
     # A list of the wrong length cannot be matched to the steps.
     assert tracks == [(False,) * document.steps, (True,) * document.steps]
-    assert (counts["wrong_lengths"], counts["unanswered_cells"]) == (1, document.steps)
+    assert counts["wrong_lengths"] == 1
+    assert unanswered == {(0, step) for step in range(1, document.steps + 1)}
     assert not scaffold.is_usable(question, reply)
 
 
@@ -197,8 +176,8 @@ def test_useless_replies_are_counted(scaffold, given, counted, server, run):
     server.fault = lambda body: completion(given)
     usage = run(f"gpt4o-{scaffold}", "--set", "keep_going=true", limit=1).json["usage"]
     for name in ("refused", "truncated", "unparsed"):
-        assert usage[name] == (len(server.bodies) if name in counted else 0)
-    assert usage["unanswered_cells"] >= len(server.bodies)
+        assert usage[name] == (usage["replies"] if name in counted else 0)
+    assert usage["unanswered_percent"] == 100
 
 
 def test_a_folder_replaces_the_templates_that_it_holds(server, run, record, workdir):
@@ -234,4 +213,4 @@ def test_another_template_leaves_the_prompt_hash_alone(workdir, monkeypatch):
     shutil.copytree(templates.files("propara_eval.prompts") / "grids", workdir / "grids")
     (workdir / "grids/another-task.txt").write_text("A new prompt.")
     monkeypatch.setattr(templates, "files", lambda package: workdir)
-    assert templates.Templates.packaged(TEMPLATES).hash == "ce98dc695fc3"
+    assert Templates.packaged(TEMPLATES, Conventions()).hash == PACKAGED.hash

@@ -49,11 +49,11 @@ def test_thinking_spends_the_whole_limit(spent, clean, server, run, predictions)
         return spent if is_hard and body["max_completion_tokens"] < 2000 else None
 
     server.fault = think
-    stopped = run("gpt4o-direct")
+    stopped = run("gpt4o-direct", "--set", "max_tokens=1024")
     assert (stopped.code, "--set max_tokens=8192" in stopped.err) == (2, True)
     assert '{"reasoning_effort": "low"}' in stopped.err
     assert len(server.bodies) <= 50
-    assert run("gpt4o-direct", "--set", "max_tokens=8192").code == 0
+    assert run("gpt4o-direct").code == 0
     assert predictions(2) == clean
 
 

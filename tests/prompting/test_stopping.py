@@ -4,7 +4,7 @@ import pytest
 
 from propara_eval.systems.entries import load_results
 
-from .loopback import choice, completion
+from .loopback import choice, completion, question_in
 
 pytestmark = pytest.mark.slow
 
@@ -13,7 +13,7 @@ APOLOGY = "I'm sorry, I can't help with that."
 
 @pytest.fixture
 def large_run(run):
-    """Of more than 400 requests."""
+    """Of 840 questions."""
     return lambda *more: run("gpt4o-direct", "--split", "train", *more, limit=99)
 
 
@@ -21,8 +21,8 @@ def large_run(run):
 @pytest.mark.parametrize(
     ("useless", "most", "said"),
     [
-        (choice("Let me think about", "length"), 50, "--set max_tokens="),
-        (choice(APOLOGY), 400, "--set structured=true"),
+        (choice("Let me think about", "length"), 150, "with all the room that they could have"),
+        (choice(APOLOGY), 600, "--set structured=true"),
         (choice(None, refusal=APOLOGY), 400, "were refused"),
     ],
     ids=["cut off", "unreadable", "refused"],
@@ -45,20 +45,27 @@ def test_a_finished_run_is_scored_again_however_bad(server, large_run):
     assert large_run("--set", "offline=true").code == 0
 
 
-@pytest.mark.parametrize(("unusable", "is_ranked"), [(9, True), (10, False)])
+@pytest.mark.parametrize(("unusable", "is_ranked"), [(4, True), (5, False)])
 def test_over_a_fifth_unusable_is_listed_apart(unusable, is_ranked, server, run, cli, workdir):
     cli("data", "export", "sample", "-o", "corpus")
     first, *_ = (workdir / "corpus/dev.jsonl").read_text().splitlines()
     (workdir / "corpus/dev.jsonl").write_text(first)
-    server.fault = lambda body: (
-        completion(choice(APOLOGY)) if len(server.bodies) <= unusable else None
-    )
+    states = {}
+
+    def spoil_the_first_states(body):
+        question = question_in(body)
+        is_spoilt = (
+            "Which label" in question and states.setdefault(question, len(states)) < unusable
+        )
+        return completion(choice(APOLOGY)) if is_spoilt else None
+
+    server.fault = spoil_the_first_states
     result = run("gpt4o-direct", "--set", "concurrency=1", gold="corpus")
     assert (result.json["usage"]["replies"], result.json["usage"]["unparsed"]) == (48, unusable)
     assert ("not ranked" not in result.err) is is_ranked
     results = load_results(workdir)
     assert len(results.entries) == is_ranked
-    why = "10 of its 48 replies are unusable, which is over a fifth"
+    why = "20.8% of its cells are unanswered, which is over a fifth"
     assert results.unranked == ([] if is_ranked else [("0", why)])
 
 
@@ -66,4 +73,4 @@ def test_over_a_fifth_unusable_is_listed_apart(unusable, is_ranked, server, run,
 def test_each_kind_of_question_is_judged_apart(mode, server, large_run):
     server.model = lambda body, seed: "pond" if "Where is" in str(body) else APOLOGY
     assert "replies to the state question give no answer" in large_run(*mode).err
-    assert len(server.bodies) <= 301
+    assert len(server.bodies) <= 450

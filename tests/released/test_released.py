@@ -80,6 +80,8 @@ def test_the_cache_answers_a_rerun_with_no_request(cli, run):
 CHANGED_DEFAULT = r"\b(resample_by|gold|split)='(document|propara|test)'"
 # It also says why `tracker` now trains one network.
 NO_COMPANIONS = r"(?<=^tracker companions=)'.+'"
+# And why a prompted model's token limit is no longer fixed.
+NO_LIMIT = r"^((?:gpt4o|llm)\S* max_tokens)=\d+$"
 
 
 @pytest.mark.parametrize(
@@ -94,6 +96,7 @@ def test_public_names_remain(name, listed):
     # An argument that has become optional breaks no program.
     missing = released(name) - set(listed()) - {line.replace("=None)", ")") for line in listed()}
     changed = {re.sub(CHANGED_DEFAULT, r"\1=None", line) for line in missing}
+    changed = {re.sub(NO_LIMIT, r"\1=None", line) for line in changed}
     assert {re.sub(NO_COMPANIONS, "''", line) for line in changed} <= set(listed())
 
 

@@ -46,7 +46,16 @@ def test_its_archive_is_replayed(cli):
     again = cli("run", "--from", "finished", "--out", "again", "--set", "offline=true")
     assert again.code == 0, again.err
     then, now = record_of("finished"), record_of("again")
-    assert [now[key] for key in ("sha256", "system_id")] == [then["sha256"], then["system_id"]]
+    assert now["sha256"] == then["sha256"]
+    assert now["provenance"]["prompt_hash"] == then["provenance"]["prompt_hash"]
+
+
+def test_it_is_compared_with_a_new_run_only_once_it_is_read_again(cli):
+    cli("run", "--from", "finished", "--out", "again", "--set", "offline=true")
+    for command in ("compare", "table"):
+        assert "read by reader 3, and others by reader 4" in cli(command, "finished", "again").err
+    assert cli("run", "--from", "finished", "--out", "finished", "--set", "offline=true").code == 0
+    assert cli("compare", "finished", "again").code == 0
 
 
 def test_a_finished_run_is_read_again_for_nothing(server, run):

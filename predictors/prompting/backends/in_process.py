@@ -10,10 +10,17 @@ from propara_eval.core.console import notify
 from propara_eval.core.errors import require
 
 from ...hub import hub_commit, loading
-from ..chat import SYSTEM, Prompt, Reply, Request, Response, Tokens
+from ..chat import NO_ROOM, SYSTEM, Prompt, Reply, Request, Response, Tokens
 from ..options import Options
 from .base import Responses
-from .local import LocalBackend, end_of_turn, load_causal, prompt_tokens, takes_system_message
+from .local import (
+    LocalBackend,
+    end_of_turn,
+    load_causal,
+    lowered_limit,
+    prompt_tokens,
+    takes_system_message,
+)
 
 if TYPE_CHECKING:
     from .decoding import Row
@@ -62,7 +69,12 @@ class TransformersBackend(LocalBackend):
         self._rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
         self._tokens: dict[Prompt, list[int]] = {}
         for request in requests:  # So that a prompt which is too long is refused at once.
-            self._row(request)
+            length = len(self._tokens_of(request.prompt))
+            if length >= self._context and not request.is_repeat:
+                raise InputError(
+                    f"A prompt has {length:,} tokens, and {self.options.model} reads "
+                    f"{self._context:,}. Choose a model with a longer context."
+                )
 
     def generate(self, requests: Iterator[Request]) -> Responses:
         """A batch that does not fit in memory is halved, and the rest of it handed back."""
@@ -72,6 +84,10 @@ class TransformersBackend(LocalBackend):
         from .decoding import decode
 
         while batch := list(islice(requests, self._size)):
+            full = [r for r in batch if len(self._tokens_of(r.prompt)) >= self._context]
+            yield from (Response(r, {r.samples.start: NO_ROOM}) for r in full)
+            if not (batch := [request for request in batch if request not in full]):
+                continue
             # Neighbours then share the longest prefixes.
             batch.sort(key=lambda request: self._row(request).prompt)
             rows, unanswered = list(map(self._row, batch)), dict.fromkeys(batch)
@@ -96,17 +112,15 @@ class TransformersBackend(LocalBackend):
     def close(self) -> None:
         self._model = None
 
+    def _tokens_of(self, prompt: Prompt) -> list[int]:
+        if prompt not in self._tokens:
+            self._tokens[prompt] = prompt_tokens(self._tokenizer, prompt)
+        return self._tokens[prompt]
+
     def _row(self, request: Request) -> "Row":
         from .decoding import Row
 
-        if request.prompt not in self._tokens:
-            self._tokens[request.prompt] = prompt_tokens(self._tokenizer, request.prompt)
-        tokens = self._tokens[request.prompt]
-        if len(tokens) >= self._context:
-            raise InputError(
-                f"A prompt has {len(tokens):,} tokens, and {self.options.model} reads "
-                f"{self._context:,}. Choose a model with a longer context."
-            )
+        tokens = self._tokens_of(request.prompt)
         most = min(self._context - len(tokens), request.sampling.max_tokens)
         return Row(tokens, most, request.seed)
 
@@ -117,7 +131,8 @@ class TransformersBackend(LocalBackend):
             self._tokenizer.decode(written[:-1] if has_stopped else written),
             "stop" if has_stopped else "truncated",
             # Only a prompt's first sample counts its input tokens.
-            Tokens(0 if sample else len(row.prompt), len(written)),
+            Tokens(0 if sample and not request.is_repeat else len(row.prompt), len(written)),
+            sent=lowered_limit(request, len(written), has_stopped),
             rejected=self._rejected,
         )
         return Response(request, {sample: reply})

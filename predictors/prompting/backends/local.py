@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from propara_eval import InputError
 
 from ...hub import NO_HUB_KERNELS, hash_files, hub_file, revision_of
-from ..chat import Prompt
+from ..chat import Prompt, Request
 from ..reading import marks_thinking
 from .base import Backend
 
@@ -52,6 +52,11 @@ def _has_thinking_tokens(model: str, revision: str, offline: bool) -> bool:
     except (OSError, ValueError, KeyError):
         return False
     return any(token["special"] and marks_thinking(token["content"]) for token in added)
+
+
+def lowered_limit(request: Request, written: int, has_stopped: bool) -> dict[str, Any]:
+    """For `Reply.sent`: the limit that the context set, if that is what cut the reply off."""
+    return {} if has_stopped or written >= request.sampling.max_tokens else {"max_tokens": written}
 
 
 def adapter_rank(adapter: Path) -> int:

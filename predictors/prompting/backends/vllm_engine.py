@@ -9,10 +9,11 @@ from propara_eval import InputError
 from propara_eval.core.errors import require
 
 from ...hub import hub_commit, loading
-from ..chat import SYSTEM, Reply, Request, Response, Tokens
+from ..chat import NO_ROOM, SYSTEM, Reply, Request, Response, Tokens
 from ..options import Options
+from ..repeats import LIMITS
 from .base import Responses
-from .local import LocalBackend, adapter_rank, takes_system_message
+from .local import LocalBackend, adapter_rank, lowered_limit, takes_system_message
 
 if TYPE_CHECKING:
     from vllm import LLM, RequestOutput, SamplingParams
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 # This many requests keep the GPUs full, and a crash loses at most one batch.
 _BATCH_SIZE = 1024
 # Room for what a chat template adds to the messages.
-_TEMPLATE_TOKENS = 512
+_TEMPLATE_TOKENS, _LIKELY_TEMPLATE_TOKENS = 512, 100
 _LORA_RANKS = (1, 8, 16, 32, 64, 128, 256, 320, 512)
 
 
@@ -45,6 +46,9 @@ class VllmBackend(LocalBackend):
         options, rejected, failed = self.options, self._rejected, 0
         lora = LoRARequest("adapter", 1, str(options.adapter)) if options.adapter else None
         while batch := list(islice(requests, options.batch_size or _BATCH_SIZE)):
+            full = [request for request in batch if request.is_repeat and self._is_full(request)]
+            yield from (Response(request, {request.samples.start: NO_ROOM}) for request in full)
+            batch = [request for request in batch if request not in full]
             chats = [(r.prompt.joined() if rejected else r.prompt).messages for r in batch]
             outputs = self._engine.chat(
                 chats, [*map(_parameters, batch)], use_tqdm=False, lora_request=lora
@@ -58,6 +62,11 @@ class VllmBackend(LocalBackend):
 
     def close(self) -> None:
         self._engine = None
+
+    def _is_full(self, request: Request) -> bool:
+        """vLLM would refuse the whole batch for one prompt that leaves no room."""
+        tokens = self._engine.get_tokenizer().encode(request.prompt.text)
+        return len(tokens) + _LIKELY_TEMPLATE_TOKENS >= self._context
 
     def _start(self, requests: Sequence[Request]) -> "LLM":
         from transformers import AutoConfig
@@ -76,12 +85,14 @@ class VllmBackend(LocalBackend):
             )
         # Limit the context, or vLLM reserves memory for all of it. Bytes bound the token count.
         prompt_bytes = max(len(f"{r.prompt.system}{r.prompt.user}".encode()) for r in requests)
-        needed = prompt_bytes + _TEMPLATE_TOKENS + options.max_tokens
+        # A follow-up holds the first reply too.
+        needed = prompt_bytes + _TEMPLATE_TOKENS + 2 * (options.max_tokens or LIMITS[0])
         context = getattr(config.get_text_config(), "max_position_embeddings", needed)
         arguments: dict[str, Any] = {
             "enable_prefix_caching": True,
             "max_model_len": min(needed, context),
         }
+        self._context = int(options.extra_values.get("max_model_len", min(needed, context)))
         arguments |= self._lora_arguments()
         if options.four_bit or is_quantised:
             require("vllm", "vllm_bnb_plugin")
@@ -131,6 +142,7 @@ def _replies(
                 choice.text,
                 "truncated" if choice.finish_reason == "length" else "stop",
                 Tokens(input_tokens, len(choice.token_ids)),
+                sent=lowered_limit(request, len(choice.token_ids), choice.finish_reason == "stop"),
                 rejected=rejected,
             )
     return replies

@@ -11,7 +11,7 @@ from propara_eval.core.errors import listing
 from propara_eval.core.files import parse_json
 from propara_eval.runs.secrets import Secrets
 
-from ..chat import SMALLEST_LIMIT, SYSTEM, Ending, Reply, Request, Response, Tokens
+from ..chat import NO_ROOM, SMALLEST_LIMIT, SYSTEM, Ending, Reply, Request, Response, Tokens
 from ..models import is_closed
 from .base import Backend, Refusal
 
@@ -31,6 +31,9 @@ _OPTIONAL = {
 _SUSPECTS = ("n", *reversed(_NEUTRAL_IN_SAMPLING), *_NEUTRAL)
 _LIMITED = re.compile(r"temperature|max_\w*tokens")
 _OUT_OF_RANGE = re.compile("above_max|below_min|between|range|[<>]=|less than|greater than|at most")
+_NO_ROOM = re.compile(r"max_\w*tokens|context|request too large|too long", re.I)
+# This lesson is followed by the most tokens that the server lets a reply have.
+_ROOM = "room="
 _NOT_FOR_CHAT = re.compile("only supported in v1/responses|not supported in the v1/chat")
 _NO_CREDIT = re.compile("insufficient_quota|billing_not_active|billing_hard_limit")
 
@@ -97,7 +100,7 @@ class Wire:
         rejected = self._backend.lessons
         taken = {k: v for k, v in self._wanted(request).items() if k not in rejected}
         if "max_completion_tokens" not in taken:
-            taken["max_tokens"] = request.sampling.max_tokens
+            taken["max_tokens"] = self._limit_for(request)
         if SYSTEM in rejected and request.prompt.system:
             taken["messages"] = request.prompt.joined().messages
         return {"model": self._model, **taken, **self._extra}
@@ -118,6 +121,8 @@ class Wire:
             text = self.scrubbed(_error_message(body)) if ending == "refused" else ""
             replies = dict.fromkeys(request.samples, Reply(text, ending))
             return self._answered(request, sent, replies, billed), None
+        if request.is_repeat and status in (400, 413, 422, 429) and _NO_ROOM.search(str(body)):
+            return self._with_less_room(request, sent), None
         try:
             fault = self._learn_from_error(request, sent, status, body)
         except InputError as error:
@@ -183,7 +188,7 @@ class Wire:
         temperature = request.sampling.temperature
         wanted: dict[str, Any] = {
             "temperature": temperature,
-            "max_completion_tokens": request.sampling.max_tokens,
+            "max_completion_tokens": self._limit_for(request),
             "seed": request.seed,
         }
         if self._is_open:
@@ -195,6 +200,19 @@ class Wire:
             named = {"name": schema.get("title", "grid"), "strict": True, "schema": schema}
             wanted["response_format"] = {"type": "json_schema", "json_schema": named}
         return wanted
+
+    def _limit_for(self, request: Request) -> int:
+        lessons = self._backend.lessons if request.is_repeat else ()
+        rooms = (int(each.removeprefix(_ROOM)) for each in lessons if each.startswith(_ROOM))
+        return min([request.sampling.max_tokens, *rooms])
+
+    def _with_less_room(self, request: Request, sent: dict[str, Any]) -> Response:
+        """Halve a repeat's token limit, while that leaves more room than the first request had."""
+        half = (Reply("", sent=sent).token_limit or 0) // 2
+        if half <= self._backend.options.sampling.max_tokens:
+            return Response(request, dict.fromkeys(request.samples, NO_ROOM))
+        self._backend.lessons.add(f"{_ROOM}{half}")
+        return Response(request)
 
     def _ask_for_fewer_samples(self, request: Request, refusal: str) -> None:
         """A rate limit counts each sample's `max_tokens`, so waiting would never help."""

@@ -20,21 +20,16 @@ from propara_eval.tasks.location.metrics.document import normal_form
 from propara_eval.tasks.location.tags import Tag, decode, tags_of
 
 from ..chat import Reply
-from ..questions import GridRows, Kind, Prompting, Question, commonest
+from ..questions import UNUSABLE, GridRows, Kind, Prompting, Question, commonest
 from ..templates import TemplateSet
-from .cells import TEMPLATES, read_cell
-from .grammars import PREPOSITIONS
+from .cells import PREPOSITIONS, TEMPLATES, read_cell
 
-# These state the conventions by which recipes are labelled. Release 0.1 had the note alone.
-_RECIPE_NOTE = TemplateSet(
+_RECIPE_TEMPLATES = TemplateSet(
     "recipe-locations",
-    ("recipe-note", "recipe-system", "recipe-grid-system"),
+    ("recipe-note", "recipe-system", "recipe-grid-system", "location", "grid-system"),
     system="recipe-system",
     grid_system="recipe-grid-system",
     base=TEMPLATES,
-)
-_RECIPE_TEMPLATES = _RECIPE_NOTE._replace(
-    names=("location", "grid-system"), base=_RECIPE_NOTE, earlier=_RECIPE_NOTE
 )
 _MARKS_AS_WORDS = {ABSENT: "not_exist", UNKNOWN: "unknown"}
 
@@ -145,13 +140,21 @@ def _track_of_answers(answers: Mapping[str, Sequence[Any]], counts: Counter[str]
     return _decoded(answers["state"], [None, *answers["location"]], counts)
 
 
-def _track_of_locations(locations: Sequence[str], counts: Counter[str]) -> Track:
+def _track_of_locations(cells: Sequence[str | None], counts: Counter[str]) -> Track:
+    """An unanswered cell claims no event, so it is as the one before, or else the first answer."""
+    locations = [next(filter(None, cells), UNUSABLE)]
+    for cell in cells[1:]:
+        locations.append(cell or locations[-1])
     return _decoded(tags_of(track_from_states(locations)), locations, counts)
 
 
-def _decoded(states: Sequence[Tag], locations: Sequence[str | None], counts: Counter[str]) -> Track:
+def _decoded(
+    states: Sequence[Tag | None], locations: Sequence[str | None], counts: Counter[str]
+) -> Track:
     track = decode(states, locations)
-    counts["repaired_states"] += sum(map(ne, states, tags_of(track)))
+    counts["repaired_states"] += sum(
+        state not in (None, tag) for state, tag in zip(states, tags_of(track), strict=True)
+    )
     counts["repaired_locations"] += sum(map(ne, locations[1:], states_of(track)[1:]))
     counts["dropped_events"] += track.dropped
     return tuple(track)
@@ -169,7 +172,7 @@ _PROCESSES = Prompting(
             read=read_cell,
             vote=vote_state,
             right_answer=_right_state,
-            wrong_answers=(Tag.EXIST, Tag.MOVE),
+            no_answer=None,
             as_written=lambda tag: tag.name,
             schema={"type": "string", "enum": list(Tag.__members__)},
             as_json=lambda tag: tag.name,

@@ -4,116 +4,63 @@ Each item of the reply's list counts as it is written, since the metric scores a
 """
 
 import re
-from itertools import dropwhile
+from contextlib import suppress
 
+from propara_eval.core.files import parse_json
 from propara_eval.tasks.openpi.answers import Answers, Article, parse, separated
 from propara_eval.tasks.openpi.metrics import Wording
 
 from ..chat import Reply
 from ..questions import UNUSABLE, Kind, Prompting, Question
-from ..reading import STRING, unquoted, unwrap
+from ..reading import read_answer
 from ..templates import TemplateSet
 
 # What the prompt asks a model to write for a step that changes nothing.
 _NO_CHANGES = "none"
 
-_MARKUP = re.compile(
-    r"^[ \t]*(?:```\w*|[-=_*]{3,})[ \t]*$|\*\*|`|</?(?:the )?changes>|</answer>", re.M
-)
-_BOLD_HEADING = re.compile(r"^(?:[-*•] |\d+\. )?\*\*(\w+(?: \w+){0,2})\*\*[ \t]*(?=\n\s*\S)", re.M)
-_CHANGES_HEADING = re.compile(r"^.{0,40}\bchanges\b.{0,30}:[ \t]*$", re.I | re.M)
-_JSON_LIST = re.compile(rf"\[\s*((?:{STRING}\s*,?\s*)*+)\]")
-_BULLET = re.compile(r"\s*(?:[-*•–]|\d+[.)])\s+")
-_TELLS_A_CHANGE = re.compile(r"\bbefore\b.*\bafter|\bchange[sd] from\b", re.I)
-_NONE = (
-    r"(?:changes[^:\n]*: )?none|nothing(?: changes)?"
-    r"|(?:this )?step \S* ?(?:does not change anything|(?:causes|makes) no changes)"
-    r"|(?:there (?:is|are|will be) )?no (?:\w+ )?changes?"
-)
-_SAYS_NONE = re.compile(rf"(?:{_NONE})\.?", re.I)
-_OPENS_WITH_NONE = re.compile(rf"(?:{_NONE})(?:[.,]| [(—–-]| (?:in|occurs?|at|during)\b)", re.I)
-# A heading, a table, the prompt's own pattern, or a line that introduces others.
-_NO_ITEM = re.compile(r"^\s*[#|]|<attribute>|:\s*$")
-_ADDRESSES_THE_READER = re.compile(
-    r"^\W*(?:(?:i|let me|here|sure|hope|these)\b|note(?::| that))|[!?]$| changes\.$", re.I
-)
-_REASONING = re.compile(r"\A\W*reasoning\b.*", re.I)
-_AFTERWORD = re.compile(r"(?<=\S)\s*\n[#( ]*(?:explanation|reasoning|notes?) ?[:\n].*", re.I | re.S)
-_WRAPPED = re.compile(r"(?m)^(\s*[-*•] .*\w)\n +(?=[a-z])")
+_MARKUP = re.compile(r"^[ \t]*```\w*[ \t]*$|\*\*|`|</answer>", re.M)
+_BULLET = re.compile(r"(?:[-*•–]|\d+[.)])\s+")
+_TELLS_A_CHANGE = re.compile(r"\bbefore\b.*\bafter\w*\W*$", re.I)
+_SAYS_NONE = re.compile(r"(?:none|nothing|(?:there (?:is|are|will be) )?no changes?)\.?", re.I)
+# A heading, or the prompt's own pattern.
+_NO_ITEM = re.compile(r"<attribute>|:$")
 
 
 def read_changes(reply: Reply, question: Question, reasoning: bool) -> Answers | None:
-    found = unwrap(reply, _without_markup)
-    if found is None or reply.ending == "truncated":  # A list that was cut off may have gone on.
-        return None
-    text = found.answer.strip()
-    lists = _JSON_LIST.findall(text) if re.search(r"^[{\[]\s*[\"\]]", text, re.M) else []
-    if not found.is_marked and (reasoning or _REASONING.match(text)):
-        text = _after_the_reasoning(text)
-    if len(lists) == 1:
-        items = [unquoted(item) for item in re.findall(STRING, lists[0])]
-    elif _OPENS_WITH_NONE.match(text) and not re.search(r"\b(?:but|except|before)\b", text):
-        items = []
-    elif not (items := _items(_WRAPPED.sub(r"\1 ", _without_afterword(text)).splitlines())):
-        return None
+    return read_answer(reply, _read_list, _without_markup, reasoning=reasoning)
+
+
+def _without_markup(text: str) -> str:
+    return _MARKUP.sub("", text).replace("<answer>", "\nAnswer:")
+
+
+def _read_list(text: str) -> Answers | None:
+    """A JSON list; or lines that each tell a change, or that all have bullets."""
+    if (items := _json_list(text)) is None:
+        lines = [line.strip() for line in text.splitlines() if line.strip()]
+        items = [_BULLET.sub("", line, count=1) if _BULLET.match(line) else line for line in lines]
+        has_headings = re.search(r"\n[ \t]+\S", text) or any(map(_NO_ITEM.search, lines))
+        is_bulleted = all(map(_BULLET.match, lines)) and not has_headings
+        is_as_asked = all(map(_is_as_asked, items))
+        if not (lines and (is_bulleted or is_as_asked)):
+            return None
     changes = [_as_the_gold_is_written(part) for item in items for part in separated(item)]
     return tuple(change for change in changes if change and not _SAYS_NONE.fullmatch(change))
 
 
-def _without_markup(text: str) -> str:
-    return _MARKUP.sub("", _BOLD_HEADING.sub(r"\1:", text)).replace("<answer>", "\nAnswer:")
-
-
-def _after_the_reasoning(text: str) -> str:
-    """With no marker, the reasoning lasts until a heading, or a line in the form asked for."""
-    *reasoning, listed = _CHANGES_HEADING.split(text)
-    lines = _REASONING.sub("", text).splitlines()
-    return listed if reasoning else "\n".join(dropwhile(lambda line: not _is_as_asked(line), lines))
-
-
-def _without_afterword(text: str) -> str:
-    afterword = _AFTERWORD.search(text)
-    goes_on = afterword and any(map(parse, afterword[0].strip().splitlines()[1:]))
-    return text[: afterword.start()] if afterword and not goes_on else text
+def _json_list(text: str) -> list[str] | None:
+    with suppress(ValueError):
+        value = parse_json(text)
+        items = value.get("answer") if isinstance(value, dict) else value
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            return items
+    return None
 
 
 def _is_as_asked(line: str) -> bool:
-    return bool(parse(line) or _SAYS_NONE.fullmatch(line.strip()))
-
-
-def _items(lines: list[str]) -> list[str]:
-    """The list's lines without their bullets, leaving out the remarks around it."""
-    lines = [line.rstrip() for line in lines if not _NO_ITEM.search(line)]
-    sure = [index for index, line in enumerate(lines) if _is_surely_an_item(line)]
-    if not sure:
-        return []
-    first, last = sure[0], sure[-1]
-    is_bulleted = all(_BULLET.match(lines[index]) for index in sure)
-    is_spaced = "" in lines[first:last]
-
-    def is_remark(index: int) -> bool:
-        between = lines[index:first] or lines[last:index]
-        is_set_off = "" in between and not is_spaced and not lines[index][0].islower()
-        return is_bulleted or is_set_off or bool(_ADDRESSES_THE_READER.search(lines[index]))
-
-    return [
-        _without_bullet(line)
-        for index, line in enumerate(lines)
-        if line and (first <= index <= last or not is_remark(index))
-    ]
-
-
-def _is_surely_an_item(line: str) -> bool:
-    if _BULLET.match(line) or _SAYS_NONE.fullmatch(line.strip()):
+    if _SAYS_NONE.fullmatch(line):
         return True
-    is_clause = line[:1].islower() and len(line.split()) > 2
-    tells_a_change = bool(is_clause or _TELLS_A_CHANGE.search(line))
-    return tells_a_change and not _ADDRESSES_THE_READER.search(line)
-
-
-def _without_bullet(line: str) -> str:
-    bullet = _BULLET.match(line)
-    return line[bullet.end() :] if bullet else line
+    return bool(_TELLS_A_CHANGE.search(line)) and not re.search(r"<attribute>|^\w+[:!]|^I\b", line)
 
 
 def _as_the_gold_is_written(change: str) -> str:
@@ -133,7 +80,9 @@ def _reasoning(question: Question, article: Article) -> str:
 
 
 PROMPTING = Prompting(
-    templates=TemplateSet("openpi", ("changes-system", "changes"), system="changes-system"),
+    templates=TemplateSet(
+        "openpi", ("changes-system", "changes", "again"), system="changes-system"
+    ),
     kinds={
         "changes": Kind(
             read=read_changes,
@@ -141,8 +90,10 @@ PROMPTING = Prompting(
             vote=None,
             right_answer=_right_answer,
             # An empty answer would have perfect precision.
-            wrong_answers=((UNUSABLE,),),
-            as_written=lambda changes: "\n".join(changes) or _NO_CHANGES,
+            no_answer=(UNUSABLE,),
+            as_written=lambda changes: (
+                "\n".join(" ".join(c.split()) for c in changes) or _NO_CHANGES
+            ),
             schema={"type": "array", "items": {"type": "string"}},
             as_json=list,
             as_scored=lambda changes: {tuple(Wording(change).words) for change in changes},

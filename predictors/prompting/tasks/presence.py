@@ -28,7 +28,7 @@ PROMPTING = Prompting(
             read=read_cell,
             vote=commonest,
             right_answer=_right_answer,
-            wrong_answers=(False, True),
+            no_answer=False,
             as_written=lambda is_used: "yes" if is_used else "no",
             schema={"type": "string", "enum": ["yes", "no"]},
         )
@@ -41,6 +41,6 @@ PROMPTING = Prompting(
         extra_cells=0,
         cells_of=list,
         as_json=int,
-        track_of=lambda cells, counts: tuple(cells),
+        track_of=lambda cells, counts: tuple(map(bool, cells)),
     ),
 )

@@ -117,7 +117,7 @@ def _explain(gold: Scenario, predicted: Scenario) -> Explanation:
                 "contents": "changed" if is_changed else "unchanged",
                 "operations on any box": _range_of(step, document.steps - 1),
             }
-            cases.append(Case("accuracy", is_right, groups))
+            cases.append(Case("accuracy", is_right, groups, step, len(tracks) - 1))
             if not is_right:
                 mistakes.append(Mistake(_kind(truth[: step + 1], guess[step]), name, step + 1))
     wanted, given = _placements(gold), _placements(predicted)

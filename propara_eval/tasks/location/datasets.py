@@ -17,7 +17,7 @@ from propara_eval.data.gold_files import read_gold_file
 from propara_eval.data.task import DataSet
 from propara_eval.tasks.words import aliases, porter2
 
-from . import recipe_locations
+from . import conventions, recipe_locations
 from .grids import Annotation, Event, clean_location
 
 _MANIFEST = read_manifest(Path(__file__).with_name("manifest.json"))
@@ -174,6 +174,7 @@ PROPARA = DataSet(
     prompts={id: group[0] for group in _BY_PROMPT for id in group},
     fingerprints=Path(__file__).with_name("propara.fingerprints"),
     ids=PARAGRAPHS,
+    conventions=conventions.PROPARA,
     title="ProPara",
     description="A paragraph describes a natural process, such as photosynthesis. A system says "
     "whether and where each participant exists after each step.",
@@ -189,6 +190,7 @@ RECIPE_LOCATIONS = DataSet(
     downloads=recipe_locations.DOWNLOADS,
     families=("changes", "changes_named"),
     fingerprints=Path(__file__).with_name("recipe-locations.fingerprints"),
+    conventions=conventions.RECIPES,
     title="Recipe locations",
     description="A system says where each ingredient is after each step of a recipe.",
 )

@@ -12,6 +12,7 @@ from propara_eval.core.mistakes import (
     Explanation,
     LostTuple,
     Mistake,
+    TrackPair,
     merged_columns,
     numbered_steps,
     step_groups,
@@ -97,7 +98,8 @@ def only_attempted(
 
 def explain(metric: Metric, gold: LocationGrid, predicted: LocationGrid) -> Explanation:
     document = gold.document
-    mistakes, tracks = [], []
+    mistakes: list[Mistake] = []
+    tracks: list[TrackPair] = []
     cases: list[Case] = []
     text_stems = word_stems(" ".join(document.sentences))
     for name, wanted, given, is_named in zip(
@@ -109,7 +111,8 @@ def explain(metric: Metric, gold: LocationGrid, predicted: LocationGrid) -> Expl
     ):
         found = _mistakes(metric, wanted, given, is_named)
         mistakes += [Mistake(kind, name, index + 1) for kind, index in found]
-        cases += _cases(metric, wanted, given, is_named, text_stems)
+        own_cases = _cases(metric, wanted, given, is_named, text_stems)
+        cases += (case._replace(entity=len(tracks)) for case in own_cases)
         cells = map(partial(_compared, metric), _with_start(wanted), _with_start(given))
         tracks.append(track_pair(name, list(cells)))
     f1 = Tally(metric.family, [metric.counts_of(gold, predicted)]).report()["f1"]
@@ -192,10 +195,10 @@ def _cases(
         is_found = metric.event(wanted) == metric.event(given)
         if metric.event(wanted) != NONE:
             is_located = is_found and metric.is_same(_location_of(wanted), _location_of(given))
-            yield Case("recall", is_found, groups(wanted, index))
-            yield Case("recall with location", is_located, groups(wanted, index))
+            yield Case("recall", is_found, groups(wanted, index), index)
+            yield Case("recall with location", is_located, groups(wanted, index), index)
         if metric.event(given) != NONE:
-            yield Case("precision", is_found, groups(given, index))
+            yield Case("precision", is_found, groups(given, index), index)
 
 
 def _location_of(event: Change) -> str:

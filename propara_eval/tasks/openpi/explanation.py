@@ -33,9 +33,13 @@ def explain(gold: Article, predicted: Article) -> Explanation:
         spurious = {answer for kind, answer, _ in compared if kind == "spurious change"}
         for kind, answer, _ in compared:
             if kind != "spurious change":
-                cases.append(Case("recall", kind != "missed change", _groups(answer, gold, index)))
+                cases.append(
+                    Case("recall", kind != "missed change", _groups(answer, gold, index), index)
+                )
         for answer in as_scored(predicted.tracks[index]):
-            cases.append(Case("precision", answer not in spurious, _groups(answer, gold, index)))
+            cases.append(
+                Case("precision", answer not in spurious, _groups(answer, gold, index), index)
+            )
         step_cells = [cell for _, _, cell in compared] or [_NONE]
         rows += [f"{index + 1}. {text}"] + [""] * (len(step_cells) - 1)
         cells += step_cells

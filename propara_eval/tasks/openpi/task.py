@@ -8,7 +8,7 @@ from typing import Any
 from propara_eval.core.download import Pinned, fetch
 from propara_eval.core.gold import Gold
 from propara_eval.data.gold_files import read_gold_file
-from propara_eval.data.task import DataSet, Reader, Task
+from propara_eval.data.task import Conventions, DataSet, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 
 from . import matching, reader
@@ -68,6 +68,20 @@ def _downloads(name: str) -> tuple[Pinned, ...]:
     return tuple(file for key, file in _FILES.items() if key.startswith(f"{name}/"))
 
 
+_CONVENTIONS = Conventions(
+    rules=(
+        "Several people each listed the plainest changes of a step, about seven in all.",
+        "Most are of the things that the step names, and of its tools and containers.",
+        "A thing is named in the step's own words, with no article.",
+        "A state is a word or a short everyday phrase, such as `dirty` or `in bowl`.",
+        "Nearly every step changes something, if only a person's knowledge.",
+    ),
+    labels_are="attributes",
+    labels="location, state, temperature, cleanness, weight, moisture, composition, volume, "
+    "shape, fullness, texture, wetness, knowledge, orientation, color, size, power, "
+    "position, organization, ownership",
+)
+
 _DATASETS = (
     DataSet(
         name="openpi",
@@ -77,6 +91,7 @@ _DATASETS = (
         "MIT. The text is from wikiHow.",
         read=_read_openpi,
         downloads=_downloads("openpi"),
+        conventions=_CONVENTIONS,
         title="OpenPI",
         description="A system describes in free text how each step of a wikiHow article changes "
         "the things involved.",

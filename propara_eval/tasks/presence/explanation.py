@@ -36,7 +36,7 @@ def explain(gold: PresenceGrid, predicted: PresenceGrid) -> Explanation:
     for entity, name in enumerate(document.entities):
         truth, guess = gold.tracks[entity], predicted.tracks[entity]
         tracks.append(track_pair(name, list(map(_compared, truth, guess))))
-        cases += _cases(truth, guess, is_named[entity])
+        cases += (each._replace(entity=entity) for each in _cases(truth, guess, is_named[entity]))
         for step in range(document.steps):
             if truth[step] == guess[step]:
                 continue
@@ -57,7 +57,9 @@ def _cases(gold: Presence, predicted: Presence, is_named: Sequence[bool]) -> Ite
         uses = [step for step, is_used in enumerate(track) if is_used]
         for step in uses:
             event = {"event": "first use" if step == uses[0] else "later use"}
-            yield Case(measure, other[step], event | step_groups(step, len(gold), is_named[step]))
+            yield Case(
+                measure, other[step], event | step_groups(step, len(gold), is_named[step]), step
+            )
 
 
 def _compared(gold: bool, predicted: bool) -> tuple[str, str, bool]:

@@ -4,7 +4,7 @@ import json
 
 from propara_eval.core.download import Pinned, fetch
 from propara_eval.core.gold import Gold
-from propara_eval.data.task import DataSet, Reader, Task
+from propara_eval.data.task import Conventions, DataSet, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 from propara_eval.tasks.recipe_records import (
     RECIPES_173,
@@ -63,6 +63,14 @@ _DATASET = DataSet(
     "Durrett (2019). The text comes from a third party's copy. Neither source states a licence.",
     read=_read,
     downloads=(_LABELS, RECIPES_173, RECIPES_693),
+    conventions=Conventions(
+        rules=(
+            "An ingredient's name may be cut short, or differ from the text's.",
+            "Once ingredients are combined, a step that handles the mixture handles them all.",
+            "A name that is listed twice stands for two portions, such as salt for the dough and "
+            "salt for the filling. The first entry is usually used first.",
+        )
+    ),
     title="RECIPES",
     description="A system says which ingredients each step of a recipe uses, even once they are "
     "part of a mixture.",
