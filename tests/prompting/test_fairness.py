@@ -114,6 +114,18 @@ def test_a_right_models_style_costs_nothing(name, scaffold, real_data, server, r
         server.bodies.clear()
 
 
+def test_reasoning_that_grows_with_the_text_is_never_cut_short(cli, server, run):
+    cli("data", "generate", "boxes", "--out", "long", "--documents", 1, "--operations", 70)
+
+    def reason(body):
+        needed = 20 * len(body["messages"][0]["content"].splitlines())
+        return completion(choice("Reasoning:", "length")) if limit_of(body) < needed else None
+
+    server.model, server.fault = always_right, reason
+    scores = run("llm-cot", "--model", "any", gold="long").json
+    assert (scores["boxes"]["accuracy"], scores["usage"]["asked_again"] > 10) == (100, True)
+
+
 @pytest.mark.parametrize("scaffold", ["direct", "grid"])
 def test_a_limit_that_the_user_sets_stays(scaffold, server, run):
     server.fault = lambda body: completion(choice("<think>", "length"))

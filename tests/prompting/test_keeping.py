@@ -298,6 +298,17 @@ def test_a_folder_holds_no_absolute_path_and_needs_only_its_data(
     assert replies("copy") == replies("again") == shown
 
 
+@pytest.mark.parametrize("cache", [[], ["--set", "cache=named.db"]], ids=str)
+def test_force_leaves_every_earlier_reply_of_the_model_behind(cache, server, run, predictions):
+    mine = ("llm-direct", "--model", "mine", *cache)
+    other_settings = ("--set", 'extra={"top_p": 0.9}')
+    server.model = lambda body, seed: "old" if "Where is" in str(body) else "MOVE"
+    run(*mine, *other_settings, limit=1, out="runs")
+    server.model = lambda body, seed: "new" if "Where is" in str(body) else "MOVE"
+    for more, limit in ((["--force"], 1), (other_settings, 2)):
+        assert run(*mine, *more, limit=limit, out="runs").json["usage"]["from_cache"] == 0
+
+
 def test_the_archive_holds_none_of_the_data_sets_text(server, run):
     refusal = error(400, "System role not supported")
     server.fault = lambda body: refusal if body["messages"][0]["role"] == "system" else None

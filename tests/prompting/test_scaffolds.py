@@ -1,5 +1,6 @@
 """What is asked, and how little is lost between a right answer and its score."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from propara_eval.predictors.prompting import templates
+from propara_eval.predictors.prompting import presets, templates
 from propara_eval.predictors.prompting.chat import Reply
 from propara_eval.predictors.prompting.examples import choose_examples
 from propara_eval.predictors.prompting.scaffolds import StepByStep
@@ -98,6 +99,20 @@ def test_the_papers_questions_and_sampling(scaffold, temperature, n, server, run
         assert f"step [{step}]" in body["messages"][-1]["content"]
         assert not any(later in text_of(body) for later in document.sentences[step:])
         assert text_of(body).count("Worked example") == (2 if scaffold == "fewshot" else 0)
+
+
+@pytest.mark.parametrize(
+    ("scaffold", "released"),
+    {"direct": "9bad275ee467", "cot": "5f21ee893edc", "selfcons": "5f21ee893edc",
+     "fewshot": "6844ebe9395e"}.items(),
+)  # fmt: skip
+def test_the_papers_scaffolds_keep_their_released_wording(scaffold, released):
+    gold, prompter = load_gold("sample", "dev"), presets.SCAFFOLDS[scaffold](model="any")
+    prompter.set_task(gold.task)
+    prompter.set_families(gold.families)
+    prompter.fit(load_gold("sample", "train"), None)
+    asked = [p.messages for document in gold.documents for p in prompter.ask(document).values()]
+    assert hashlib.sha256(json.dumps(asked).encode()).hexdigest().startswith(released)
 
 
 @pytest.mark.parametrize("kind", [StepByStep, WholeGrid])

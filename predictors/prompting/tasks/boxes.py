@@ -18,7 +18,8 @@ from ..templates import TemplateSet
 State = Mapping[str, Contents]
 
 _MARKUP = re.compile(r"^[ \t]*(?:```\w*|[-*•](?= ))|[*`]|</answer>", re.M)
-_LINE = re.compile(r"(.+?)(?::| contains | holds | (?=is empty))\s*(.*?)\.?")
+# Our worked examples write "Box 1 now:" and "The boxes now:".
+_LINE = re.compile(r"(.+?)(?: now)?(?::| contains | holds | (?=is empty))\s*(.*?)\.?")
 _EMPTY = re.compile(r"(?:is )?empty|nothing|none|\[\s*\]")
 _BETWEEN_OBJECTS = re.compile(r",\s*(?:and )?| and ")
 _OBJECT = re.compile(r"(?:(?:the|an?) )?([^\W\d]+(?:[ -][^\W\d]+){0,2})")
@@ -40,7 +41,7 @@ def _without_markup(text: str) -> str:
 def _read_lines(text: str, question: Question) -> State | None:
     boxes = {name.lower(): name for name in question.document.entities}
     readings = defaultdict(set)
-    for line in _lines_of(text.lower(), question):
+    for line in _lines_of(text.lower().removeprefix("the boxes now:"), question):
         found = _LINE.fullmatch(line)
         if found and found[1] in boxes:
             readings[boxes[found[1]]].add(_read_list(found[2], question.document))
