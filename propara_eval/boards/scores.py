@@ -31,7 +31,7 @@ def score_tables(scores: Scores, digits: int = 2) -> list[Table]:
     if scores.gold.caveat:
         notes.append(scores.gold.caveat)
     if scores.unanswered is not None:
-        notes.append(f"Unanswered: {scores.unanswered:.{digits}f}% of the cells.")
+        notes.append(f"Unanswered: {scores.unanswered:.{digits}f}%.")
     notes += [*scores.warnings, scores.signature]
     tables[-1] = replace(tables[-1], notes=[*tables[-1].notes, *notes])
     return [replace(table, digits=digits) for table in tables]

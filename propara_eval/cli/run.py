@@ -190,8 +190,6 @@ def _say_if_unranked(outcome: "Outcome") -> None:
     if why := "; ".join(record.warnings):
         hint = "" if record.overlap else f" See `propara-eval replies {folder} --unparsed`."
         notify(f"The run in {folder} is not ranked: {why}.{hint}")
-    elif record.unanswered_percent:
-        notify(f"{record.unanswered_percent:.1f}% of {record.what_is_unanswered}.")
 
 
 def _as_dict(outcome: "Outcome", experiment: "Experiment") -> dict[str, object]:

@@ -120,8 +120,10 @@ def read_versioned(
         record = parse_json(read_stored(path))
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({error}). {fix}.") from None
-    if not isinstance(record, dict) or not isinstance(record.get("format_version"), int):
+    if not isinstance(record, dict) or "format_version" not in record:
         raise InputError(f"{path} has no format_version, so propara-eval did not write it. {fix}.")
+    if not isinstance(record["format_version"], int):
+        raise InputError(f"The format_version of {path} must be a plain whole number, such as 1.")
     refuse_newer(path, record["format_version"], newest)
     try:
         value: Shape = _adapter(cast(Hashable, shape)).validate_python(record)

@@ -181,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
         _, _, kind, *rest = self.path.partition("?")[0].split("/")
         known = getattr(self.server, kind)
         if not rest:
-            self._send(Response(200, {"data": list(known.values()), "has_extra_columns": False}))
+            self._send(Response(200, {"data": list(known.values()), "has_more": False}))
         elif rest[0] not in known:
             self._send(error(404))
         elif kind == "files":

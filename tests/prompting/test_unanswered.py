@@ -29,7 +29,7 @@ def test_the_share_stands_beside_every_score(server, run, cli, workdir):
     percent = 100 * sum(len(document.entities) for document in gold.documents) / cells
     share = f"{percent:.1f}% of its cells are unanswered"
 
-    assert share in ran.err
+    assert f"Unanswered: {percent:.2f}%" in ran.out
     assert share in cli("score", "results/shy").err
     assert cli("score", "results/shy", "--json").json["unanswered"] == pytest.approx(percent, 1e-4)
     assert share in cli("table", "results/shy", "results/terse").out
