@@ -27,21 +27,23 @@ LATENCY = 0.2
 LOOP_REQUESTS = 20
 
 
-def serve_slowly(listener: socket.socket) -> None:
-    choice = {"message": {"content": "EXIST"}, "finish_reason": "stop"}
-    body = json.dumps(
-        {"choices": [choice], "usage": {"prompt_tokens": 200, "completion_tokens": 2}}
-    )
+def response_with(content: str) -> bytes:
+    choice = {"message": {"content": content}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 200, "completion_tokens": 2}
+    body = json.dumps({"choices": [choice], "usage": usage})
     head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    return f"{head}\r\n\r\n{body}".encode()
 
+
+def serve_slowly(listener: socket.socket) -> None:
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         while line := await reader.readline():
             if line.lower().startswith(b"content-length:"):
                 length = int(line.partition(b":")[2])
             elif line == b"\r\n":
-                await reader.readexactly(length)
+                request = await reader.readexactly(length)
                 await asyncio.sleep(LATENCY)
-                writer.write(f"{head}\r\n\r\n{body}".encode())
+                writer.write(response_with("pond" if b"Where is" in request else "EXIST"))
 
     async def serve() -> None:
         await (await asyncio.start_server(answer, sock=listener)).serve_forever()
@@ -67,7 +69,7 @@ def over_http(predictor: Callable[..., Direct], documents: Sequence[Document], o
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     multiprocessing.Process(target=serve_slowly, args=(listener,), daemon=True).start()
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
-    ours = predictor(model="gpt-4o", base_url=address, keep_going=True, max_cost=1000)
+    ours = predictor(model="gpt-4o", base_url=address, max_cost=1000)
     ours.set_attempt(Attempt(out, out / "replies.sqlite", ".", forced=None, is_dry=False))
     ours.set_task("location")
     cpu_before = time.process_time()
@@ -104,9 +106,10 @@ def in_process(ours: Direct, documents: Sequence[Document]) -> None:
     loop_seconds, theirs = timed(lambda: [generate(prompt_tokens(tokenizer, p)) for p in prompts])
     seconds, _ = timed(lambda: list(ours.predict(documents)))  # This loads the model again.
     assert ours.ledger is not None
-    texts = [ours.ledger.replies(prompt)[0].text for prompt in prompts]
+    texts = [ours.ledger.turns(prompt)[0].reply.text for prompt in prompts]
     same = sum(a == b for a, b in zip(texts, theirs, strict=True))
     print(f"{len(prompts)} requests to {ours.model}; {same} replies are the same")
+    print(f"  our time includes {ours.usage()['asked_again']} follow-ups")
     report(len(prompts) / loop_seconds, len(prompts) / seconds)
     if same < len(prompts):
         sys.exit("Some greedy replies differ.")
@@ -125,7 +128,8 @@ def main() -> None:
         for document in load_gold("propara", "dev").documents[: arguments.limit]
     ]
     with tempfile.TemporaryDirectory() as folder:
-        predictor = partial(Direct, cache=Path(folder) / "cache", max_tokens=arguments.max_tokens)
+        cache, limit = Path(folder) / "cache", arguments.max_tokens
+        predictor = partial(Direct, cache=cache, max_tokens=limit, keep_going=True)
         if arguments.backend == "openai":
             over_http(predictor, documents, Path(folder))
         else:
