@@ -145,7 +145,7 @@ class Reply:
     @property
     def token_limit(self) -> int | None:
         """The one that was really sent, if that is known."""
-        return self.sent.get("max_completion_tokens") or self.sent.get("max_tokens")
+        return token_limit_in(self.sent)
 
     @property
     def is_unmetered(self) -> bool:
@@ -154,11 +154,19 @@ class Reply:
         return has_written and not self.tokens.output
 
     def for_sharing(self) -> "Reply":
-        """With no prompt and no path. A schema names the entities, so only its kind is kept."""
-        sent = {name: value for name, value in self.sent.items() if name != "messages"}
-        if isinstance(sent.get("response_format"), dict):
-            sent["response_format"] = {"type": sent["response_format"].get("type")}
-        return replace(self, sent=with_texts(without_folder, sent))
+        return replace(self, sent=shareable_parameters(self.sent))
+
+
+def token_limit_in(sent: Mapping[str, Any]) -> int | None:
+    return sent.get("max_completion_tokens") or sent.get("max_tokens")
+
+
+def shareable_parameters(sent: Mapping[str, Any]) -> dict[str, Any]:
+    """With no prompt and no path. A schema names the entities, so only its kind is kept."""
+    kept = {name: value for name, value in sent.items() if name != "messages"}
+    if isinstance(kept.get("response_format"), dict):
+        kept["response_format"] = {"type": kept["response_format"].get("type")}
+    return dict(with_texts(without_folder, kept))
 
 
 class Response(NamedTuple):

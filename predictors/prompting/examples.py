@@ -57,7 +57,7 @@ def choose_examples(train: Gold, prompting: Prompting, shown: int, seed: int) ->
 
 def _whole(train: Gold, wanted: int, seed: int) -> list[Grid]:
     """Those of a middling size first, and one on each topic before a second on any."""
-    by_size = sorted(train.grids, key=lambda g: g.document.steps * (len(g.document.entities) or 1))
+    by_size = sorted(train.grids, key=lambda grid: grid.document.cells)
     quarter = len(by_size) // 4
     middling = {grid.document.id for grid in by_size[quarter : len(by_size) - quarter]}
     shuffled = random.Random(seed).sample(train.grids, len(train.grids))

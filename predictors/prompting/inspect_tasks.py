@@ -217,8 +217,7 @@ def tracks(choices: dict[str, Any]) -> Scorer:
         replies = {question: by_prompt[prompt] for question, prompt in asked.items()}
         places: set[Place] = set()
         predicted = scaffold.tracks(document, replies, counts, places)
-        cells = document.steps * (len(document.entities) or 1)
-        counts.update(cells=cells, unanswered_cells=len(places))
+        counts.update(cells=document.cells, unanswered_cells=len(places))
         grids = load_predictions({document.id: predicted}, alone).grids
         text = find_task(gold.task).prediction_format.write(grids)
         f1 = next(iter(_figures({document.id: predicted}, alone).values()))

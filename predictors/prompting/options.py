@@ -20,7 +20,7 @@ PromptFolder = Annotated[Path | None, "A folder whose templates replace the pack
 CacheFile = Annotated[Path | None, "A store to share with other experiments, whatever the model."]
 TensorParallel = Annotated[int, "vllm: the GPUs to spread the model over.", Ge(1)]
 Offline = Annotated[bool, "Use stored replies only."]
-KeepGoing = Annotated[bool, "Go on even if the first replies are useless or too dear."]
+KeepGoing = Annotated[bool, "Go on even if the first replies are useless or too costly."]
 
 # A back end that does not list one of these refuses it, since ignoring it would mislabel the run
 # or, for max_cost, promise a cap that does not hold.

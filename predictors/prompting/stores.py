@@ -69,13 +69,12 @@ class Stores:
             self._shared: list[_Shelf] = []
             self._copies: list[_Shelf] = []
             shared = options.cache or data_path(REPLIES)
+            open_store = Store.for_reading if is_dry else Store
             is_own = path and path.resolve() == shared.resolve()
             if (options.cache or weights.is_identified) and not is_own:
-                store = Store.for_reading(shared) if is_dry else Store(shared)
-                self._shared = self._copies = [self._shelf(store, forced)]
+                self._shared = self._copies = [self._shelf(open_store(shared), forced)]
             elif not self._own.round and upgrades.was_shared(weights, self.own, repeated):
-                store = Store.for_reading(shared) if is_dry else Store(shared)
-                self._shared = [self._shelf(store, None)]
+                self._shared = [self._shelf(open_store(shared), None)]
 
             self._read = [self._own, *self._shared]
             for folder in (repeated, repeated.resolve().parent) if repeated else ():

@@ -19,7 +19,7 @@ from propara_eval.runs.record import ATTEMPT, RECORD, RunRecord, reply_archives
 from propara_eval.runs.store import Pending, Store, StoredReply
 
 from .archive import Archive, request_key
-from .chat import NO_REPLY, Request, Tokens, digest, reply_from_json
+from .chat import NO_REPLY, Request, Tokens, digest, reply_from_json, token_limit_in
 from .models import Price, price_of
 from .weights import Weights, name_of
 
@@ -133,7 +133,7 @@ def _price_in(record: RunRecord, folder: Path) -> Price | None:
 
 
 def _worst_cost(request: Pending, price: Price) -> float:
-    limit = request.sent.get("max_completion_tokens") or request.sent.get("max_tokens", 0)
+    limit = token_limit_in(request.sent) or 0
     return price.of(Tokens(_PROMPT_TOKENS, (request.stop - request.start) * limit, batched=True))
 
 

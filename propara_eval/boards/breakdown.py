@@ -85,6 +85,7 @@ def as_file(
 def _flat_records(breakdown: Breakdown, names: Sequence[str]) -> list[Record]:
     """One for each slice and system. In those of a difference, `less` names the second system."""
     records: list[Record] = []
+    has_unanswered = _has_unanswered(breakdown)
     for key, rates in breakdown.rates.items():
         rated = [(name, "", rate) for name, rate in zip(names, rates, strict=True)]
         rated += [(names[a], names[b], gap) for (a, b), gap in breakdown.differences[key].items()]
@@ -93,7 +94,7 @@ def _flat_records(breakdown: Breakdown, names: Sequence[str]) -> list[Record]:
             low, high = rounded(interval) or (None, None)
             record: Record = {**key._asdict(), "system": name, "less": other, "cases": cases}
             record |= {"rate": value and round(value, JSON_DIGITS), "low": low, "high": high}
-            if _has_unanswered(breakdown):
+            if has_unanswered:
                 record["unanswered"] = unanswered and round(unanswered, JSON_DIGITS)
             records.append(record)
     return records
@@ -101,35 +102,31 @@ def _flat_records(breakdown: Breakdown, names: Sequence[str]) -> list[Record]:
 
 def system_table(breakdown: Breakdown) -> list[Table]:
     """For one system: a row for each group of cases, and a column for each measure."""
-    measures = _measures(breakdown)
+    measures, has_unanswered = _measures(breakdown), _has_unanswered(breakdown)
     rows: list[list[Cell]] = []
     for by, group in dict.fromkeys((key.by, key.group) for key in breakdown.rates):
         rows.append([by, group])
         for measure in measures:
             (rate,) = breakdown.rates.get(Slice(by, group, measure), [Rate(0, None, None)])
-            rows[-1] += _cells(rate, breakdown)
-    columns = ["by", "group", *(each for name in measures for each in _headings(name, breakdown))]
+            rows[-1] += _cells(rate, has_unanswered)
+    columns = _headings(measures, has_unanswered)
     return [Table("Where it fails", columns, rows, [_NOTE], digits=1)] if rows else []
 
 
 def comparing_tables(breakdown: Breakdown) -> list[Table]:
     """A table for each measure, with the systems and their differences side by side."""
-    tables = []
+    tables, has_unanswered = [], _has_unanswered(breakdown)
     for measure in _measures(breakdown):
         keys = [key for key in breakdown.rates if key.measure == measure]
         rows: list[list[Cell]] = []
         for key in keys:
             rows.append([key.by, key.group])
             for rate in breakdown.rates[key]:
-                rows[-1] += _cells(rate, breakdown)
+                rows[-1] += _cells(rate, has_unanswered)
             for gap in breakdown.differences[key].values():
                 rows[-1].append(Figure(gap.value, gap.interval, is_difference=True))
         systems = range(len(breakdown.rates[keys[0]]))
-        columns = [
-            "by",
-            "group",
-            *(each for i in systems for each in _headings(letter(i), breakdown)),
-        ]
+        columns = _headings(list(map(letter, systems)), has_unanswered)
         columns += [f"{letter(a)} - {letter(b)}" for a, b in breakdown.differences[keys[0]]]
         tables.append(Table(measure.capitalize(), columns, rows, [_NOTE], digits=1))
     return tables
@@ -139,12 +136,7 @@ def breakdown_records(breakdown: Breakdown, names: Sequence[str]) -> list[dict[s
     records = []
     for key, rates in breakdown.rates.items():
         systems = [
-            {"system": name, "cases": rate.cases, **_fields("rate", rate)}
-            | (
-                {}
-                if rate.unanswered is None
-                else {"unanswered": round(rate.unanswered, JSON_DIGITS)}
-            )
+            {"system": name, "cases": rate.cases, **_fields("rate", rate)} | _unanswered_field(rate)
             for name, rate in zip(names, rates, strict=True)
         ]
         pairs = [
@@ -163,13 +155,18 @@ def _has_unanswered(breakdown: Breakdown) -> bool:
     return any(rate.unanswered for rates in breakdown.rates.values() for rate in rates)
 
 
-def _headings(name: str, breakdown: Breakdown) -> list[str]:
-    return ["n", name, *[UNANSWERED_HEADING] * _has_unanswered(breakdown)]
+def _headings(names: Sequence[str], has_unanswered: bool) -> list[str]:
+    further = [UNANSWERED_HEADING] if has_unanswered else []
+    return ["by", "group", *(heading for name in names for heading in ("n", name, *further))]
 
 
-def _cells(rate: Rate, breakdown: Breakdown) -> list[Cell]:
-    unanswered = [Figure(rate.unanswered)] * _has_unanswered(breakdown)
-    return [count(rate.cases), Figure(rate.value, rate.interval), *unanswered]
+def _cells(rate: Rate, has_unanswered: bool) -> list[Cell]:
+    further = [Figure(rate.unanswered)] if has_unanswered else []
+    return [count(rate.cases), Figure(rate.value, rate.interval), *further]
+
+
+def _unanswered_field(rate: Rate) -> dict[str, float]:
+    return {} if rate.unanswered is None else {"unanswered": round(rate.unanswered, JSON_DIGITS)}
 
 
 def _fields(key: str, rate: Rate) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def describe(planned: Planned) -> str:
     """A dry run of one job, with one of its prompts."""
     job, is_done, forecast, text = planned.preview
     gold = job.tested
-    cells = sum(document.steps * (len(document.entities) or 1) for document in gold.documents)
+    cells = sum(document.cells for document in gold.documents)
     trained = f", trained on {job.training.source}" if job.training else ""
     size = f"{gold.label}, {len(gold.grids)} documents, {cells:,} cells"
     lines = ["; ".join([f"{job.predictor.name}{trained}: {size}", *_remarks(job, is_done)])]

@@ -27,6 +27,11 @@ class Document:
     def steps(self) -> int:
         return len(self.sentences)
 
+    @property
+    def cells(self) -> int:
+        """One for each entity and step; or for each step, if it lists no entities."""
+        return self.steps * (len(self.entities) or 1)
+
 
 @runtime_checkable
 class Grid(Protocol):

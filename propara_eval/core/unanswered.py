@@ -22,7 +22,7 @@ def as_rows(places: Collection[tuple[int, int]], document: Document) -> list[str
 def percent_of(unanswered: Unanswered, documents: Iterable[Document]) -> float:
     cells = missing = 0
     for document in documents:
-        cells += document.steps * (len(document.entities) or 1)
+        cells += document.cells
         missing += sum(row.count("1") for row in unanswered.get(document.id, ()))
     return 100 * missing / cells if cells else 0.0
 

@@ -90,7 +90,7 @@ class JsonLines:
         if not allow_missing:
             for document in missing:
                 findings.problem(None, f"it lacks the document {quote(document.id)}", fix)
-        filled = sum(document.steps * (len(document.entities) or 1) for document in missing)
+        filled = sum(document.cells for document in missing)
         return Predictions(sheet.format, self._grids(sheet, gold.documents), filled)
 
     def _add(self, sheet: Sheet, record: Record, line: int) -> None:

@@ -87,12 +87,9 @@ class VllmBackend(LocalBackend):
         prompt_bytes = max(len(f"{r.prompt.system}{r.prompt.user}".encode()) for r in requests)
         # A follow-up holds the first reply too.
         needed = prompt_bytes + _TEMPLATE_TOKENS + 2 * (options.max_tokens or LIMITS[0])
-        context = getattr(config.get_text_config(), "max_position_embeddings", needed)
-        arguments: dict[str, Any] = {
-            "enable_prefix_caching": True,
-            "max_model_len": min(needed, context),
-        }
-        self._context = int(options.extra_values.get("max_model_len", min(needed, context)))
+        context = min(needed, getattr(config.get_text_config(), "max_position_embeddings", needed))
+        arguments: dict[str, Any] = {"enable_prefix_caching": True, "max_model_len": context}
+        self._context = int(options.extra_values.get("max_model_len", context))
         arguments |= self._lora_arguments()
         if options.four_bit or is_quantised:
             require("vllm", "vllm_bnb_plugin")

@@ -11,7 +11,18 @@ from propara_eval.core.errors import listing
 from propara_eval.core.files import parse_json
 from propara_eval.runs.secrets import Secrets
 
-from ..chat import NO_ROOM, SMALLEST_LIMIT, SYSTEM, Ending, Reply, Request, Response, Tokens
+from ..chat import (
+    NO_ROOM,
+    SMALLEST_LIMIT,
+    SYSTEM,
+    Ending,
+    Reply,
+    Request,
+    Response,
+    Tokens,
+    shareable_parameters,
+    token_limit_in,
+)
 from ..models import is_closed
 from .base import Backend, Refusal
 
@@ -107,7 +118,7 @@ class Wire:
 
     def as_recorded(self, sent: dict[str, Any]) -> dict[str, Any]:
         """The parameters with no secret, and no text of the prompt."""
-        recorded = {**Reply("", sent=sent).for_sharing().sent, **self._stand_ins}
+        recorded = {**shareable_parameters(sent), **self._stand_ins}
         return recorded | {"messages": "joined"} if "messages" in sent else recorded
 
     def receive(
@@ -208,7 +219,7 @@ class Wire:
 
     def _with_less_room(self, request: Request, sent: dict[str, Any]) -> Response:
         """Halve a repeat's token limit, while that leaves more room than the first request had."""
-        half = (Reply("", sent=sent).token_limit or 0) // 2
+        half = (token_limit_in(sent) or 0) // 2
         if half <= self._backend.options.sampling.max_tokens:
             return Response(request, dict.fromkeys(request.samples, NO_ROOM))
         self._backend.lessons.add(f"{_ROOM}{half}")
