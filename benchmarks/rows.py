@@ -11,8 +11,8 @@ from speed import OURS, side_by_side
 from propara_eval import load_gold, write_predictions
 from propara_eval.data.predictions import load_predictions
 from propara_eval.systems.adding import Stated, add_system
+from propara_eval.systems.loader import Loader
 from propara_eval.systems.published import published_systems
-from propara_eval.systems.resolving import Resolver
 
 SIZES = (30, 300)
 
@@ -32,7 +32,7 @@ def enter_systems(folder: Path) -> None:
             by_entity = zip(*(grid.tracks for grid in versions), strict=True)
             grids.append(replace(versions[0], tracks=tuple(map(chance.choice, by_entity))))
         write_predictions(grids, file, gold)
-        system = Resolver(gold).one(file)
+        system = Loader(gold).one(file)
         for size in SIZES:
             if number < size:
                 add_system(system, folder / str(size), Stated(f"system {number}"))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar
 from annotated_types import Gt
 
 from propara_eval import Document, Gold, LocationGrid
+from propara_eval.data.catalog import conventions_of
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track
 from propara_eval.tasks.location.metrics.document import normal_form
 from propara_eval.tasks.location.tags import EVENT_TAGS, Tag, tags_of, track_of
@@ -89,8 +90,10 @@ class LogReg:
         self.task = train.task
         cells: list[tuple[Features, int]] = []
         locations: list[tuple[Features, int]] = []
-        # Recipes take their locations from a short list of words, which the text often lacks.
-        self.vocabulary = [UNKNOWN, *locations_in(train)] if "changes" in train.families else []
+        takes_places_from_a_list = (
+            train.task == "location" and conventions_of(*train.benchmark).has_label_set
+        )
+        self.vocabulary = [UNKNOWN, *locations_in(train)] if takes_places_from_a_list else []
         for grid in train.grids:
             if isinstance(grid, LocationGrid):
                 participants = _participants(grid.document)

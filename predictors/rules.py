@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from propara_eval import Document
+from propara_eval.data.catalog import conventions_of
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track, track_from_states
 from propara_eval.tasks.location.tags import Tag, track_of
 from propara_eval.tasks.words import word_stems
@@ -35,7 +36,7 @@ class Rules:
     is_for_recipes = False
 
     def set_families(self, families: Sequence[str]) -> None:
-        self.is_for_recipes = "changes" in families
+        self.is_for_recipes = conventions_of("location", families).has_label_set
 
     def predict(self, documents: Sequence[Document]) -> Iterator[list[Track]]:
         track = _ingredient_track if self.is_for_recipes else _track

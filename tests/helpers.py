@@ -87,10 +87,11 @@ def program(*names):
 
 
 def overfull_boxes(latex):
-    """Compile tables on an ACL page: 16 cm wide, in two columns of 7.7 cm."""
+    """Compile tables on an ACL page: 16 by 24.7 cm, in two columns of 7.7 cm."""
     preamble = (
         r"\documentclass[11pt,twocolumn]{article}\usepackage{booktabs}"
-        r"\setlength{\textwidth}{16cm}\setlength{\columnsep}{0.6cm}\begin{document}"
+        r"\setlength{\textwidth}{16cm}\setlength{\columnsep}{0.6cm}"
+        r"\setlength{\textheight}{24.7cm}\begin{document}"
     )
     # LaTeX holds back only so many tables, so each gets a page.
     body = re.sub(r"(\\end{table\*?})", r"\1\\clearpage", latex)
@@ -99,7 +100,7 @@ def overfull_boxes(latex):
     done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
     log = done.stdout.decode(errors="replace")
     assert done.returncode == 0, log[-2000:]
-    return re.findall(r"Overfull \\hbox.*", log)
+    return re.findall(r"Overfull \\hbox.*|Float too large.*", log)
 
 
 # Text with every character that a separator, a quote or a header test could trip over.

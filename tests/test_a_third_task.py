@@ -100,7 +100,8 @@ def test_score(cli):
     lines = [json.dumps({"id": f"test-{n}", "lengths": [2, 4, 2, 0]}) for n in range(8)]
     write("mine.jsonl", "\n".join(lines))
     scores = cli("score", "mine.jsonl", "--gold", "rhymes", "--json", "--ci").json
-    assert (scores["words"], scores["ci"]) == ({"accuracy": 75}, {"words": {"accuracy": [75, 75]}})
+    low, high = scores["ci"]["words"]["accuracy"]
+    assert low < scores["words"]["accuracy"] == 75 < high
     assert "exactly right  75.00" in cli("score", "mine.jsonl", "--gold", "rhymes").out
     assert score({f"test-{n}": [2] * 4 for n in range(8)}, "rhymes")["words.accuracy"] == 50
 

@@ -44,7 +44,7 @@ def messages():
 def test_every_flag_and_command_in_the_source_exists():
     groups = [["data", name] for name in ("add", "export")] + [["results", "add"]]
     known = set().union(*map(flags_of, [[], *groups, *([name] for name in COMMANDS)]))
-    sentences = [m for m in messages() if re.search(r"\w \w", m) and "svg.plot" not in m]
+    sentences = [m for m in messages() if re.search(r"\w \w", m)]
     assert sum("--" in sentence for sentence in sentences) > 50
     for sentence in sentences:
         assert_commands_exist(sentence)

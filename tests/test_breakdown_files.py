@@ -1,4 +1,4 @@
-"""The breakdown by length, and as CSV, LaTeX and SVG."""
+"""The breakdown by length, and as CSV, LaTeX and a figure."""
 
 from collections import Counter
 from pathlib import Path
@@ -33,6 +33,11 @@ def test_a_lengths_rates_are_those_of_its_documents_alone(real_data, cli, workdi
     among = [r for r in records_of(cli("explain", "MeeT", *options)) if r["group"] == "7 to 8"]
     figures = [[[r[k] for k in ("rate", "low", "high")] for r in each] for each in (alone, among)]
     assert figures[0] == figures[1]
+    (headline,) = (row for row in among if row["measure"] == "document F1")
+    scores = score("part.tsv", "gold.jsonl", ci=True, resample_by="document")
+    assert [float(headline[key]) for key in ("cases", "rate", "low", "high")] == pytest.approx(
+        [len(part.grids), scores["document.f1"], *scores.intervals["document.f1"]], abs=0.05
+    )
 
 
 def test_the_csv_has_the_figures_of_the_json(cli):
@@ -60,15 +65,12 @@ def test_the_suffix_chooses_latex_or_a_figure(cli, workdir, command):
     assert overfull_boxes(Path("a.tex").read_text()) == []
     figure = ElementTree.parse("a.svg").getroot()
     assert {NAME, "steps", "entities", "recall"} <= set(figure.itertext())
-    bars = [each for each in figure.iter() if each.get("stroke-width")]
-    rows = records_of(cli(*command, SAMPLE, "--gold", "sample", "--format", "csv"))
-    assert len(bars) == sum(bool(row["low"] and not row["less"]) for row in rows) > 0
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["compare", SAMPLE, GOLD, "--format", "svg"], "Add --breakdown"),
+        (["compare", SAMPLE, GOLD, "--format", "csv"], "Add --breakdown"),
         (["explain", SAMPLE, "--format", "csv", "--doc", "9025"], "Leave out --doc"),
         (["explain", SAMPLE, "--by", "step"], "The nearest is 'steps'"),
     ],

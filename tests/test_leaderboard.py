@@ -241,18 +241,20 @@ def test_a_damaged_record_is_named(board, cli):
 
 
 def test_a_models_settings_and_faulty_replies_stand_under_the_table(board, cli):
-    def enter(name):
+    def enter(k):
+        name = f"llm (m, k={k})"
         board.add(SAMPLE, name)
         (path,) = (p for p in Path().glob("results/*/run.json") if name in p.read_text())
         usage = {"replies": 90, "refused": 1, "truncated": 2, "unparsed": 3}
-        amend_record(path.parent, predictor="llm", provenance={"model": "m"}, usage=usage)
+        run = {"predictor": "llm", "provenance": {"model": "m"}, "settings": {"k": k}}
+        amend_record(path.parent, usage=usage, **run)
 
-    enter("llm (m, k=1)")
+    enter(1)
     note = "llm (m): run as llm (m, k=1); of 90 replies: 1 refused, 2 truncated, 3 unparsed."
     assert note in cli("leaderboard", "--systems", "llm (m)").out
-    enter("llm (m, k=2)")
+    enter(2)
     systems = [row["system"] for row in board()["mine test: document level"]]
-    assert systems == ["llm (m, k=1)", "llm (m, k=2)", "no change"]
+    assert systems == ["llm (m), k=1", "llm (m), k=2", "no change"]
 
 
 def test_one_mark_shows_who_cannot_be_told_from_the_best(board, cli):

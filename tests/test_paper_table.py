@@ -59,7 +59,7 @@ def test_seeds_show_as_mean_and_deviation(cli):
     ((name, figure),) = (row.values() for row in cells_of(out))
     mean, deviation = statistics.mean(values), statistics.stdev(values)
     assert (name, figure) == ("Ours", f"{mean:.1f} ± {deviation:.1f}")
-    assert "over 2 seeds of Ours" in out
+    assert "over 2 seeds (Ours)" in out
     assert load_gold("sample").caveat in out
 
 

@@ -45,10 +45,11 @@ def test_markdown_and_its_plot(board):
     summary = parser.render(Path("leaderboard.md").read_text())
     details = parser.render(Path("leaderboard-details.md").read_text())
     for html in (summary, details):
-        assert f'<td style="text-align:left">{escape(NAME)}</td>' in html
+        assert f'<td style="text-align:left">{escape(NAME)}, trained on [x]</td>' in html
         assert "<strong>100.0</strong>" in html
     assert f"<li>{escape(NAME)}: {escape(NAME)}.</li>" in details
-    assert NAME in ElementTree.parse("leaderboard.svg").getroot().itertext()
+    drawn = ElementTree.parse("leaderboard.svg").findall(".//{*}text")
+    assert NAME in " ".join(text.text for text in drawn)
 
 
 def test_csv_cannot_hold_a_formula(board):

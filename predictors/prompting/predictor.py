@@ -243,7 +243,9 @@ class Prompter(Options):
 
     @property
     def prompting(self) -> Prompting:
-        return PROMPTING[self.task].variant(self._families, self.per_entity)
+        return PROMPTING[self.task].variant(
+            conventions_of(self.task, self._families), self.per_entity
+        )
 
     def _ledger_for(self, asked: Sequence[Asked]) -> Ledger:
         """With what the run to be repeated has exported, if that may be used."""

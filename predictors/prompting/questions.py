@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from propara_eval import Document
+from propara_eval.data.task import Conventions
 
 from .chat import Reply
 from .templates import TemplateSet
@@ -117,8 +118,8 @@ class Prompting(NamedTuple):
     grid_rows: GridRows | None = None
     # For Inspect: the name of the task there, which is also that of its default data set.
     inspect_name: str | None = None
-    # For the data sets that are scored with a certain metric family: what to use instead.
-    by_family: Mapping[str, "Prompting"] = {}
+    # What to use instead, under the names that data sets' conventions give as their `prompts`.
+    variants: Mapping[str, "Prompting"] = {}
     # For a dry run: how many tokens an answer takes beyond a word or two.
     long_answer_tokens: int = 0
     # If not, each step is asked about once, and `tracks_of_steps` makes the document's prediction.
@@ -131,10 +132,10 @@ class Prompting(NamedTuple):
     def can_vote(self) -> bool:
         return all(kind.vote for kind in self.kinds.values())
 
-    def variant(self, families: Collection[str], per_entity: bool) -> "Prompting":
+    def variant(self, conventions: Conventions, per_entity: bool) -> "Prompting":
         if per_entity and self.per_entity:
             return self.per_entity
-        return next((own for family, own in self.by_family.items() if family in families), self)
+        return self.variants.get(conventions.prompts, self)
 
     def positions_in(self, document: Document) -> range:
         return range(len(document.entities) if self.asks_per_entity else 1)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from propara_eval import Document, InputError
 from propara_eval.core.documents import Grid
+from propara_eval.data.catalog import conventions_of
 
 from .chat import Prompt, Reply
 from .examples import NO_EXAMPLES, Examples
@@ -49,7 +50,9 @@ class Scaffold:
 
     @property
     def prompting(self) -> Prompting:
-        return PROMPTING[self.task].variant(self.families, self.per_entity)
+        return PROMPTING[self.task].variant(
+            conventions_of(self.task, self.families), self.per_entity
+        )
 
     def variant(self, families: Sequence[str], per_entity: bool) -> Self:
         changed = copy(self)  # `dataclasses.replace` would fail on a subclass with an `__init__`.

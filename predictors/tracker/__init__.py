@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from annotated_types import Ge, Gt, Le
 
 from propara_eval import Document, Gold, InputError
+from propara_eval.data.catalog import conventions_of
 from propara_eval.runs.settings import SHARE
 from propara_eval.tasks.location.grids import Track
 
@@ -138,7 +139,7 @@ class Tracker(Supervised["TrackerNetwork"]):
         for document, examples in zip(documents, encoded, strict=True):
             pairs = zip(networks, examples, strict=True)
             beliefs = [network.beliefs(example) for network, example in pairs]
-            if "changes" in self._families:
+            if conventions_of("location", self._families).has_label_set:
                 yield likeliest_changes(Beliefs.mean(beliefs), self.change_threshold)
             else:
                 yield choose_tracks(document, beliefs, decoder, self.draws, self.answer_weight)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from propara_eval import Document, Gold, score
+from propara_eval.data.catalog import conventions_of
 from propara_eval.tasks.location.grids import Track
 from propara_eval.tasks.location.tags import Tag
 
@@ -225,7 +226,7 @@ class TrackerNetwork(Network[Example]):
 
     def dev_score(self, encoded: Mapping[str, Example], dev: Gold) -> float:
         """F1 over changes on recipes; else the mean of document F1 and the micro average."""
-        if "changes" in dev.families:
+        if conventions_of(*dev.benchmark).has_label_set:
             beliefs = {id: self.beliefs(example) for id, example in encoded.items()}
             tracks = {id: likeliest_changes(each, CHANGE_THRESHOLD) for id, each in beliefs.items()}
             return headline_score(score(tracks, dev))

@@ -12,8 +12,8 @@ from ..data.catalog import load_corpus
 from ..data.predictions import load_predictions
 from ..data.task import DEFAULT_GOLD, find_task
 from ..scoring.scores import RESAMPLES, Scores, mean_of, resampler_for, with_intervals
+from ..systems.loader import Loader
 from ..systems.requests import Given
-from ..systems.resolving import Resolver
 from ..systems.system import notices_about
 
 
@@ -56,7 +56,7 @@ def score(
     """
     if resample_by not in (None, "document") and not ci:
         raise InputError("--resample-by changes only the intervals. Ask for them with --ci.")
-    system = Resolver(gold, split, shared_with, identical, allow_missing).one(predictions)
+    system = Loader(gold, split, shared_with, identical, allow_missing).one(predictions)
     seeds, notices = system.scores, notices_about([system])
     if ci:
         resampler = resampler_for(system.gold, resamples, seed, resample_by)

@@ -18,8 +18,8 @@ from ..render.records import records
 from ..scoring.explanation import worst_first
 from ..scoring.scores import JSON_DIGITS, RESAMPLES, Scores, mean_of, signature_of
 from ..systems.entries import load_results
+from ..systems.loader import Loader
 from ..systems.requests import Given
-from ..systems.resolving import Resolver
 from ..systems.system import notices_about
 
 
@@ -58,10 +58,10 @@ def compare(
     (['gold', 'no change', 'document.f1'], True)
     """
     given = systems if isinstance(systems, Mapping) else list(systems)
-    resolved, baseline = Resolver(gold, split).with_baseline(given, against and str(against))
+    loader, baseline = Loader(gold, split), against and str(against)
     metrics = [metrics] if isinstance(metrics, str) else metrics
     resampling = Resampling(resamples, seed, resample_by)
-    board = comparison_board(resolved, metrics, resampling, baseline, JSON_DIGITS)
+    board = comparison_board(loader, given, baseline, metrics, resampling, JSON_DIGITS)
     notify(*notices_on(board))
     frame = pd.DataFrame(pair_records(board))
     frame.attrs = {"notes": notes_on(board)}
@@ -89,7 +89,7 @@ def document_scores(
     >>> document_scores(gold.grids, gold)["document.f1"].tolist()
     [100.0, 100.0, 100.0, 100.0, 100.0, 100.0]
     """
-    system = Resolver(gold, split).one(predictions)
+    system = Loader(gold, split).one(predictions)
     notify(*notices_about([system]), *filter(None, [system.gold.caveat]))
     first, *others = map(_by_document, system.scores)
     frame = sum(others, first) / len(system.seeds)
@@ -130,7 +130,7 @@ def document_errors(
     >>> document_errors(no_change, gold).columns.tolist()
     ['document', 'kind', 'entity', 'step', 'sentence']
     """
-    system = Resolver(gold, split).one(predictions)
+    system = Loader(gold, split).one(predictions)
     by_seed, notices = explain_system(system)
     notify(*notices)
     rows = [

@@ -3,22 +3,23 @@
 `table`, `compare`, a sweep's results and the leaderboard are all choices of its rows and columns.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from ..core.errors import InputError
 from ..core.gold import Gold
 from ..render.table import FLAG, Figure
 from ..scoring.comparison import Comparison, compare_scores, estimate_of
 from ..scoring.resampling import Pair, Resampler
-from ..scoring.scores import RESAMPLES, resampler_for, signature_of_all
+from ..scoring.scores import RESAMPLES, resampler_for, score, signature_of_all
 from ..systems.rows import Row
-from ..systems.system import System, refuse_mixed_readers
+from ..systems.system import System, read_by_earlier_readers
 from .columns import Column
 from .reported import decimals, doubts_about
 
-# From the tests in a column, a row's index and the metric, to that figure's mark.
+# It gives a figure's mark, from its column's tests, its row's index and its metric.
 Marking = Callable[[Comparison, int, str], str]
 
 
@@ -44,7 +45,14 @@ class Board:
     pairs: Sequence[Pair] = ()
 
     def __post_init__(self) -> None:
-        refuse_mixed_readers(self.systems)
+        if outdated := read_by_earlier_readers(self.systems):
+            seed, reader, newest = outdated[0]
+            raise InputError(
+                f"The replies of {seed.folder or seed.predictions} were read by reader {reader}, "
+                f"and others by reader {newest}, so their scores do not compare. Read each earlier "
+                "run again: `propara-eval run --from RUN --out RUN --set offline=true`. Without "
+                "that setting, it also asks again where it must."
+            )
 
     @classmethod
     def of(
@@ -65,12 +73,12 @@ class Board:
 
     @property
     def warnings(self) -> list[str]:
-        """Those of its systems, each under its row's name, and its gold's if there are several."""
+        """Its systems' warnings. Each names its row, and its gold if there are several."""
         found = []
         for row in self.rows:
             for system in row.systems:
                 where = f", on {system.gold.label}" if len(self.golds) > 1 else ""
-                found += replace(system, label=row.label + where).warnings
+                found += system.warnings_for(row.label + where)
         return found
 
     def systems_on(self, place: int) -> list[System | None]:
@@ -91,8 +99,10 @@ class Board:
             if intervals:
                 estimates = self.comparisons[column.place].estimates
                 for index, figure in enumerate(figures):
-                    *_, interval, is_resampled = estimates[index][column.metric]
-                    figures[index] = replace(figure, interval=interval, is_resampled=is_resampled)
+                    own = estimates[index][column.metric]
+                    figures[index] = replace(
+                        figure, interval=own.interval, is_resampled=own.is_resampled
+                    )
             if marking:
                 comparison = self.comparisons[column.place]
                 for index, figure in enumerate(figures):
@@ -103,56 +113,76 @@ class Board:
 
     def signatures(self, *, is_resampled: bool) -> list[str]:
         """One for each gold that a figure is scored on."""
-        by_gold: dict[int, tuple[Gold, list[System]]] = {id(g): (g, []) for g in self.golds}
-        for system in self.systems:
-            by_gold.setdefault(id(system.gold), (system.gold, []))[1].append(system)
-        return [
-            signature_of_all(
-                gold,
-                (scores for system in systems for scores in system.scores),
-                *(self.resampling.of(gold).signature if is_resampled else ()),
-            )
-            for gold, systems in by_gold.values()
-        ]
+        golds = {gold.key: gold for gold in (*self.golds, *(each.gold for each in self.systems))}
+        signatures = []
+        for key, gold in golds.items():
+            seeds = [
+                each for system in self.systems if system.gold.key == key for each in system.scores
+            ]
+            options = self.resampling.of(gold).signature if is_resampled else []
+            signatures.append(signature_of_all(gold, seeds, *options))
+        return signatures
 
     def same_seeds(self, place: int) -> set[Pair]:
         """The pairs that are the same trained models, tested on different golds."""
-        systems = self.systems_on(place)
-        both = ((pair, systems[pair[0]], systems[pair[1]]) for pair in self.pairs)
-        return {pair for pair, a, b in both if a and b and a.has_the_seeds_of(b)}
+        tested = self._tested_on(place)
+        return {(a, b) for a, b in self._pairs_on(place) if tested[a].has_the_seeds_of(tested[b])}
+
+    def _tested_on(self, place: int) -> dict[int, System]:
+        """By their rows' indexes, the systems that have predictions for this gold."""
+        systems = enumerate(self.systems_on(place))
+        return {index: system for index, system in systems if system and system.seeds}
+
+    def _pairs_on(self, place: int) -> list[Pair]:
+        tested = self._tested_on(place)
+        return [(a, b) for a, b in self.pairs if a in tested and b in tested]
 
     def _compared(self, place: int) -> Comparison:
-        tested = {i: s for i, s in enumerate(self.systems_on(place)) if s and s.seeds}
-        pairs = [(a, b) for a, b in self.pairs if a in tested and b in tested]
         return compare_scores(
-            [tested[index].scores if index in tested else [] for index in range(len(self.rows))],
+            [system.scores if system else [] for system in self.systems_on(place)],
             [column.metric for column in self.columns if column.place == place],
             self.resampling.of(self.golds[place]),
-            pairs,
+            self._pairs_on(place),
             self.same_seeds(place),
         )
 
     def _plain_figures(self, column: Column) -> list[Figure]:
-        """In a column of scores, as opposed to counts, those that print highest are the best."""
+        """The best are those that print highest. A count has no best, and a reference never is."""
         systems = self.systems_on(column.place)
         figures = [figure_of(system, column.metric, self.digits) for system in systems]
-        printed = [
-            None if f.value is None or (s and s.is_reference) else float(f.parts(self.digits)[0])
-            for f, s in zip(figures, systems, strict=True)
-        ]
-        values = [value for value in printed if value is not None]
-        if len(values) < 2 or not any(s.has_score(column.metric) for s in systems if s):
+        as_printed = {}
+        for index, (system, figure) in enumerate(zip(systems, figures, strict=True)):
+            is_ranked = system and not system.is_reference and system.has_score(column.metric)
+            if is_ranked and figure.value is not None:
+                number, _ = figure.parts(self.digits)
+                as_printed[index] = float(number)
+        if len(as_printed) < 2:
             return figures
-        return [replace(f, is_best=p == max(values)) for f, p in zip(figures, printed, strict=True)]
+        best = max(as_printed.values())
+        return [replace(each, is_best=as_printed.get(i) == best) for i, each in enumerate(figures)]
+
+
+def notes_on_ceilings(
+    golds: Sequence[Gold], columns: Sequence[Column], digits: int
+) -> Iterator[str]:
+    """A gold may score under 100 against itself, and then a perfect system differs between two."""
+    perfect = [score(gold.grids, gold) for gold in golds]
+    for column in columns:
+        ceilings = [Figure(scores.get(column.metric)).parts(digits)[0] for scores in perfect]
+        if len(set(ceilings)) > 1 and all(column.metric in scores for scores in perfect):
+            each = " and ".join(
+                f"{n} on {gold.label}" for n, gold in zip(ceilings, golds, strict=True)
+            )
+            yield f"In {column.full_heading}, the gold itself scores {each}."
 
 
 def figure_of(system: System | None, metric: str, digits: int) -> Figure:
     if system is None:
         return Figure(None)
     if system.quote is None:
-        value, deviation, *_ = estimate_of(system.scores, metric)
+        estimate = estimate_of(system.scores, metric)
         is_count = isinstance(system.scores[0].get(metric), int)
-        return Figure(value, deviation=deviation, digits=0 if is_count else None)
+        return Figure(estimate.value, deviation=estimate.deviation, digits=0 if is_count else None)
     if printed := system.quote.figures.get(metric):
         # Padding with zeros would claim digits that the source does not give.
         mark = FLAG if metric in doubts_about(system.quote) else ""

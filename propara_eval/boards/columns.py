@@ -8,7 +8,7 @@ from ..core.gold import Gold
 from ..core.metrics import ColumnGroup, Family, without_family
 from ..data.task import find_task
 from ..render.table import Group
-from ..systems.system import System, benchmark_of
+from ..systems.system import System
 from .scores import label_of
 
 
@@ -32,7 +32,7 @@ class Column(NamedTuple):
 
 
 def standard_columns(gold: Gold, metrics: Iterable[str]) -> list[Column]:
-    """Those of each family among the metrics, unless a better family takes its place."""
+    """The columns that papers print, for each family that has one of these metrics."""
     present = {metric.partition(".")[0] for metric in metrics}
     return [
         column
@@ -47,6 +47,7 @@ def _every_column(gold: Gold, metrics: Sequence[str]) -> list[Column]:
     columns = {column.metric: column for column in standard_columns(gold, metrics)}
     for family in find_task(gold.task).families_of(gold):
         in_groups = {column.metric: column for column in _columns_of(family)}
+        # The other metrics go under the family's heading, if it has just one.
         groups = {column.group for column in in_groups.values()}
         group = groups.pop() if len(groups) == 1 else Group(family.title.capitalize(), "")
         for metric in metrics:
@@ -63,8 +64,8 @@ def metrics_of(systems: Iterable[System]) -> list[str]:
 def _called(name: str, columns: Sequence[Column]) -> list[Column]:
     """By JSON path, with or without the family; or else by a heading, such as Cat-1 or BLEU F1."""
     folded = name.casefold()
-    by_path = [c for c in columns if folded in (c.metric, without_family(c.metric))]
-    return by_path or [c for c in columns if folded in map(str.casefold, c.headings)]
+    by_path = [each for each in columns if folded in (each.metric, without_family(each.metric))]
+    return by_path or [each for each in columns if folded in map(str.casefold, each.headings)]
 
 
 def _called_in_one_family(name: str, columns: Sequence[Column]) -> list[Column]:
@@ -102,14 +103,15 @@ def columns_across(
 
     The golds of one benchmark get the same columns, from the metrics that all of them have.
     """
-    by_gold = [metrics_of(s for s in systems if s.gold is gold) for gold in golds]
+    by_gold = {
+        gold.key: metrics_of(system for system in systems if system.gold.key == gold.key)
+        for gold in golds
+    }
     columns = []
     for place, gold in enumerate(golds):
-        alike = [
-            set(by_gold[i]) for i, g in enumerate(golds) if benchmark_of(g) == benchmark_of(gold)
-        ]
-        known = [metric for metric in by_gold[place] if all(metric in each for each in alike)]
-        known = known or by_gold[place]
+        alike = [set(by_gold[other.key]) for other in golds if other.benchmark == gold.benchmark]
+        common = set.intersection(*alike)
+        known = [metric for metric in by_gold[gold.key] if metric in common] or by_gold[gold.key]
         own = standard_columns(gold, known)
         if names:
             every = _every_column(gold, known)
@@ -132,7 +134,7 @@ def paper_columns(
         if not columns_across(golds, systems, [name]):
             known = [without_family(metric) for metric in metrics_of(systems)]
             raise unknown_name("metric on these data sets called", name, dict.fromkeys(known))
-    chosen, headlines = (columns_across(golds, systems, each) for each in (names, ()))
+    chosen, headlines = columns_across(golds, systems, names), columns_across(golds, systems, ())
     # A data set that has none of the named metrics keeps its headlines.
     named = {column.place for column in chosen}
     columns = [*chosen, *(column for column in headlines if column.place not in named)]

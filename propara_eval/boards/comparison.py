@@ -1,22 +1,23 @@
-"""Comparing systems: pairing their documents, and the tests as tables and records."""
+"""What `compare` shows: the tests between systems, as tables, verdicts and records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, groupby
 from typing import Any
 
-from ..core.documents import Document
-from ..core.errors import InputError, counted, listing, unknown_name
-from ..core.gold import Gold
+from ..core.errors import InputError, counted, unknown_name
 from ..data.task import find_task
 from ..render.table import Cell, Figure, Table
-from ..scoring.comparison import SIGNIFICANCE, Comparison, PairedTest, pairs_against
-from ..scoring.resampling import Pair
+from ..scoring.comparison import Comparison, PairedTest, pairs_against
+from ..scoring.resampling import SIGNIFICANCE, Pair
 from ..scoring.scores import JSON_DIGITS, mean_score, rounded
-from ..systems.resolving import require_predictions
-from ..systems.system import System, benchmark_of, golds_of, notices_about
-from .board import Board, Resampling
-from .columns import chosen_columns
+from ..systems.loader import Loader
+from ..systems.pairing import paired
+from ..systems.requests import Given
+from ..systems.rows import Row, load_rows
+from ..systems.system import System, golds_of, notices_about
+from .board import Board, Resampling, notes_on_ceilings
+from .columns import Column, chosen_columns
 
 UNANSWERED_HEADING = "unanswered %"
 _SMALLEST_P = 0.0001
@@ -31,98 +32,56 @@ _COMPARE_NOTES = (
 
 
 def comparison_board(
-    resolved: Sequence[System],
+    loader: Loader,
+    given: Sequence[Given] | Mapping[str, Given],
+    against: str | None,
     metrics: Sequence[str],
     resampling: Resampling,
-    baseline: int | None,
     digits: int,
 ) -> Board:
-    """Each system on its own gold. By default it has the headline of each family."""
-    if len(resolved) < 2:
+    """A row for each system, on its own gold."""
+    rows, baseline = load_rows(loader, given, against, lambda loaded: list(map(Row.of, loaded)))
+    systems = [system for row in rows for system in row.systems]
+    if len(systems) < 2:
         raise InputError("A comparison needs two or more systems. Give another prediction file.")
-    for system in resolved:
-        require_predictions(system)
-    systems = paired(resolved)
+    for system in systems:
+        system.require_predictions()
+    if baseline:
+        pairs = pairs_against(rows.index(baseline), range(len(rows)))
+    else:
+        pairs = _telling_pairs(systems)
+    systems = paired(systems)
+    return Board.of(systems, _columns_for(systems, metrics), resampling, digits, pairs)
+
+
+def _columns_for(systems: Sequence[System], names: Sequence[str]) -> list[Column]:
+    """The named metrics, or each family's headline. Every system must have them."""
     first, every_seed = systems[0], [scores for system in systems for scores in system.scores]
     shared = [
         metric
         for metric in first.metrics
         if first.has_score(metric) and mean_score(every_seed, metric) is not None
     ]
-    columns = chosen_columns(first.gold, shared, metrics)
+    if not names:
+        families = find_task(first.gold.task).families_of(first.gold)
+        candidates = ([m for m in family.ranked_by if m in shared] for family in families)
+        names = [metrics[0] for metrics in candidates if metrics]
+    columns = chosen_columns(first.gold, shared, names)
     if lacking := [column.metric for column in columns if column.metric not in shared]:
         raise unknown_name("metric that all these systems have called", lacking[0], shared)
-    if not columns:
-        families = find_task(first.gold.task).families_of(first.gold)
-        headlines = ([m for m in family.ranked_by if m in shared][:1] for family in families)
-        columns = chosen_columns(first.gold, shared, list(chain(*headlines)))
-    indexes = range(len(systems))
-    pairs = _telling_pairs(resolved) if baseline is None else pairs_against(baseline, indexes)
-    return Board.of(systems, columns, resampling, digits, pairs)
-
-
-def paired(systems: Sequence[System]) -> list[System]:
-    """Each on its own gold, but only on the documents that all of those golds have."""
-    golds = golds_of(systems)
-    if len(golds) == 1:
-        return list(systems)
-    if not (ids := shared_ids(golds)):
-        raise InputError(
-            f"These systems are for different documents or metrics: "
-            f"{listing(gold.label for gold in golds)}. "
-            "Compare those of one data set, or name it with --gold and --split."
-        )
-    notice = " ".join(
-        [f"Each system is scored on its own gold, and {counted(len(ids), 'document')} are paired.",
-         *unpaired(golds)]
-    )  # fmt: skip
-    parts = {id(g): g if len(g.grids) == len(ids) else g.select(ids, "paired") for g in golds}
-    # All are resampled alike, by the largest groups that any of them knows.
-    coarsest = min(parts.values(), key=lambda gold: (len(set(gold.groups.values())), gold.label))
-    for key, part in parts.items():
-        if part.prompts != coarsest.prompts:
-            parts[key] = replace(part, prompts=coarsest.prompts)
-    return [
-        replace(
-            system.on(parts[id(system.gold)]),
-            label=f"{system.label}, on {system.gold.label}",
-            notices=[*system.notices, notice],
-        )
-        for system in systems
-    ]
-
-
-def shared_ids(golds: Sequence[Gold]) -> set[str]:
-    """Of the documents that all have. There are none if the golds are of different benchmarks."""
-    first, *others = golds
-    shared = {document.id: document for document in first.documents}
-    for gold in others:
-        documents = gold.documents if benchmark_of(gold) == benchmark_of(first) else ()
-        shared = {d.id: d for d in documents if d.id in shared and _is_edition(d, shared[d.id])}
-    return set(shared)
-
-
-def unpaired(golds: Sequence[Gold]) -> Iterator[str]:
-    """For each gold, a sentence on its documents that another lacks."""
-    ids = shared_ids(golds)
-    for gold in golds:
-        if own := [document.id for document in gold.documents if document.id not in ids]:
-            yield f"Left unpaired in {gold.label}: {listing(own, len(own))}."
-
-
-def _is_edition(first: Document, second: Document) -> bool:
-    """Unrelated corpora may number their documents alike. An edited text keeps most words."""
-    ours, theirs = (set(" ".join(each.sentences).casefold().split()) for each in (first, second))
-    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+    return columns
 
 
 def _telling_pairs(systems: Sequence[System]) -> list[Pair]:
-    """Every pair; but if it can, none that differs both in the system and in the data."""
+    """A pair that differs in both the system and the data shows the effect of neither.
+
+    Such pairs are left out, unless some system would then be in no pair at all.
+    """
     every = list(combinations(range(len(systems)), 2))
     telling = [
         (a, b)
         for a, b in every
-        if systems[a].gold is systems[b].gold or systems[a].row_name == systems[b].row_name
+        if systems[a].gold.key == systems[b].gold.key or systems[a].row_name == systems[b].row_name
     ]
     return telling if len(set(chain(*telling))) == len(systems) else every
 
@@ -132,9 +91,11 @@ def notes_on(board: Board) -> list[str]:
     retrained = [
         f"{first.label} and {second.label} also differ in their training data."
         for first, second in pairs
-        if first.gold is not second.gold and first.train != second.train
+        if first.gold.key != second.gold.key and first.train != second.train
     ]
-    return [*board.comparisons[0].notes, *retrained, *board.warnings]
+    golds = golds_of(board.systems)
+    ceilings = notes_on_ceilings(golds, board.columns, board.digits) if len(golds) > 1 else ()
+    return [*board.comparisons[0].notes, *retrained, *ceilings, *board.warnings]
 
 
 def notices_on(board: Board) -> list[str]:
@@ -160,7 +121,22 @@ def beaten_letters(comparison: Comparison, row: int, metric: str) -> str:
     return ",".join(parts)
 
 
+def comparison_plot(board: Board) -> list[Table]:
+    """For a figure: each system's score and interval, with a table for each metric."""
+    figures, signatures = board.figures(intervals=True), board.signatures(is_resampled=True)
+    empty = Table("", (), (), digits=min(board.digits, 1), signatures=signatures)
+    return [
+        replace(
+            empty,
+            plot=[(row.name, own[index]) for row, own in zip(board.rows, figures, strict=True)],
+            axis=column.full_heading,
+        )
+        for index, column in enumerate(board.columns)
+    ]
+
+
 def comparison_tables(board: Board) -> list[Table]:
+    """The systems' scores, and the tests between them with a verdict on the first metric."""
     (comparison,), digits = board.comparisons, board.digits
     names = [row.name for row in board.rows]
     figures = board.figures(intervals=True, marking=beaten_letters)
@@ -202,7 +178,8 @@ def _p_figure(p: float, is_best: bool = False) -> Figure:
 
 
 def _verdict(test: PairedTest, board: Board, names: Sequence[str], digits: int) -> str:
-    verdict = _finding(test, names, board.comparisons[0].evidence, digits)
+    """The test's finding, and a warning if unanswered cells could explain the difference."""
+    verdict = _finding(test, names, board.comparisons[0], digits)
     lower = test.second if test.difference > 0 else test.first
     percent = board.systems[lower].unanswered or 0.0
     if not (test.difference and abs(test.difference) <= _POINTS_PER_PERCENT * percent):
@@ -213,8 +190,8 @@ def _verdict(test: PairedTest, board: Board, names: Sequence[str], digits: int) 
     )
 
 
-def _finding(test: PairedTest, names: Sequence[str], evidence: str, digits: int) -> str:
-    first, second = names[test.first], names[test.second]
+def _finding(test: PairedTest, names: Sequence[str], comparison: Comparison, digits: int) -> str:
+    first, second, evidence = names[test.first], names[test.second], comparison.evidence
     if test.p_holm < SIGNIFICANCE:
         better, worse = (first, second) if test.difference > 0 else (second, first)
         return (
@@ -224,10 +201,14 @@ def _finding(test: PairedTest, names: Sequence[str], evidence: str, digits: int)
     opening = f"{first} and {second} do not differ significantly on {test.metric}"
     if test.detectable is None:
         return f"{opening}: they differ on too few of these {evidence} for a test."
-    if not (test.detectable or test.difference):
+    if test.detectable == 0 and test.difference == 0:
         return f"{first} and {second} score the same on {test.metric} in every resample."
     if test.p < SIGNIFICANCE:
-        return f"{opening}, once p is corrected for the number of tests."
+        tests = counted(sum(other.metric == test.metric for other in comparison.tests), "test")
+        return (
+            f"{first} and {second} differ on {test.metric} as a single pair, which their interval "
+            f"shows, but not significantly once p is corrected for the {tests}."
+        )
     if abs(test.difference) >= test.detectable:
         return f"{opening}: they differ on too few of these {evidence} to rule out chance."
     return (
@@ -238,15 +219,16 @@ def _finding(test: PairedTest, names: Sequence[str], evidence: str, digits: int)
 
 def pair_records(board: Board) -> list[dict[str, Any]]:
     (comparison,), names = board.comparisons, [system.name for system in board.systems]
-    if len(set(names)) < len(names):  # A named folder has runs on several golds.
+    if len(set(names)) < len(names):  # NAME=FOLDER gives its runs on all golds that one name.
         names = [row.name for row in board.rows]
     records = []
     for test in comparison.tests:
         record: dict[str, Any] = {"metric": test.metric}
         for side, system in (("a", test.first), ("b", test.second)):
-            value, _, interval, _ = comparison.estimates[system][test.metric]
-            record[side], record[f"{side}_score"] = names[system], round(value or 0, JSON_DIGITS)
-            record[f"{side}_ci"] = rounded(interval)
+            estimate = comparison.estimates[system][test.metric]
+            record[side] = names[system]
+            record[f"{side}_score"] = round(estimate.value or 0, JSON_DIGITS)
+            record[f"{side}_ci"] = rounded(estimate.interval)
             if (percent := board.systems[system].unanswered) is not None:
                 record[f"{side}_unanswered"] = round(percent, JSON_DIGITS)
         record["difference"] = round(test.difference, JSON_DIGITS)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core.errors import unknown_name
+from ..core.errors import InputError, unknown_name
 from ..core.mistakes import Explanation
 from ..render.table import Cell, Figure, Table, count
 from ..scoring.breakdown import Breakdown, break_down
@@ -73,6 +74,7 @@ def error_report(
     by_seed: Sequence[Sequence[Explanation]],
     doc: str | None,
     by: Sequence[str],
+    measures: Sequence[str],
     resample_by: str | None,
 ) -> ErrorReport:
     """On the document `doc`; or if that is None, on all, broken down by the dimensions in `by`."""
@@ -80,7 +82,10 @@ def error_report(
     options = ["allow-missing"] if system.seeds[0].allow_missing else []
     if doc is None:
         resampler = resampler_for(gold, RESAMPLES, 0, resample_by)
-        breakdown = break_down([by_seed], [], resampler).by(by)
+        scores = []
+        with suppress(InputError):  # A file that cannot be scored can still be explained.
+            scores = [system.scores]
+        breakdown = break_down([by_seed], scores, [], resampler).by(by, measures)
         signature = signature_of(gold, *options, *resampler.signature)
         return ErrorReport(system, by_seed, breakdown, signature)
     by_seed = [[each for each in seed if each.document.id == doc] for seed in by_seed]

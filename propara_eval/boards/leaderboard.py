@@ -1,20 +1,22 @@
 """The whole leaderboard: a summary and the details behind it, as tables and as files."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
 
-from ..core.errors import listing, unknown_name
+from ..core.errors import InputError, listing, unknown_name
 from ..core.gold import Gold
 from ..core.paths import without_paths
 from ..data.catalog import description_of, title_of
-from ..render import latex, plot, records
+from ..render import latex, records
 from ..render.markdown import bullets, escape, to_markdown
-from ..render.table import Table
+from ..render.table import PLOT_FORMATS, PLOT_TITLE, Table
 from ..systems.entries import Results
+from ..systems.key import Key, Label
 from ..systems.published import published_systems
 from ..systems.system import System, by_gold, golds_of
 from . import ranking, reported, summary
@@ -36,6 +38,16 @@ _IN_DETAILS = (
     "every run with its settings, other splits and protocols, the effect of each corpus, and the "
     "papers' own tables"
 )
+_SIGNS_OF_OUR_FILES = (
+    _WRITTEN_BY,
+    "Written by `propara-eval leaderboard`.",
+    f'aria-label="{PLOT_TITLE}"',
+    f"<dc:title>{PLOT_TITLE}</dc:title>",
+    f'href="data:,">\n<title>{_TITLE}</title>',
+)
+# A figure's description holds every score and interval in it.
+_TEXT_IN_SVG = re.compile(rb">([^<]*)</(?:text|dc:description)>")
+_PICTURE_IN_HTML = re.compile(rb'src="data:image/[^"]*"')
 
 
 @dataclass(frozen=True)
@@ -52,14 +64,16 @@ class Leaderboard:
         golds, known = golds_of(self.results.entries), metrics_of(self.results.entries)
         for name in self.metrics:
             if not any(chosen_metrics(gold, known, [name]) for gold in golds):
-                raise unknown_name("metric", name, [m for m in known if m.count(".") == 1])
+                main_metrics = [metric for metric in known if metric.count(".") == 1]
+                raise unknown_name("metric", name, main_metrics)
 
     @cached_property
     def summary(self) -> list[Table]:
         """The systems by benchmarks, a table for each benchmark, and the papers' main tables."""
         benchmarks = self._benchmarks
-        tables = [summary.overview(benchmarks)] if len(benchmarks) > 1 else []
-        tables = [table for table in tables if table.rows] + [each.table for each in benchmarks]
+        tables = [benchmark.table for benchmark in benchmarks]
+        if len(benchmarks) > 1 and (overview := summary.overview(benchmarks)).rows:
+            tables.insert(0, overview)
         chosen = (table for table in self.reported if table.in_summary)
         for _, own in groupby(chosen, key=lambda table: (table.source, table.in_summary)):
             tables.append(reported.side_by_side(list(own)))
@@ -68,12 +82,12 @@ class Leaderboard:
         return sorted(tables, key=lambda table: sections.index(table.section))
 
     def findings(self) -> list[str]:
-        found = list(filter(None, (benchmark.finding() for benchmark in self._benchmarks)))
+        # With rows missing, the leader of the rest must not pass for the best there is.
         if missing := self.results.not_recomputed:
             rows = listing(missing, len(missing))
-            # Without them, the leader of the rest must not pass for the field's.
             return [f"A download failed, so these rows could not be recomputed: {rows}."]
-        return list(map(without_paths, found))
+        findings = (benchmark.finding() for benchmark in self._benchmarks)
+        return [without_paths(finding) for finding in findings if finding]
 
     def how_to_read(self) -> str:
         rows = [row for benchmark in self._benchmarks for row in benchmark.rows]
@@ -90,52 +104,60 @@ class Leaderboard:
         defined: set[str] = set()
         for benchmark in self._benchmarks:
             gold, known = benchmark.gold, metrics_of(benchmark.entries)
-            definitions = dict.fromkeys(c.family.definition for c in standard_columns(gold, known))
-            sentences = [description_of(gold), *(d for d in definitions if d not in defined)]
-            defined |= set(definitions)
+            sentences = [description_of(gold)]
+            for column in standard_columns(gold, known):
+                if column.family.definition not in defined:
+                    sentences.append(column.family.definition)
+                    defined.add(column.family.definition)
             if any(sentences):
                 paragraphs[title_of(gold)] = " ".join(filter(None, sentences))
         return paragraphs
 
     def details(self) -> list[Table]:
         ranked = [each.for_reading() for rankings in self._rankings for each in rankings]
-        return ranked + list(self._other_tables())
+        return ranked + list(self._other_tables(self.results.entries))
 
     def as_data(self) -> list[Table]:
+        """The details for programs, which get each system's full name."""
         ranked = [each.as_data() for rankings in self._rankings for each in rankings]
-        return ranked + list(self._other_tables())
+        in_full = [replace(entry, own_label=Label(entry.name)) for entry in self.results.entries]
+        return ranked + list(self._other_tables(in_full))
 
     @cached_property
     def _rankings(self) -> list[list[Ranking]]:
         """A list for each gold."""
-        ranked = (
-            list(ranking.rankings_of(entries, self.metrics, self.resampling, self.digits))
-            for entries in by_gold(self.results.entries)
-        )
-        return list(filter(None, ranked))
+        return list(filter(None, map(self._ranked, by_gold(self.results.entries))))
+
+    def _ranked(self, entries: Sequence[System]) -> list[Ranking]:
+        return list(ranking.rankings_of(entries, self.metrics, self.resampling, self.digits))
 
     @cached_property
     def _benchmarks(self) -> list[Benchmark]:
         """One split of each data set: test, if it has rows. Data with a caveat is a detail."""
-        first: dict[str, list[Ranking]] = {}
+        first_splits: dict[str, list[Ranking]] = {}
         for rankings in self._rankings:
-            first.setdefault(rankings[0].gold.name, rankings)
-        sound = [rankings for rankings in first.values() if not rankings[0].gold.caveat]
-        return [
-            Benchmark(rankings, self._quoted(rankings[0].gold), self.metrics, bool(self.systems))
-            for rankings in sound or first.values()
-        ]
+            first_splits.setdefault(rankings[0].gold.name, rankings)
+        sound = [rankings for rankings in first_splits.values() if not rankings[0].gold.caveat]
+        return list(map(self._benchmark, sound or first_splits.values()))
+
+    def _benchmark(self, rankings: Sequence[Ranking]) -> Benchmark:
+        entries = summary.entries_of(rankings)
+        shown = entries if self.systems else summary.without_details(entries)
+        if len(shown) < len(entries):
+            rankings = self._ranked(shown)
+        quoted = self._quoted(rankings[0].gold)
+        return Benchmark(rankings, quoted, self.metrics, is_a_selection=bool(self.systems))
 
     def _quoted(self, gold: Gold) -> list[System]:
         return [
-            System(system.name, system.name, gold, (), system)
+            System(system.name, Key.called(system.name), gold, (), system)
             for system in published_systems(gold.task)
             if system.quote_for(gold)
             and (not self.systems or any(map(system.is_called, self.systems)))
         ]
 
-    def _other_tables(self) -> Iterator[Table]:
-        yield from cross_tables(self.results.entries, self.metrics, self.resampling, self.digits)
+    def _other_tables(self, entries: Sequence[System]) -> Iterator[Table]:
+        yield from cross_tables(entries, self.metrics, self.resampling, self.digits)
         if unranked := self.results.unranked:
             yield Table("Runs that are not ranked", ["run", "why"], unranked, section="Left out")
         yield from map(reported.reported_table, self.reported)
@@ -145,8 +167,12 @@ class Leaderboard:
                 yield reported.reported_table(reported.quotes_as_table(quoted, benchmark.gold))
 
 
-def files_of(board: Leaderboard, format: str, target: Path) -> dict[Path, str]:
-    """The text of each file to write: as html, latex, csv, json or md."""
+def files_of(board: Leaderboard, format: str, target: Path) -> Mapping[Path, str | bytes]:
+    """The content of each file to write."""
+    if format in PLOT_FORMATS:
+        if not (picture := _picture(board, format)):
+            raise InputError("A figure needs two rows that have intervals. Choose more rows.")
+        return {target: picture}
     if format == "html":
         return {target: _html_page(board)}
     if format == "latex":
@@ -156,6 +182,31 @@ def files_of(board: Leaderboard, format: str, target: Path) -> dict[Path, str]:
     if format == "json":
         return {target: records.tables_to_json(board.as_data())}
     return _markdown_files(board, target)
+
+
+def is_our_own(path: Path) -> bool:
+    """Whether any release of `leaderboard` wrote the file, so that nothing is lost with it."""
+    text = path.read_text(errors="replace")
+    return text.strip() == "" or any(sign in text for sign in _SIGNS_OF_OUR_FILES)
+
+
+def says_the_same(path: Path, content: str | bytes) -> bool:
+    """Another version of matplotlib draws other bytes, so only a figure's text is compared."""
+    if not path.is_file():
+        return False
+    fresh = content.encode() if isinstance(content, str) else content
+    stored, fresh = (each.replace(b"\r\n", b"\n") for each in (path.read_bytes(), fresh))
+    if path.suffix == ".svg":
+        return _TEXT_IN_SVG.findall(stored) == _TEXT_IN_SVG.findall(fresh)
+    return _PICTURE_IN_HTML.sub(b"", stored) == _PICTURE_IN_HTML.sub(b"", fresh)
+
+
+def _picture(board: Leaderboard, format: str) -> bytes | None:
+    if not (plotted := [table for table in board.summary if table.plot]):
+        return None
+    from ..render.plot import draw_intervals
+
+    return draw_intervals(plotted, format)
 
 
 def _html_page(board: Leaderboard) -> str:
@@ -173,7 +224,7 @@ def _html_page(board: Leaderboard) -> str:
     return to_html(page)
 
 
-def _markdown_files(board: Leaderboard, target: Path) -> dict[Path, str]:
+def _markdown_files(board: Leaderboard, target: Path) -> dict[Path, str | bytes]:
     """The summary goes to `target`, with the details and their plot beside it."""
     body = to_markdown(board.details(), board.introductions())
     # No other file can go beside standard output, a pipe or a device.
@@ -184,10 +235,11 @@ def _markdown_files(board: Leaderboard, target: Path) -> dict[Path, str]:
     if unranked := len(board.results.unranked):
         pointer += f" They also list the runs that are not ranked ({unranked})."
     opening = f"{_WRITTEN_BY} [The summary]({quote(target.name)}) is shorter."
-    files, figure = {second_page: _joined(f"# {_TITLE}: details", opening, body)}, ""
-    if plotted := [table for table in board.summary if table.plot]:
-        files[picture] = plot.to_svg(plotted)
-        figure = f"![Scores with their 95% intervals]({quote(picture.name)})"
+    files: dict[Path, str | bytes] = {second_page: _joined(f"# {_TITLE}: details", opening, body)}
+    figure = ""
+    if svg := _picture(board, "svg"):
+        files[picture] = svg
+        figure = f"![{PLOT_TITLE}]({quote(picture.name)})"
     return files | {target: _joined(_summary_page(board, pointer, figure))}
 
 

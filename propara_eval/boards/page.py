@@ -18,11 +18,10 @@ from ..core.gold import Gold
 from ..core.mistakes import Explanation, Mismatch
 from ..core.paths import without_paths
 from ..data.task import find_task
-from ..render.plot import to_svg
+from ..render.plot import described, draw_intervals
 from ..render.table import Cell, Figure, Link, Table, for_sharing
 from ..scoring.explanation import explain_grids, explainer_of
 from ..scoring.scores import mean_of, signature_of
-from ..systems.names import distinct_labels
 from ..systems.system import System, by_gold
 from .explanation import ErrorReport
 from .scores import panel_tables, score_tables
@@ -32,6 +31,16 @@ class Packed(NamedTuple):
     label: str
     # JSON, compressed and in base64. That keeps the page small, and no text can become markup.
     data: str
+
+
+class Picture(NamedTuple):
+    address: str
+    # For readers who cannot see it.
+    description: str
+
+    @classmethod
+    def of(cls, svg: bytes, description: str) -> "Picture":
+        return cls(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}", description)
 
 
 class Page(NamedTuple):
@@ -63,8 +72,12 @@ def to_html(page: Page) -> str:
         detail_sections=_sections(page.details),
         right_aligned=lambda table: list(map(table.is_right_aligned, range(len(table.columns)))),
         spans=lambda table: [(g.title, len(list(each))) for g, each in groupby(table.groups)],
-        to_svg=to_svg,
+        plot_of=_plot_of,
     )
+
+
+def _plot_of(table: Table, is_titled: bool) -> Picture:
+    return Picture.of(draw_intervals([table], "svg", is_titled=is_titled), described(table))
 
 
 def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
@@ -149,8 +162,8 @@ def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
 
 def _first_seed_labels(entries: Sequence[System]) -> list[str]:
     return [
-        f"{label}, seed {entry.records[0].seed}" if len(entry.seeds) > 1 else label
-        for label, entry in zip(distinct_labels(entries), entries, strict=True)
+        f"{entry.label}, seed {entry.seed_labels[0]}" if len(entry.seeds) > 1 else entry.label
+        for entry in entries
     ]
 
 

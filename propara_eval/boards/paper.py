@@ -1,21 +1,22 @@
 """The table for a paper: a board with its differences, and the notes that explain it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from ..core.errors import listing
+from ..core.errors import in_words, listing
 from ..data.catalog import title_of, title_of_source
 from ..render.latex import to_latex
 from ..render.markdown import to_markdown
 from ..render.records import Record, records, records_to_csv
 from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Link, Table, count
-from ..scoring.comparison import SIGNIFICANCE, Comparison
+from ..scoring.comparison import Comparison
+from ..scoring.resampling import SIGNIFICANCE
 from ..systems.rows import Row
-from ..systems.system import caveats
+from ..systems.system import System, caveats
 from .board import Board, figure_of
 from .columns import Column
-from .cross import Effects, Line
+from .effects import Effects, Line
 from .reported import doubts_about
 
 QUOTED, DOUBTED, SIGNIFICANT = "†", "‡", "*"
@@ -46,9 +47,8 @@ class PaperTable:
 
     def _for_reading(self, caption: str | None) -> Table:
         board, titles = self.board, self._titles
-        labels = (
-            ["System", "Trained on"] if any(r.needs_training for r in board.rows) else ["System"]
-        )
+        shows_training = any(row.needs_training for row in board.rows)
+        labels = ["System", "Trained on"] if shows_training else ["System"]
         groups, headings = [NO_GROUP] * len(labels), list(labels)
         for column in board.columns:
             title = titles[column.place]
@@ -56,12 +56,12 @@ class PaperTable:
             headings.append(column.full_heading if len(titles) > 1 else column.heading)
         is_one_shift = len({column.place for column, _ in self.effects.shifts}) == 1
         for column, base in self.effects.shifts:
-            title = f"Δ: {titles[column.place]} less {titles[base.place]}"
+            title = f"Δ: {titles[column.place]} minus {titles[base.place]}"
             groups.append(Group(title, "Δ" if is_one_shift else f"{title}:"))
             headings.append(column.full_heading)
-        lines = self._lines(SIGNIFICANT, "")
+        lines = self._lines(significant=SIGNIFICANT, insignificant="")
         return Table(
-            caption or f"Results on {_joined(list(map(title_of, board.golds)))}",
+            caption or f"Results on {in_words(list(map(title_of, board.golds)))}",
             headings,
             [[*_labels(line)[: len(labels)], *self._with_quotes_marked(line)] for line in lines],
             self._notes,
@@ -72,19 +72,22 @@ class PaperTable:
 
     def _as_records(self, caption: str | None) -> list[Record]:
         """One for each row. They have no caption, so each says where its figures come from."""
-        board, lines = self.board, self._lines("yes", "no")
+        board, lines = self.board, self._lines(significant="yes", insignificant="no")
         about = {
             "notes": " ".join(filter(None, [*self._notes, caption])),
             "signature": " and ".join(board.signatures(is_resampled=self.is_resampled)),
         }
         keys = list(map(self._key, board.columns))
         shifts = [
-            f"{self._key(c)} less {board.golds[b.place].label}" for c, b in self.effects.shifts
+            f"{self._key(column)} less {board.golds[base.place].label}"
+            for column, base in self.effects.shifts
         ]
+        # A Δ line becomes further fields of its row.
         gains = {line.row: line.figures[: len(keys)] for line in lines if line.base}
         gain_keys = [f"{key} training effect" for key in keys] if gains else []
         rows: list[list[Cell]] = []
-        for row, _, figures in (line for line in lines if not line.base):
+        for row, figures, _ in (line for line in lines if not line.base):
+            # A record's only marks say "yes" or "no" to significance.
             plain = [replace(f, is_resampled=False, mark=f.mark.strip(FLAG)) for f in figures]
             gained = gains.get(row, [Figure(None)] * len(gain_keys))
             rows.append([row.label, *plain, *gained, *_origin(row), *about.values(), row.train])
@@ -112,7 +115,7 @@ class PaperTable:
         return list(self.effects.lines(figures))
 
     def _with_quotes_marked(self, line: Line) -> list[Figure]:
-        """If only part of a row is quoted, the mark goes on those figures and not on its name."""
+        """A wholly quoted row has the mark on its name. In any other, each quoted figure has it."""
         figures = [replace(f, mark=DOUBTED) if f.mark == FLAG else f for f in line.figures]
         if not (line.base or line.row.is_quoted):
             for index, column in enumerate(self.board.columns):
@@ -123,28 +126,29 @@ class PaperTable:
 
     @cached_property
     def _notes(self) -> list[str]:
-        parts = (self._on_data(), self._on_quotes(), self._on_systems(), self._on_tests())
-        return list(
-            dict.fromkeys([*(note for part in parts for note in part), *self.board.warnings])
-        )
+        notes = [*self._on_data(), *self._on_quotes(), *self._on_systems(), *self._on_tests()]
+        return list(dict.fromkeys([*notes, *self.board.warnings]))
 
     def _on_data(self) -> Iterator[str]:
         board = self.board
-        if parts := [f"{len(g.grids)} of {title_of(g)}" for g in board.golds if g.is_part]:
-            yield f"Only some documents count: {_joined(parts)}."
+        parts = [f"{len(gold.grids)} of {title_of(gold)}" for gold in board.golds if gold.is_part]
+        if parts:
+            yield f"Only some documents count: {in_words(parts)}."
         yield from caveats(board.systems)
-        for column in board.columns if len(board.golds) > 1 else ():
-            if column.family.superseded_by:  # Its figures must not pass for the official ones.
+        for column in board.columns:
+            # Under a data set's name, an unofficial protocol would pass for the official one.
+            if len(board.golds) > 1 and column.family.superseded_by:
                 yield f"{column.group.short_title}: {column.family.title}."
 
     def _on_systems(self) -> Iterator[str]:
         board, rows = self.board, self.board.rows
-        if recomputed := [r.label for r in rows if any(s.published and s.seeds for s in r.systems)]:
+        recomputed = [row.label for row in rows if any(map(_is_recomputed, row.systems))]
+        if recomputed:
             yield f"Recomputed from published predictions: {listing(recomputed, len(recomputed))}."
-        seeded: dict[int, list[str]] = {}
+        names_by_spread: dict[str, list[str]] = {}
         for row in rows:
             for system in row.systems:
-                own = [c for c in board.columns if board.golds[c.place] is system.gold]
+                own = [c for c in board.columns if board.golds[c.place].key == system.gold.key]
                 if all(figure_of(system, c.metric, board.digits).value is None for c in own):
                     yield f"{row.label} has only other metrics on {title_of(system.gold)}."
                 if system.leak:
@@ -154,21 +158,24 @@ class PaperTable:
                 if filled := sum(seed.predictions.filled for seed in system.scores):
                     yield f"{row.label}: {filled:,} missing cells are taken as unchanged."
                 if len(system.seeds) > 1:
-                    seeded.setdefault(len(system.seeds), []).append(row.name)
-        if seeded:
-            parts = [f"{n} seeds of {_joined(list(dict.fromkeys(of)))}" for n, of in seeded.items()]
-            yield f"± is the standard deviation over {', and '.join(parts)}."
+                    names_by_spread.setdefault(system.seeds_in_words, []).append(row.name)
+        spreads = [
+            f"{seeds} ({in_words(list(dict.fromkeys(names)))})"
+            for seeds, names in names_by_spread.items()
+        ]
+        if spreads:
+            yield f"± is the standard deviation over {', and '.join(spreads)}."
 
     def _on_tests(self) -> Iterator[str]:
         board = self.board
         yield from self.effects.notes()
-        for gold in board.golds if self.has_intervals else ():
-            yield from board.resampling.of(gold).warnings or [
-                "Brackets hold 95% confidence intervals."
-            ]
+        if self.has_intervals:
+            for gold in board.golds:
+                too_few = board.resampling.of(gold).warnings
+                yield from too_few or ["Brackets hold 95% confidence intervals."]
         if not self.baseline:
             return
-        evidence = _joined(list(dict.fromkeys(each.evidence for each in board.comparisons)))
+        evidence = in_words(list(dict.fromkeys(each.evidence for each in board.comparisons)))
         yield (
             f"{SIGNIFICANT} Differs from {self.baseline.label} (paired test over {evidence}, "
             f"Holm's correction in each column, p < {SIGNIFICANCE})."
@@ -183,17 +190,22 @@ class PaperTable:
         yield from (warning for each in board.comparisons for warning in each.warnings)
 
     def _on_quotes(self) -> Iterator[str]:
-        quotes = [(r.name, s.quote) for r in self.board.rows for s in r.systems if s.quote]
+        rows = self.board.rows
+        quotes = [(row.name, each.quote) for row in rows for each in row.systems if each.quote]
         if quotes:
             sources = dict.fromkeys(quote.source for _, quote in quotes)
             untested = " or tested" if self.baseline else ""
             yield f"{QUOTED} Quoted from {' and '.join(sources)}; not recomputed{untested}."
         for name, quote in quotes:
             doubts = doubts_about(quote)
-            for metric, heading in dict.fromkeys(column[:2] for column in self.board.columns):
-                if metric in doubts:
-                    implied = f"{doubts[metric]:.1f} for {heading}"
+            for column in self.board.columns:
+                if column.metric in doubts:
+                    implied = f"{doubts[column.metric]:.1f} for {column.heading}"
                     yield f"{DOUBTED} The other figures of {name} imply {implied}."
+
+
+def _is_recomputed(system: System) -> bool:
+    return bool(system.published and system.seeds)
 
 
 def _mark(significant: str, insignificant: str, tests: Comparison, row: int, metric: str) -> str:
@@ -205,10 +217,10 @@ def _mark(significant: str, insignificant: str, tests: Comparison, row: int, met
 
 def _labels(line: Line) -> list[str]:
     """The cells for the system and for its training data."""
-    row, base, _ = line
+    row, _, base = line
     train = title_of_source(row.train)
     if base:
-        return ["", f"Δ: {train} less {title_of_source(base.train)}"]
+        return ["", f"Δ: {train} minus {title_of_source(base.train)}"]
     if (published := row.published) is None:
         return [row.name, train]
     text = f"{row.name}{QUOTED if row.is_quoted else ''} ({published.citation})"
@@ -217,12 +229,8 @@ def _labels(line: Line) -> list[str]:
 
 def _origin(row: Row) -> list[Cell]:
     """Its seeds, source, citation and link."""
-    sources = (f"quoted from {s.quote.source}" if s.quote else "recomputed" for s in row.systems)
+    quotes = (system.quote for system in row.systems)
+    sources = (f"quoted from {quote.source}" if quote else "recomputed" for quote in quotes)
     paper = [row.published.citation, row.published.link] if row.published else ["", ""]
     seeds = max(len(system.seeds) for system in row.systems)
     return [count(seeds or None), "; ".join(dict.fromkeys(sources)), *paper]
-
-
-def _joined(texts: Sequence[str]) -> str:
-    *others, last = texts
-    return f"{', '.join(others)} and {last}" if others else last

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import combinations
 
 from ..core.gold import Gold
 from ..core.metrics import Family
 from ..data.task import find_task
 from ..render.table import NO_GROUP, Cell, Figure, Table, count
-from ..scoring.comparison import SIGNIFICANCE, Comparison, can_be_significant, pairs_against
+from ..scoring.comparison import Comparison, can_be_significant, pairs_against
+from ..scoring.resampling import SIGNIFICANCE
 from ..scoring.scores import mean_score, signature_of
 from ..systems.entries import footnote
-from ..systems.names import REPLICA, distinct_labels
+from ..systems.key import Key
 from ..systems.system import Seed, System, caveats
 from .board import Board, Resampling
 from .columns import Column, chosen_metrics
@@ -22,21 +23,21 @@ from .scores import label_of
 SECTION = "Recomputed from predictions"
 TIED = "≈"
 TIED_NOTE = (
-    f"{TIED} marks a score that is not significantly below the best tested one (paired test "
-    f"with Holm's correction, p ≥ {SIGNIFICANCE})."
+    f"{TIED} marks a score that is not significantly below the best tested one in its column "
+    f"(paired test with Holm's correction over the rows shown, p ≥ {SIGNIFICANCE})."
 )
 _TOO_MANY_PAIRS = (
     "No row is said to beat another: {:,} pairs need --resamples of at least {:,} for any to be "
     "significant."
 )
-REFERENCE = "reference"
+REFERENCE, _REPLICA = "reference", "replica"
 LEAKED = "§"
 _OF_ORIGIN = {"run": "our run", "added": "added", "published": "recomputed"}
 _MEANINGS = {
     "recomputed": "Recomputed: our scoring of published predictions; the paper's may differ.",
     "quoted": "Quoted: published figures, which we can neither recompute nor test.",
     "our run": "Our run: made by a predictor of this package.",
-    REPLICA: "Replica: our run of a reimplementation, which says little about the original.",
+    _REPLICA: "Replica: our run of a reimplementation, which says little about the original.",
     "added": "Added: predictions that were made elsewhere, and entered here.",
     REFERENCE: "Reference: a floor or a ceiling, which is neither ranked nor tested.",
 }
@@ -70,13 +71,24 @@ class Ranking:
         """Each entry's first score, with its interval, and a mark if it ties with the best."""
         return [first for (first,) in self._headline_board.figures(intervals=True, marking=_tie)]
 
+    @property
+    def tied(self) -> list[System]:
+        """The entries that are not significantly below the first."""
+        headlines = zip(self.entries, self.headlines, strict=True)
+        return [entry for entry, headline in headlines if headline.mark]
+
+    def tie_note(self, heading: str) -> list[str]:
+        """It names the row that the marks refer to, if there are any."""
+        best = marked_label(self.entries[0])
+        return [f"{TIED} in {heading}: not significantly below {best}."] if self.tied else []
+
     def for_reading(self) -> Table:
         """Only the first score has an interval, and is tested."""
         rows = zip(self.headlines, self.board.figures(), strict=True)
         figures = [[headline, *others] for headline, (_, *others) in rows]
-        warnings = [*leak_notes(self.entries), *self.against_best.warnings]
-        # The first cell alone must tell the rows apart, since the others may be out of view.
-        return self._table(marked_labels(self.entries), figures, warnings)
+        tie_note = self.tie_note(label_of(self.metrics[0]))
+        notes = [*tie_note, *leak_notes(self.entries), *self.against_best.warnings]
+        return self._table(list(map(marked_label, self.entries)), figures, notes)
 
     def as_data(self) -> Table:
         """Each row has a letter, and each score its interval and the letters of those it beats."""
@@ -87,11 +99,12 @@ class Ranking:
             pairs = []
         figures = replace(self.board, pairs=pairs).figures(intervals=True, marking=beaten_letters)
         table = self._table([entry.name for entry in self.entries], figures, warnings)
-        rows: list[list[Cell]] = [["", *row, "", ""] for row in table.rows]
+        rows: list[list[Cell]] = []
         for index, (entry, headline) in enumerate(zip(self.entries, self.headlines, strict=True)):
             is_tied = index == 0 or headline.mark
-            tie = "" if headline.interval is None else "yes" if is_tied else "no"
-            rows[index] = [letter(index), *table.rows[index], entry.label, tie]
+            tie = ("yes" if is_tied else "no") if headline.interval else ""
+            rows.append([letter(index), *table.rows[index], entry.row_name, tie])
+        rows += [["", *reference, "", ""] for reference in table.rows[len(self.entries) :]]
         columns = ["row", *table.columns, "short name", "tied with the best"]
         return replace(table, columns=columns, rows=rows)
 
@@ -106,7 +119,7 @@ class Ranking:
         return replace(self.board, columns=self.board.columns[:1], pairs=pairs)
 
     def _table(
-        self, names: Sequence[str], figures: Sequence[Sequence[Figure]], warnings: Sequence[str]
+        self, names: Sequence[str], figures: Sequence[Sequence[Figure]], notes: Sequence[str]
     ) -> Table:
         entries = self.entries
         extras: dict[str, list[Cell]] = {}
@@ -124,12 +137,12 @@ class Ranking:
             plain = [Figure(mean_score(reference.scores, metric)) for metric in self.metrics]
             rows.append([reference.name, *plain, "", REFERENCE, *(Figure(None) for _ in extras)])
         labels = [label_of(metric) for metric in self.metrics]
-        plot = zip(distinct_labels(entries), (row[0] for row in figures), strict=True)
+        plot = zip(map(marked_label, entries), (row[0] for row in figures), strict=True)
         return Table(
             f"{self.gold.label}: {self.family.title}",
             ["system", *labels, "trained on", "source", *extras],
             rows,
-            [*self._notes(), *warnings],
+            [*self._notes(), *notes],
             self.board.digits,
             SECTION,
             plot=[(label, first) for label, first in plot if first.interval],
@@ -141,7 +154,8 @@ class Ranking:
     def _notes(self) -> Iterator[str]:
         entries = self.entries
         yield from caveats(entries)
-        yield from dict.fromkeys(f"{e.name}: {note}." for e in entries if (note := footnote(e)))
+        footnotes = ((entry.row_name, footnote(entry)) for entry in entries)
+        yield from dict.fromkeys(f"{name}: {note}." for name, note in footnotes if note)
         for name, meaning in self.family.meanings.items():
             if f"{self.family.name}.{name}" in self.metrics:
                 yield meaning
@@ -154,10 +168,15 @@ def rankings_of(
 ) -> Iterator[Ranking]:
     """One for each metric family. All the entries must have the same gold."""
     gold = entries[0].gold
-    # Cached, because several families have the same reference rows.
-    reference = cache(lambda name, predict: System(name, name, gold, [Seed(predict(gold), gold)]))
-    for family in find_task(gold.task).families_of(gold):
-        ranked = [e for e in entries if all(family.name in scores.tallies for scores in e.scores)]
+    families = find_task(gold.task).families_of(gold)
+    # Several families have the same reference rows, which are scored only once.
+    references = {
+        name: System(name, Key.called(name), gold, [Seed(predict(gold), gold)])
+        for family in families
+        for name, predict in family.references.items()
+    }
+    for family in families:
+        ranked = [entry for entry in entries if _has_family(entry, family)]
         if not ranked:
             continue
         known = [metric for metric in ranked[0].scores[0] if metric.startswith(f"{family.name}.")]
@@ -168,9 +187,13 @@ def rankings_of(
             order = columns[:1]
         if columns:
             ranked.sort(key=partial(_scores_for_ranking, metrics=order), reverse=True)
-            references = [reference(*each) for each in family.references.items()]
+            own = [references[name] for name in family.references]
             shown = [Column(metric, label_of(metric), NO_GROUP, family) for metric in columns]
-            yield Ranking(family, Board.of(ranked, shown, resampling, digits), references)
+            yield Ranking(family, Board.of(ranked, shown, resampling, digits), own)
+
+
+def _has_family(entry: System, family: Family) -> bool:
+    return all(family.name in scores.tallies for scores in entry.scores)
 
 
 def _tie(comparison: Comparison, row: int, metric: str) -> str:
@@ -187,22 +210,23 @@ def _scores_for_ranking(entry: System, metrics: Sequence[str]) -> list[float]:
 def kind_of(system: System) -> str:
     if system.is_reference:
         return REFERENCE
-    return _OF_ORIGIN[system.records[0].origin] if system.seeds else "quoted"
+    if system.records:
+        return _OF_ORIGIN[system.records[0].origin]
+    return "recomputed" if system.seeds else "quoted"
 
 
 def meanings_of(systems: Iterable[System]) -> str:
     kinds = {REFERENCE}
     for system in systems:
-        kinds |= {kind_of(system), *([REPLICA] if system.label.startswith(REPLICA) else [])}
+        kinds.add(kind_of(system))
+        if system.key.is_replica:
+            kinds.add(_REPLICA)
     return " ".join(meaning for kind, meaning in _MEANINGS.items() if kind in kinds)
 
 
-def marked(name: str, system: System) -> str:
-    return name + LEAKED if system.leak else name
-
-
-def marked_labels(systems: Sequence[System]) -> list[str]:
-    return list(map(marked, distinct_labels(systems), systems))
+def marked_label(system: System, label: str = "") -> str:
+    """Its own label or the given one, with a mark if its model has met the test text."""
+    return (label or system.label) + (LEAKED if system.leak else "")
 
 
 def leak_notes(systems: Iterable[System]) -> list[str]:

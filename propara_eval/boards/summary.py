@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..core.errors import listing
+from ..core.errors import in_words
 from ..core.gold import Gold
 from ..core.metrics import without_family
 from ..data.catalog import title_of
 from ..render.table import NO_GROUP, Cell, Figure, Link, Table
-from ..systems.names import distinct_labels
+from ..systems.labels import with_training_shown
 from ..systems.system import System, caveats
 from .board import Board, figure_of
 from .columns import Column, columns_across
-from .ranking import REFERENCE, TIED_NOTE, Ranking, kind_of, leak_notes, marked, marked_labels
+from .ranking import REFERENCE, TIED_NOTE, Ranking, kind_of, leak_notes, marked_label
 from .scores import label_of
 
 OPENING = (
@@ -32,12 +32,13 @@ HOW_TO_READ = (
 class Benchmark:
     """The rankings of one gold side by side, with the quoted systems among their rows."""
 
+    # They rank only the entries that it shows, so that no mark refers to a hidden one.
     rankings: Sequence[Ranking]
     quoted: Sequence[System]
     # The columns, if the user has chosen them.
     metrics: Sequence[str]
-    # True if the user chose the rows. Then none is hidden.
-    shows_all: bool
+    # Whether the user has chosen the rows.
+    is_a_selection: bool
 
     @property
     def gold(self) -> Gold:
@@ -45,9 +46,7 @@ class Benchmark:
 
     @cached_property
     def entries(self) -> list[System]:
-        every = list(dict.fromkeys(entry for each in self.rankings for entry in each.entries))
-        leader = self.rankings[0].entries[0]
-        return [e for e in every if self.shows_all or e is leader or not _is_hidden(e, every)]
+        return entries_of(self.rankings)
 
     @property
     def rows(self) -> list[System]:
@@ -60,7 +59,7 @@ class Benchmark:
         metric = ranking.metrics[0]
         return ranking.family.key_figures.get(without_family(metric)) or label_of(metric)
 
-    def headline_of(self, system: System) -> Figure:
+    def headline_of(self, system: System | None) -> Figure:
         ranking = self.rankings[0]
         return figure_of(system, ranking.metrics[0], ranking.board.digits)
 
@@ -80,30 +79,26 @@ class Benchmark:
         There is none for a part of a split, or for gold whose scores need a caveat.
         """
         ranking, title, published = self.rankings[0], title_of(self.gold), self.best_published
-        if self.gold.caveat or self.gold.is_part or (self.shows_all and not published):
+        if self.gold.caveat or self.gold.is_part or (self.is_a_selection and not published):
             return None
         if published is None:
             return f"{title}: we have no published result, so there is no leader to name."
         digits, best, leader = ranking.board.digits, ranking.headlines[0], ranking.entries[0]
         score = f"{best.parts(digits)[0]} {self.headline}"
-        # A comma closes a label such as "X, trained on Y".
-        name = self._names[leader] + ("" if self._names[leader] == leader.name else ",")
+        # A label such as "X, trained on Y" needs a closing comma inside a sentence.
+        name = marked_label(leader) + ("," if leader.label != leader.row_label.stem else "")
         quoted = self.headline_of(published)
         if published.quote and (quoted.value or 0) > (best.value or 0):
             return (
                 f"{title}: the highest figure is the quoted {quoted.parts(digits)[0]} of "
                 f"{published.name}. Of the rows that we can score, {name} has the most, {score}."
             )
-        headlines = zip(ranking.entries, ranking.headlines, strict=True)
-        tied = [entry for entry, own in headlines if own.mark]
-        rivals = [self._names[entry] for entry in tied if entry in self.entries]
         if not (ranking.against_best.tests and best.interval):
             return f"{title}: {name} scores {score}."
-        if not rivals:
-            others = "the other tested rows shown here" if tied else "the other tested rows"
-            return f"{title}: {name} leads with {score}, significantly above {others}."
-        listed = " or ".join(rivals) if len(rivals) <= 2 else listing(rivals, 2)
-        return f"{title}: {name} leads with {score}, but not significantly above {listed}."
+        if not ranking.tied:
+            return f"{title}: {name} leads with {score}, significantly above the other tested rows."
+        rivals = in_words(list(map(marked_label, ranking.tied)), "or")
+        return f"{title}: {name} leads with {score}, but not significantly above {rivals}."
 
     @cached_property
     def table(self) -> Table:
@@ -126,17 +121,17 @@ class Benchmark:
         lines = []
         for row in ranked + [row for row in self.rows if row.is_reference]:
             year = str(row.published.year) if row.published else ""
-            lines.append(line(self._name_cell(row), by_row[row], _source(row), year))
+            lines.append(line(_name_cell(row), by_row[row], _source(row), year))
         for floor in ranking.references[:1]:
             figures = [figure_of(floor, column.metric, digits) for column in columns]
             lines.append(line(floor.name, figures, REFERENCE, ""))
         headings = ["system", *(column.full_heading for column in leading), "source", "year"]
-        plot = [(self._names[row], by_row[row][0]) for row in ranked if by_row[row][0].interval]
+        plot = [(marked_label(row), by_row[row][0]) for row in ranked if by_row[row][0].interval]
         return Table(
             title="",
             columns=headings + [column.heading for column in others],
             rows=lines,
-            notes=list(self._notes()),
+            notes=list(self._notes(leading)),
             digits=digits,
             section=title_of(self.gold),
             plot=plot if len(plot) > 1 else (),
@@ -150,12 +145,8 @@ class Benchmark:
     def _rankings_by_metric(self) -> dict[str, Ranking]:
         return {ranking.metrics[0]: ranking for ranking in self.rankings}
 
-    @cached_property
-    def _names(self) -> dict[System, str]:
-        return dict(zip(self.rows, marked_labels(self.rows), strict=True))
-
     def _figures(self, columns: Sequence[Column]) -> dict[System, list[Figure]]:
-        """The columns that rank get their marks, and the first one its intervals too."""
+        """A column that ranks has its ranking's marks. Only the first column has intervals."""
         ranked = self.rankings[0].board
         figures = Board.of(self.rows, columns, ranked.resampling, ranked.digits).figures()
         by_row = dict(zip(self.rows, figures, strict=True))
@@ -164,41 +155,59 @@ class Benchmark:
                 for entry, tested in zip(ranking.entries, ranking.headlines, strict=True):
                     if own := by_row.get(entry):
                         interval = tested.interval if position == 0 else None
-                        mark = "" if own[position].is_best else tested.mark
-                        own[position] = replace(own[position], mark=mark, interval=interval)
+                        own[position] = replace(own[position], mark=tested.mark, interval=interval)
         return by_row
 
-    def _name_cell(self, row: System) -> str:
-        link = row.published.link if row.published else ""
-        return Link(self._names[row], link) if link else self._names[row]
-
-    def _notes(self) -> Iterator[str]:
+    def _notes(self, ranking_columns: Sequence[Column]) -> Iterator[str]:
+        for column in ranking_columns:
+            yield from self._rankings_by_metric[column.metric].tie_note(column.full_heading)
         yield from (*caveats(self.entries), *leak_notes(self.entries))
         for entry in self.entries:
-            yield from replace(entry, label=entry.name).warnings
+            yield from entry.warnings
             if entry.published and entry.published.note:
-                yield f"{entry.name}: {entry.published.note}."
-        yield from dict.fromkeys(w for each in self.rankings for w in each.against_best.warnings)
+                yield f"{entry.label}: {entry.published.note}."
+        warnings = (warning for each in self.rankings for warning in each.against_best.warnings)
+        yield from dict.fromkeys(warnings)
+
+
+def entries_of(rankings: Sequence[Ranking]) -> list[System]:
+    """Each once. The leader of the first ranking comes first."""
+    return list(dict.fromkeys(entry for ranking in rankings for entry in ranking.entries))
+
+
+def without_details(entries: Sequence[System]) -> list[System]:
+    """The entries that the summary shows. The first is the leader, which is never left out.
+
+    Left out are the runs marked `details_only`, and those with another training corpus.
+    """
+    in_domain = {entry.row_name for entry in entries if not entry.is_trained_elsewhere}
+
+    def is_a_detail(entry: System) -> bool:
+        is_retrained = entry.is_trained_elsewhere and entry.row_name in in_domain
+        return is_retrained or any(record.details_only for record in entry.records)
+
+    leader, *others = entries
+    return with_training_shown([leader, *(entry for entry in others if not is_a_detail(entry))])
 
 
 def overview(benchmarks: Sequence[Benchmark]) -> Table:
     """Each benchmark's headline, for its best published system and for systems on two or more."""
-    by_name: dict[str, list[Figure]] = {}
     scored = [benchmark.with_headline(benchmark.entries) for benchmark in benchmarks]
-    counts = [Counter(map(_predictor_of, entries)) for entries in scored]
+    # For each benchmark, how many rows each predictor has there.
+    counts = [Counter(entry.row_label.name for entry in entries) for entries in scored]
+    by_name: dict[str, list[Figure]] = {}
     for place, (benchmark, entries) in enumerate(zip(benchmarks, scored, strict=True)):
-        for entry, label in zip(entries, distinct_labels(entries), strict=True):
-            predictor = _predictor_of(entry)
-            rows_per_benchmark = [each[predictor] for each in counts if predictor in each]
-            if len(rows_per_benchmark) > 1:
-                # Rival rows keep their own names, since showing the best would select on test.
-                name = marked(label if max(rows_per_benchmark) > 1 else predictor, entry)
-                own = by_name.setdefault(name, [Figure(None)] * len(benchmarks))
-                own[place] = replace(benchmark.headline_of(entry), deviation=None)
-    rows: list[list[Cell]] = [[name, *own] for name, own in by_name.items()]
-    best = [
-        b.headline_of(b.best_published) if b.best_published else Figure(None) for b in benchmarks
-    ]
+        for entry in entries:
+            predictor = entry.row_label.name
+            own_counts = [each[predictor] for each in counts if predictor in each]
+            if len(own_counts) < 2:
+                continue
+            # With several rows on one benchmark, to show only its best would be to select on test.
+            name = marked_label(entry, entry.label if max(own_counts) > 1 else predictor)
+            figures = by_name.setdefault(name, [Figure(None)] * len(benchmarks))
+            figures[place] = replace(benchmark.headline_of(entry), deviation=None)
+    rows: list[list[Cell]] = [[name, *figures] for name, figures in by_name.items()]
+    best = [benchmark.headline_of(benchmark.best_published) for benchmark in benchmarks]
     if any(figure.value is not None for figure in best):
         rows.insert(0, ["the best published system", *best])
     titles = (f"{title_of(each.gold)}: {each.headline}" for each in benchmarks)
@@ -207,24 +216,15 @@ def overview(benchmarks: Sequence[Benchmark]) -> Table:
     return Table("", columns, rows, digits=digits, section="Systems by benchmarks")
 
 
-def _predictor_of(entry: System) -> str:
-    return entry.records[0].predictor or entry.name
-
-
-def _is_hidden(entry: System, every: Sequence[System]) -> bool:
-    """Its record sets `details_only`, or it is cross-dataset and there is an in-domain row."""
-    if any(record.details_only for record in entry.records):
-        return True
-    at_home = {other.name for other in every if not other.is_trained_elsewhere}
-    return entry.is_trained_elsewhere and entry.name in at_home
+def _name_cell(row: System) -> str:
+    link = row.published.link if row.published else ""
+    return Link(marked_label(row), link) if link else marked_label(row)
 
 
 def _source(row: System) -> str:
     parts = [kind_of(row)]
     if row.is_reference:
         parts.append("quoted")
-    if row.is_trained_elsewhere:
-        parts.append(f"trained on {row.train}")
     if len(row.seeds) > 1:
-        parts.append(f"mean ± s.d. of {len(row.seeds)} seeds")
+        parts.append(f"mean ± s.d. of {row.seeds_in_words}")
     return ", ".join(parts)

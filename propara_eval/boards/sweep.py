@@ -9,8 +9,9 @@ from ..render.table import NO_GROUP, Cell, Figure, Group, Table, count
 from ..runs.plan import Job
 from ..runs.runner import Outcome
 from ..runs.sweep import Planned
-from ..systems.requests import Runs
-from ..systems.resolving import Resolver
+from ..systems.folders import Run, record_of
+from ..systems.loader import Loader
+from ..systems.requests import Request
 from ..systems.rows import Row, rows_of
 from ..systems.system import caveats
 from .board import Board, Resampling
@@ -78,9 +79,11 @@ def dry_run_table(planned: Sequence[Planned]) -> Table:
     prompted = [record for record in records if "requests" in record]
     columns = _FORECAST_COLUMNS if prompted else {}
     rows: list[list[Cell]] = []
-    for record, ((job, is_done, _, text), _, shared) in zip(records, planned, strict=True):
+    for record, each in zip(records, planned, strict=True):
+        job, is_done, _, text = each.preview
         remarks = _remarks(job, is_done) + text.splitlines()
-        remarks += [f"{shared:,} more are shared with a run above"] if shared else []
+        if each.shared:
+            remarks.append(f"{each.shared:,} more are shared with a run above")
         figures = [_total(key, [record]) for key in ("documents", *columns)]
         rows.append([record["run"], record["data"], *figures, "; ".join(remarks)])
     headings = ["run", "data", "documents", *columns.values(), ""]
@@ -120,15 +123,17 @@ def results_table(
     outcomes: Sequence[Outcome], bills: Mapping[Path, float], notes: Sequence[str]
 ) -> Table:
     """The headline scores, as `table` would set them, with each row's cost."""
-    by_system: dict[object, Runs] = {}
-    for folder, record, *_ in outcomes:
-        key = record.system_id, record.gold, record.train
-        by_system.setdefault(key, Runs()).append(str(folder))
-    resolver = Resolver(columns=())
-    systems = resolver.resolve(by_system.values())
-    golds, rows = resolver.golds, rows_of(systems, resolver.golds)
+    by_system: dict[object, list[Run]] = {}
+    for outcome in outcomes:
+        record = record_of(outcome.folder)
+        seeds = by_system.setdefault((record.system_id, record.gold, record.train), [])
+        seeds.append(Run(outcome.folder, record))
+    loader = Loader(columns=())
+    systems = loader.systems_of(list(map(Request.of_runs, by_system.values())))
+    golds, rows = loader.parts, rows_of(systems, loader.parts)
     board = Board(rows, golds, columns_across(golds, systems, ()), Resampling(), digits=1)
-    groups = [Group(golds[c.place].name, f"{golds[c.place].name}:") for c in board.columns]
+    names = (golds[column.place].name for column in board.columns)
+    groups = [Group(name, f"{name}:") for name in names]
     cells: list[list[Cell]] = [
         [row.label, *figures, Figure(_cost_of(row, bills), digits=2)]
         for row, figures in zip(rows, board.figures(), strict=True)

@@ -25,10 +25,10 @@ def cluster(
 ) -> None:
     """Add answer_clusters to OpenPI-C predictions, so that `score` gives the scores by clusters."""
     from ..data.predictions import load_predictions
-    from ..systems.resolving import Resolver
+    from ..systems.loader import Loader
     from ..systems.system import notices_about
 
-    system = Resolver(gold, split, default_gold="openpi-c").one(predictions)
+    system = Loader(gold, split, default_gold="openpi-c").one(predictions)
     options.refuse_overwriting([out], *options.files_of([system]), gold)
     if system.gold.task != "openpi":
         raise InputError(f"{system.gold.label} has no answers to cluster. Pass --gold openpi-c.")

@@ -31,10 +31,14 @@ def compare(
         bool, typer.Option("--breakdown", help="Compare by kind of event, length and more.")
     ] = False,
     by: options.By = None,
+    measures: options.Measures = None,
     as_json: options.AsJson = False,
     format: Annotated[
-        Literal["text", "csv", "latex", "svg"] | None,
-        typer.Option(help="How to write the breakdown. [default: text, or by the suffix of --out]"),
+        Literal["text", "csv", "latex", "pdf", "png", "svg"] | None,
+        typer.Option(
+            help="The last three are figures. csv and latex are for the breakdown. "
+            "[default: text, or by the suffix of --out]"
+        ),
     ] = None,
     out: options.OutFile = None,
     allow_missing: options.AllowMissing = False,
@@ -50,27 +54,28 @@ def compare(
     from ..boards import comparison as report
     from ..boards.board import Resampling
     from ..render.text import print_tables, to_text
-    from ..systems.resolving import Resolver
+    from ..systems.loader import Loader
     from ..systems.system import caveats
 
-    written_as = format or options.format_of(out, by_kind.FORMATS) or "text"
-    with_breakdown = with_breakdown or bool(by)
-    if written_as != "text" and not with_breakdown:
+    chosen = "json" if as_json else format
+    written_as = options.format_of(out, chosen, ("text", "json", *by_kind.FORMATS))
+    with_breakdown = with_breakdown or bool(by or measures)
+    if written_as in ("csv", "latex") and not with_breakdown:
         raise InputError(
-            "CSV, LaTeX and SVG are for the breakdown. Add --breakdown; for the scores "
-            "themselves, use `propara-eval table`."
+            "CSV and LaTeX are for the breakdown. Add --breakdown; for the scores themselves, use "
+            "`propara-eval table`."
         )
-    resolver = Resolver(gold, split, shared_with, identical, allow_missing)
-    systems, baseline = resolver.with_baseline(files, against)
-    options.refuse_overwriting([out], *options.files_of(systems), gold, shared_with)
+    loader = Loader(gold, split, shared_with, identical, allow_missing)
     resampling = Resampling(resamples, seed, resample_by)
     board = report.comparison_board(
-        systems, options.separated(metrics), resampling, baseline, digits
+        loader, files, against, options.separated(metrics), resampling, digits
     )
+    systems = board.systems
+    options.refuse_overwriting([out], *options.files_of(systems), gold, shared_with)
     notify(*report.notices_on(board))
     signatures = board.signatures(is_resampled=True)
-    breakdown = by_kind.breakdown_of(board).by(by or ()) if with_breakdown else None
-    if as_json:
+    breakdown = by_kind.breakdown_of(board).by(by or (), measures or ()) if with_breakdown else None
+    if written_as == "json":
         record = {"signature": " and ".join(signatures), "pairs": report.pair_records(board)}
         names = [system.name for system in systems]
         more = {"breakdown": by_kind.breakdown_records(breakdown, names)} if breakdown else {}
@@ -79,6 +84,11 @@ def compare(
         labels = [row.name for row in board.rows]
         notes = [*caveats(systems), *board.warnings]
         options.emit(by_kind.as_file(breakdown, written_as, labels, notes, signatures), out)
+    elif written_as != "text":
+        from ..render.plot import draw_intervals
+
+        plots = report.comparison_plot(board)
+        options.emit(draw_intervals(plots, written_as, is_titled=False), out)
     else:
         by_system, by_pair = report.comparison_tables(board)
         tables = [by_system, *(by_kind.comparing_tables(breakdown) if breakdown else ()), by_pair]

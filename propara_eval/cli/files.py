@@ -23,10 +23,10 @@ def validate(
     """List every problem in a prediction file, with its line and its fix."""
     from ..data.predictions import load_predictions
     from ..data.source import source_name
-    from ..systems.resolving import Resolver
+    from ..systems.loader import Loader
     from ..systems.system import notices_about
 
-    system = Resolver(gold, split, needs_labels=False).one(predictions)
+    system = Loader(gold, split, needs_labels=False).one(predictions)
     notify(*notices_about([system], of_files=False))
     for seed in system.seeds:
         source = system.name if system.published else source_name(str(seed.predictions))
@@ -63,14 +63,14 @@ def convert(
     """Rewrite a file in another format. Refuses to lose anything unless told to repair."""
     from ..data import conversion
     from ..data.source import STANDARD_INPUT
+    from ..systems.loader import Loader
     from ..systems.requests import has_record
-    from ..systems.resolving import Resolver
     from ..systems.system import notices_about
 
     loaded, inputs = None, [path]
     # A file alone needs no gold. Anything else knows its own.
     if gold or has_record(path) or not (path == STANDARD_INPUT or os.path.lexists(path)):
-        system = Resolver(gold, split, needs_labels=False).one(path)
+        system = Loader(gold, split, needs_labels=False).one(path)
         notify(*notices_about([system], of_files=False))
         loaded, inputs = system.gold, options.files_of([system])
         path = str(system.only_seed.predictions)

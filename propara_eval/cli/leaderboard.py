@@ -1,8 +1,8 @@
 """`leaderboard` and `results add`."""
 
-from enum import StrEnum
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
@@ -19,18 +19,17 @@ Folder = Annotated[Path, typer.Option("--results", help="The folder of runs.")]
 
 results = typer.Typer(no_args_is_help=True, help="Enter predictions on the leaderboard.")
 
-
-class Output(StrEnum):
-    MD = "md"
-    LATEX = "latex"
-    CSV = "csv"
-    JSON = "json"
-    HTML = "html"
+Output = Literal["md", "latex", "csv", "json", "html", "pdf", "png", "svg"]
 
 
 def leaderboard(
     folder: Folder = RESULTS,
-    format: Output = Output.MD,
+    format: Annotated[
+        Output | None,
+        typer.Option(
+            help="The last three give the figure. [default: md, or by the suffix of --out]"
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -59,12 +58,13 @@ def leaderboard(
 ) -> None:
     """Recompute every row from its predictions, and write the tables."""
     from ..boards.board import Resampling
-    from ..boards.leaderboard import Leaderboard, files_of
+    from ..boards.leaderboard import Leaderboard, files_of, is_our_own
     from ..boards.reported import reported_on
     from ..systems.entries import load_results
 
     is_whole = not (gold or systems or metrics or shared_with)
-    target = out or _usual_target(format, is_whole)
+    written_as = options.format_of(out, format, get_args(Output))
+    target = out or _usual_target(written_as, is_whole)
     with options.no_garbage_collection():
         loaded = load_results(folder, gold or (), systems or (), shared_with, identical)
         tables = [] if systems or metrics or shared_with else reported_on(loaded.data_sets, folder)
@@ -74,37 +74,44 @@ def leaderboard(
             raise InputError(
                 f"{folder} holds no such run. Make one with `run` or `results add`.{quoted}"
             )
-        shown = loaded if format in (Output.CSV, Output.JSON) else loaded.with_short_names()
         columns, resampling = options.separated(metrics), Resampling(resamples, seed)
-        board = Leaderboard(shown, reported, columns, systems or (), digits, resampling)
-        files = files_of(board, format, target)
+        board = Leaderboard(loaded, reported, columns, systems or (), digits, resampling)
+        files = files_of(board, written_as, target)
     if check:
         should_compare_files = out or (is_whole and folder == RESULTS and target.exists())
         _check(loaded, files if should_compare_files else {})
         return
+    for path in files:
+        # The user has named `out`, and knows that it is replaced. The other names are our choice.
+        if path != out and path.is_file() and not is_our_own(path):
+            raise InputError(
+                f"{path} was not written by this command, and would be lost. Move it, or choose "
+                "another name with --out."
+            )
     notify(
         *loaded.notices,
         *loaded.faults,
         *(f"{run} is not ranked: {why}." for run, why in loaded.unranked),
     )
-    for path, text in files.items():
-        options.emit(text, path)
+    for path, content in files.items():
+        options.emit(content, path)
         if str(path) != "-":
             notify(f"Wrote {path}.")
 
 
-def _usual_target(format: Output, is_whole: bool) -> Path:
+def _usual_target(format: str, is_whole: bool) -> Path:
     """A selection of rows or columns must not overwrite the whole leaderboard."""
-    if format is Output.HTML:
+    if format == "html":
         return Path("leaderboard.html" if is_whole else "leaderboard-selection.html")
-    return Path("leaderboard.md" if format is Output.MD and is_whole else "-")
+    return Path("leaderboard.md" if format == "md" and is_whole else "-")
 
 
-def _check(loaded: "Results", files: dict[Path, str]) -> None:
+def _check(loaded: "Results", files: Mapping[Path, str | bytes]) -> None:
+    from ..boards.leaderboard import says_the_same
+
     faults = list(loaded.faults)
-    for path, text in files.items():
-        stored = path.read_bytes().replace(b"\r\n", b"\n") if path.is_file() else None
-        if stored is None or stored != text.encode().replace(b"\r\n", b"\n"):
+    for path, content in files.items():
+        if not says_the_same(path, content):
             faults.append(f"{path} is not what the results give. Write it again without --check.")
     if faults:
         notify(*faults)
@@ -139,10 +146,10 @@ def add(
 ) -> None:
     """Score predictions made elsewhere, and store them as a run."""
     from ..systems.adding import Stated, add_system
-    from ..systems.resolving import Resolver
+    from ..systems.loader import Loader
     from ..systems.system import notices_about
 
-    system = Resolver(gold, split).one(predictions)
+    system = Loader(gold, split).one(predictions)
     notify(*notices_about([system]))
     stated = Stated(name, gold, split, train, seed, cost, note, address)
     for added in add_system(system, folder, stated):

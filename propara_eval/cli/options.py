@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +17,7 @@ from ..core.files import to_json, write_text
 from ..data.task import DEFAULT_GOLD
 
 if TYPE_CHECKING:
-    from ..systems.system import System as Resolved
+    from ..systems.system import System as Loaded
 
 _SYSTEM = (
     "A prediction file (- is standard input), a run's folder, an Inspect log, a published system "
@@ -67,8 +67,18 @@ By = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME...", help="Break results down only by these, such as steps."),
 ]
+Measures = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME...", help="Break down only these, such as recall."),
+]
 
-_FORMAT_OF_SUFFIX = {".tex": "latex", ".csv": "csv", ".svg": "svg", ".html": "html"}
+_FORMAT_OF_SUFFIX = {
+    ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html",
+    ".pdf": "pdf", ".png": "png", ".svg": "svg",
+}  # fmt: skip
+# These suit any command's default format.
+_PLAIN_SUFFIXES = ("", ".txt", ".md")
+_BINARY_FORMATS = {"pdf", "png"}
 
 
 class ManyValues(TyperCommand):
@@ -138,21 +148,52 @@ def no_garbage_collection() -> Iterator[None]:
         gc.enable()
 
 
-def format_of(out: Path | None, formats: Collection[str]) -> str | None:
-    """The one among these that the file's suffix stands for."""
-    format = _FORMAT_OF_SUFFIX.get(out.suffix.lower() if out else "")
-    return format if format in formats else None
+def format_of(out: Path | None, chosen: str | None, formats: Sequence[str]) -> str:
+    """The chosen format, or else the one that the suffix stands for, or else the first."""
+    suffix = Path(out.name.lower().removesuffix(".gz")).suffix if out else ""
+    implied = _FORMAT_OF_SUFFIX.get(suffix)
+    if chosen:
+        if implied not in (None, chosen) and {implied, chosen} & _BINARY_FORMATS:
+            raise InputError(f"{out} would hold {chosen}, not {implied}. Change its suffix.")
+        return chosen
+    if suffix in _PLAIN_SUFFIXES:
+        return formats[0]
+    if implied is None or implied not in formats:
+        known = [each for each, format in _FORMAT_OF_SUFFIX.items() if format in formats]
+        raise InputError(
+            f"This command cannot write a {suffix} file. End --out in one of "
+            f"{listing([*_PLAIN_SUFFIXES[1:], *known], 12)}, or choose with --format."
+        )
+    return implied
 
 
 def refuse_overwriting(outputs: Iterable[Path | None], *inputs: str | Path | None) -> None:
-    """No output may replace a file that the command reads, or one in a folder that it reads."""
-    input_paths = {Path(path).resolve() for path in inputs if path}
+    """No output may replace a file that the command reads."""
     for out in outputs:
-        if not (out and out.is_file()):
-            continue
-        target = out.resolve()
-        if input_paths.intersection([target, *target.parents[:2]]):
-            raise InputError(f"{out} is among the inputs. Write elsewhere, so that it is not lost.")
+        if out and out.is_file():
+            files = (file for source in inputs if source for file in _files_read_for(source))
+            if out.resolve() in (file.resolve() for file in files):
+                raise InputError(
+                    f"{out} is among the inputs. Write elsewhere, so that it is not lost."
+                )
+
+
+def _files_read_for(source: str | Path) -> list[Path]:
+    """Of a run's folder or a folder of gold, only the files that make it one."""
+    from ..data.gold_files import find_splits, record_path, sentences_beside
+    from ..data.predictions import run_folder_of, stored_predictions
+    from ..runs.record import RECORD, prompting_files
+
+    path = Path(source)
+    if folder := run_folder_of(path):
+        found = [path, folder / RECORD, stored_predictions(folder), *prompting_files(folder)]
+    elif path.is_dir():
+        splits = find_splits(path).values()
+        found = [stored_predictions(path), *splits, *map(sentences_beside, splits)]
+        found += map(record_path, splits)
+    else:
+        found = [path, sentences_beside(path), record_path(path)]
+    return list(filter(None, found))
 
 
 def separated(values: Iterable[str] | None) -> list[str]:
@@ -160,18 +201,22 @@ def separated(values: Iterable[str] | None) -> list[str]:
     return [name.strip() for listed in values or () for name in listed.split(",") if name.strip()]
 
 
-def files_of(systems: Iterable["Resolved"]) -> list[str]:
+def files_of(systems: Iterable["Loaded"]) -> list[str]:
     return [str(seed.folder or seed.predictions) for system in systems for seed in system.seeds]
 
 
-def emit(text: str, out: Path | None = None) -> None:
-    """Write a result as UTF-8, whatever the terminal's encoding."""
-    if out is None or str(out) == "-":
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
-        sys.stdout.buffer.flush()
-    else:
-        write_text(out, text)
+def emit(result: str | bytes, out: Path | None = None) -> None:
+    """Text is written as UTF-8, whatever the terminal's encoding."""
+    if out is not None and str(out) != "-":
+        write_text(out, result)
+        return
+    if isinstance(result, str):
+        result = result.encode(errors="backslashreplace")
+    elif sys.stdout.isatty():
+        raise InputError("A terminal cannot show a figure. Name a file with --out.")
+    sys.stdout.flush()
+    sys.stdout.buffer.write(result)
+    sys.stdout.buffer.flush()
 
 
 def emit_json(value: object) -> None:

@@ -40,9 +40,7 @@ def table(
         typer.Option(metavar="SYSTEM", help="Mark the scores that differ significantly from it."),
     ] = None,
     label: Annotated[str, typer.Option(help="LaTeX's label.", show_default=False)] = "",
-    caption: Annotated[
-        str | None, typer.Option(help="Plain text. The signatures follow it.")
-    ] = None,
+    caption: Annotated[str | None, typer.Option(help="Plain text.")] = None,
     out: options.OutFile = None,
     digits: options.Digits = 1,
     allow_missing: options.AllowMissing = False,
@@ -57,22 +55,29 @@ def table(
     from ..boards.columns import paper_columns
     from ..boards.paper import PaperTable
     from ..scoring.comparison import pairs_against
-    from ..systems.resolving import Resolver
-    from ..systems.rows import rows_and_baseline
+    from ..systems.loader import Loader
+    from ..systems.rows import load_rows, rows_of
     from ..systems.system import notices_about
 
-    written_as = format or options.format_of(out, ("latex", "csv")) or "md"
+    written_as = options.format_of(out, format, ("md", "latex", "csv"))
     if label and written_as != "latex":
         raise InputError("Only LaTeX has labels. Add --format latex, or leave out --label.")
     only, several = (gold[0], ()) if gold and len(gold) == 1 else (None, gold or ())
-    resolver = Resolver(only, split, shared_with, identical, allow_missing, columns=several)
-    chosen, baseline = rows_and_baseline(resolver, systems, rows or (), against)
+    loader = Loader(only, split, shared_with, identical, allow_missing, columns=several)
+    chosen, baseline = load_rows(
+        loader, systems, against, lambda loaded: rows_of(loaded, loader.parts), rows or ()
+    )
+    if baseline and baseline.is_quoted:
+        raise InputError(
+            f"We have only quoted figures for {baseline.label}, so nothing can be tested against "
+            "it. Give --against a system that has predictions."
+        )
     shown = [system for row in chosen for system in row.systems]
     options.refuse_overwriting([out], *options.files_of(shown), *(gold or ()), shared_with)
-    columns = paper_columns(resolver.golds, shown, options.separated(metrics))
+    columns = paper_columns(loader.parts, shown, options.separated(metrics))
     pairs = pairs_against(chosen.index(baseline), range(len(chosen))) if baseline else []
     resampling = Resampling(resamples, seed, resample_by)
-    board = Board(chosen, resolver.golds, columns, resampling, digits, pairs)
+    board = Board(chosen, loader.parts, columns, resampling, digits, pairs)
     paper = PaperTable(board, ci, baseline)
     if resample_by == "prompt" and not paper.is_resampled:
         raise InputError("--resample-by changes only intervals and tests. Add --ci or --against.")

@@ -131,6 +131,14 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def in_words(texts: Sequence[str], conjunction: str = "and") -> str:
+    """All of them, as in "a, b and c". Semicolons separate texts that hold commas."""
+    *others, last = texts
+    if any("," in text for text in texts):
+        return f"{'; '.join(others)}; {conjunction} {last}" if others else last
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     from difflib import get_close_matches
 

@@ -98,14 +98,15 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | bytes) -> None:
     """Write a result to a path that the user chose. One that ends in .gz is compressed."""
     if path.suffix.lower() == ".xlsx":
         raise InputError(f"{path} would not be a workbook, since only text is written. Rename it.")
     if path.suffix.lower() == ".gz":
         import gzip
 
-        write_atomically(path, gzip.compress(text.encode(), mtime=0))
+        data = text.encode() if isinstance(text, str) else text
+        write_atomically(path, gzip.compress(data, mtime=0))
     else:
         write_atomically(path, text)
 

@@ -14,6 +14,7 @@ SPLITS = ("train", "dev", "test")
 CROSS_VALIDATION = "cv"
 # Predictions as Python values: each document's tracks under its id, or whole grids.
 InMemory = Mapping[Any, Iterable[Any]] | Iterable[Grid]
+GoldKey = tuple[str, str | None, tuple[str, ...], str]
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,6 @@ class Gold:
     selection: tuple[str, ...] = ()
     notices: tuple[str, ...] = field(default=(), repr=False, compare=False)
     # The metric families to score with. Empty means the task's default families.
-    # They also choose the wording of a language model's prompts.
     families: tuple[str, ...] = ()
     # Maps a document's id to the topic that its author was given, which ProPara calls a prompt.
     prompts: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -52,6 +52,16 @@ class Gold:
     @property
     def label(self) -> str:
         return self.name if self.split is None else f"{self.name} {self.split}"
+
+    @property
+    def key(self) -> GoldKey:
+        """Equal for two copies of the same documents of one split."""
+        return self.name, self.split, self.selection, self.label_hash
+
+    @property
+    def benchmark(self) -> tuple[str, tuple[str, ...]]:
+        """Equal for the golds whose scores measure the same thing."""
+        return self.task, self.families
 
     @property
     def is_part(self) -> bool:

@@ -106,6 +106,9 @@ class Tally(NamedTuple):
         # Plain addition, in order: `sum` rounds differently from Python 3.12 on.
         return tuple(reduce(add, column) for column in zip(*self.rows, strict=True))
 
+    def of_only(self, documents: Sequence[int]) -> "Tally":
+        return Tally(self.family, [self.rows[index] for index in documents])
+
     def metrics(self) -> list[str]:
         """The names of the scores that can be resampled."""
         return list(self.family.formulas(self.rows[0]))

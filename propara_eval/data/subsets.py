@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -115,25 +115,48 @@ def _sentences(document: Document) -> list[str]:
     return [re.sub(r"-[lr]rb-|[\W_]", "", sentence.casefold()) for sentence in document.sentences]
 
 
-def shared_slice(gold: Gold, other: Gold, *, identical: bool) -> Gold:
-    """The documents that both have, with the same entities and number of steps.
+def shared_ids(golds: Sequence[Gold]) -> set[str]:
+    """The ids of the documents that all the golds have, whether edited or not."""
+    first, *others = golds
+    shared = {document.id: document for document in first.documents}
+    is_same = _has_same_text if find_task(first.task).ids_are_counters else _is_edition
+    for gold in others:
+        if gold.benchmark != first.benchmark:
+            return set()
+        shared = {d.id: d for d in gold.documents if d.id in shared and is_same(d, shared[d.id])}
+    return set(shared)
 
-    `identical` asks for the same text and labels too.
+
+def _has_same_text(first: Document, second: Document) -> bool:
+    return _sentences(first) == _sentences(second)
+
+
+def _is_edition(first: Document, second: Document) -> bool:
+    """Unrelated corpora may number their documents alike. An edited text keeps most words."""
+    ours, theirs = (set(" ".join(each.sentences).casefold().split()) for each in (first, second))
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+
+
+def shared_slice(gold: Gold, other: Gold, *, identical: bool) -> Gold:
+    """The documents that both have, where one set of predictions can answer both.
+
+    They must have the same entities and number of steps; for `identical`, text and labels too.
     """
-    task = find_task(gold.task)
+    matches_by_name = find_task(gold.task).matches_by_name
 
     def outline(grid: Grid) -> object:
         document = grid.document
         names = [fold(name) for name in document.entities]
         if not identical:
-            steps = document.sentences if task.ids_are_counters else document.steps
-            return steps, sorted(names) if task.matches_by_name else names
-        if task.matches_by_name:
+            return document.steps, sorted(names) if matches_by_name else names
+        if matches_by_name:
             return document.sentences, sorted(zip(names, grid.tracks, strict=True))
         return document.sentences, names, grid.tracks
 
-    theirs = {grid.document.id: outline(grid) for grid in other.grids if gold.task == other.task}
-    ids = {grid.document.id for grid in gold.grids if outline(grid) == theirs.get(grid.document.id)}
+    ours, theirs = ({grid.document.id: grid for grid in each.grids} for each in (gold, other))
+    # Only the other's documents matter here, and not its metrics.
+    in_both = shared_ids([gold, replace(other, families=gold.families)])
+    ids = {id for id in in_both if outline(ours[id]) == outline(theirs[id])}
     if not ids:
         raise InputError(
             f"{gold.label} and {other.label} share no document. Choose another data set."

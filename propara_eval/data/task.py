@@ -35,12 +35,22 @@ class Format(NamedTuple):
 
 
 class Conventions(NamedTuple):
-    """How a data set was labelled, as its train split shows. Prompts tell this to a model."""
+    """How a data set was labelled, as its train split shows. Predictors follow this."""
 
+    # Prompts state these.
     rules: Sequence[str] = ()
     # If its answers draw on a set of labels: what those are, and the commonest of them, in order.
     labels_are: str = ""
     labels: str = ""
+    # The variant of its task's prompts that asks about it, if not the usual one.
+    prompts: str = ""
+    # Whether an entity's name may list several names for it.
+    has_aliases: bool = True
+
+    @property
+    def has_label_set(self) -> bool:
+        """If so, its answers need not be words of the text."""
+        return bool(self.labels)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,13 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
+from ..core import __version__
 from ..core.errors import InputError, quote
 from .table import Cell, Figure, Table, for_sharing, one_line
 from .typesetting import (
     GREEK,
+    Block,
+    Layout,
     Part,
     Style,
     group_lines,
@@ -16,6 +19,7 @@ from .typesetting import (
     is_text,
     lay_out,
     mark_in,
+    paginate,
     spreads_of,
     width_of,
 )
@@ -41,9 +45,10 @@ _MARKS = {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "*": "$^*$", "≈": r"$^\
 # The accents that LaTeX's default font encoding has.
 _ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c]|[Cc]\u0327|[ßæÆøØłŁ]")
 _LABEL = re.compile(r"[A-Za-z0-9:_./+ -]+")
-# A word of a caption that is wider than this may be broken, as a signature or a path must be.
+# A word of a caption that is wider than this may be broken, as a path must be.
 _LONGEST_WORD = 110.0
 _CAPTION_EM = 11.0
+_SCORER = f"Scored with propara-eval {__version__}."
 
 
 def to_latex(tables: Sequence[Table], introductions: Mapping[str, str], label: str = "") -> str:
@@ -53,22 +58,32 @@ def to_latex(tables: Sequence[Table], introductions: Mapping[str, str], label: s
     for table in map(for_sharing, tables):
         titles = (_as_sentence(title) for title in (table.section, table.title) if title)
         caption = _prose([*titles, introductions.get(table.section, "")])
-        if table.signatures:
-            caption += rf" {{\scriptsize {_prose(table.signatures)}}}"
-        notes = _prose(table.notes)
-        is_page_wide, style, parts = lay_out(table)
-        environment = "table*" if is_page_wide else "table"
-        lines = [
-            rf"\begin{{{environment}}}[t]",
-            rf"\centering\{style.size}\setlength{{\tabcolsep}}{{{style.padding}pt}}",
-            "\n\\par\\medskip\n".join("\n".join(_tabular(table, part, style)) for part in parts),
+        notes = _prose([*table.notes, _SCORER if table.signatures else ""])
+        ending = [
             *([rf"\par\smallskip{{\footnotesize\raggedright {notes}\par}}"] if notes else []),
             rf"\caption{{{caption}}}",
             *([rf"\label{{{label}}}"] if label else []),
-            rf"\end{{{environment}}}",
         ]
-        blocks.append("\n".join(lines))
+        layout = lay_out(table)
+        first, *others = paginate(table, layout)
+        comments = "".join(f"% {one_line(signature)}\n" for signature in table.signatures)
+        blocks.append(comments + _float(table, layout, first, ending))
+        continued = [rf"\caption{{{_prose([_as_sentence(table.title), 'Continued.'])}}}"]
+        blocks += (_float(table, layout, page, continued) for page in others)
     return "\n\n".join(blocks) + "\n"
+
+
+def _float(table: Table, layout: Layout, page: Sequence[Block], ending: Sequence[str]) -> str:
+    environment, style = "table*" if layout.is_page_wide else "table", layout.style
+    tabulars = ("\n".join(_tabular(table, block, style)) for block in page)
+    lines = [
+        rf"\begin{{{environment}}}[t]",
+        rf"\centering\{style.size}\setlength{{\tabcolsep}}{{{style.padding}pt}}",
+        "\n\\par\\medskip\n".join(tabulars),
+        *ending,
+        rf"\end{{{environment}}}",
+    ]
+    return "\n".join(lines)
 
 
 def escape(text: str) -> str:
@@ -112,17 +127,19 @@ def _breakable(text: str, width: float, em: float) -> str:
     return "".join(word + space for word, space in zip(escaped, spaces, strict=True))[:-1]
 
 
-def _tabular(table: Table, part: Part, style: Style) -> Iterator[str]:
+def _tabular(table: Table, block: Block, style: Style) -> Iterator[str]:
+    part = block.part
     alignments = [_alignment(table, column) for column in part.columns]
     yield rf"\begin{{tabular}}{{@{{}}{''.join(alignments)}@{{}}}}"
     yield r"\toprule"
     yield from _group_headings(table, part, style)
     yield _row([_stacked(heading_lines(table, column, style)) for column in part.columns])
     yield r"\midrule"
-    for index, row in enumerate(table.rows):
-        if index and index == len(table.rows) - table.references:
+    for index in block.rows:
+        row, is_first = table.rows[index], index == block.rows[0]
+        if not is_first and index == len(table.rows) - table.references:
             yield r"\midrule"
-        elif index and _has_lines_below(table, table.rows[index - 1]):
+        elif not is_first and _has_lines_below(table, table.rows[index - 1]):
             yield r"\addlinespace[2pt]"
         pairs = zip(part.columns, alignments, strict=True)
         yield _row([_cell(table, row, c, alignment, part, style) for c, alignment in pairs])

@@ -12,6 +12,8 @@ from ..core.paths import without_paths
 DASH = "–"
 # It marks a quoted figure that its paper's other figures contradict.
 FLAG = "†"
+PLOT_FORMATS = ("pdf", "png", "svg")
+PLOT_TITLE = "Scores with their 95% intervals"
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,17 @@ The estimates are for Computer Modern in an 11-point document. ACL's Times is na
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
+from math import ceil
 from typing import NamedTuple
 
 from .table import Cell, Figure, Table
 
 # 7.7 cm and 16 cm, less a margin for error.
 COLUMN_WIDTH, PAGE_WIDTH = 216.0, 450.0
+# 24.7 cm, less room for the caption.
+_PAGE_HEIGHT = 640.0
+# The height of a line of figures or of notes, and that of a tabular's headings and rules.
+_LINE, _HEADINGS = 12.0, 60.0
 # A table with at most this many figures in a row is squeezed into one column if possible.
 _FEW_FIGURES = 3
 # With intervals in more columns than this, p gets a line of its own.
@@ -69,6 +74,43 @@ def lay_out(table: Table) -> Layout:
         if may_wrap and (part := _wrapped(table, every, width)):
             return Layout(is_page_wide, _TIGHT, [part])
     return Layout(is_page_wide=True, style=_TIGHT, parts=list(_split(table)))
+
+
+class Block(NamedTuple):
+    """Some of a part's rows, under their own headings."""
+
+    part: Part
+    rows: list[int]
+
+
+def paginate(table: Table, layout: Layout) -> list[list[Block]]:
+    """LaTeX cannot break a table, so one that is taller than a page becomes several."""
+    width = PAGE_WIDTH if layout.is_page_wide else COLUMN_WIDTH
+    notes = _LINE * ceil(width_of(" ".join(table.notes), _TIGHT.em) / width)
+    pages: list[list[Block]] = [[]]
+    # The notes stand on the first page.
+    room = _PAGE_HEIGHT - notes
+    for part in layout.parts:
+        pages[-1].append(Block(part, []))
+        room -= _HEADINGS
+        for index, row in enumerate(table.rows):
+            height = _row_height(table, row, part, layout.style)
+            if height > room and any(block.rows for block in pages[-1]):
+                pages.append([Block(part, [])])
+                room = _PAGE_HEIGHT - _HEADINGS
+            pages[-1][-1].rows.append(index)
+            room -= height
+    return [[block for block in page if block.rows or not table.rows] for page in pages]
+
+
+def _row_height(table: Table, row: Sequence[Cell], part: Part, style: Style) -> float:
+    def lines(cell: Cell) -> int:
+        if isinstance(cell, str):
+            return max(ceil(width_of(cell, style.em) / part.wrap_at), 1)
+        _, below = spreads_of(table, cell)
+        return 1 + len(below)
+
+    return _LINE * max(lines(row[column]) for column in part.columns) + 1
 
 
 def is_text(table: Table, column: int) -> bool:

@@ -33,9 +33,13 @@ def new_record(job: Job, predictor: Predictor, out: Path) -> RunRecord:
     if job.split == CROSS_VALIDATION and job.gold.name in job.predictor.declared.developed_on:
         caution = "written with these documents in view, so its score here is optimistic"
         provenance["note"] = "; ".join(filter(None, [provenance.get("note"), caution]))
-    training = job.training
+    training, changed = job.training, _changed_settings(job)
+    preset_name = predictor.listed_as() if isinstance(predictor, IsPreset) else None
+    listed_as = preset_name or job.predictor.name
     record = RunRecord(
-        name=_row_name(job, predictor, provenance),
+        name=_full_name(job, listed_as, changed, provenance),
+        listed_as=listed_as,
+        changed=changed,
         status="running",
         gold=job.source,
         split=job.split,
@@ -123,16 +127,20 @@ def _benchmark_hash(job: Job) -> str | None:
     return digest(repr(parts).encode())[:12] if parts else None
 
 
-def _row_name(job: Job, predictor: Predictor, provenance: dict[str, Any]) -> str:
-    """The predictor, the model that really answered, and any setting that is not its default."""
+def _changed_settings(job: Job) -> list[str]:
     unnamed = {"seed", "model", *job.predictor.operational}
+    return [
+        name
+        for name, setting in job.predictor.settings.items()
+        if name not in unnamed and job.settings[name] != setting.default
+    ]
+
+
+def _full_name(job: Job, listed_as: str, changed: list[str], provenance: dict[str, Any]) -> str:
+    """The predictor, the model that really answered, and any setting that is not its default."""
     model = provenance.get("model") or job.settings.get("model")
-    details = [model] if model else []
-    for name, setting in job.predictor.settings.items():
-        if name not in unnamed and job.settings[name] != setting.default:
-            details.append(f"{name}={job.settings[name]}")
+    details = [str(model)] if model else []
+    details += [f"{name}={job.settings[name]}" for name in changed]
     if job.is_cross_validated and "folds" in provenance:
         details.append(f"folds={job.folds}")
-    listed_as = predictor.listed_as() if isinstance(predictor, IsPreset) else None
-    base_name = listed_as or job.predictor.name
-    return f"{base_name} ({', '.join(map(str, details))})" if details else base_name
+    return f"{listed_as} ({', '.join(details)})" if details else listed_as

@@ -87,6 +87,10 @@ class RunRecord:
     scores: dict[str, Any] | None = None
     # An old record may lack the fields below.
     predictor_version: str = "1"
+    # The two parts of a predictor's `name`, apart from its model: what the predictor is called,
+    # and which settings the user changed.
+    listed_as: str | None = None
+    changed: list[str] = field(default_factory=list)
     system_id: str | None = None
     # How many of the tested documents are also in the training data.
     overlap: int | None = None
@@ -135,9 +139,14 @@ class RunRecord:
         found = list(self.faults)
         if self.overlap:
             found.append(f"{self.overlap:,} of the tested documents are in its training data")
-        if (percent := self.unanswered_percent) and percent > _MOST_UNANSWERED:
-            found.append(f"{percent:.1f}% of {self.what_is_unanswered}, which is over a fifth")
+        if self.is_too_unanswered:
+            share = f"{self.unanswered_percent:.1f}% of {self.what_is_unanswered}"
+            found.append(f"{share}, which is over a fifth")
         return found
+
+    @property
+    def is_too_unanswered(self) -> bool:
+        return (self.unanswered_percent or 0) > _MOST_UNANSWERED
 
     @property
     def unanswered_percent(self) -> float | None:
@@ -161,6 +170,19 @@ class RunRecord:
     def is_a_real_seed(self) -> bool:
         """We ran it with that seed, so it counts even if another seed gave the same predictions."""
         return self.origin == "run" or self.code_hash is not None
+
+    def decisive(self) -> dict[str, Any]:
+        """All that could tell its system from another, with the most telling first."""
+        settings = {k: v for k, v in self.settings.items() if k not in (*_OPERATIONAL, "seed")}
+        return {
+            "model": self.provenance.get("model"),
+            **{name: settings.get(name) for name in self.changed},
+            **{k: v for k, v in self.provenance.items() if k not in _IGNORED_PROVENANCE},
+            **{name: self.usage[name] for name in DECISIVE_USAGE if name in self.usage},
+            "version": self.predictor_version,
+            "origin": self.origin,
+            **{k: v for k, v in settings.items() if k not in self.provenance},
+        }
 
     def describes(self, predictions: Path) -> bool:
         """Whether the file still has the recorded hash."""
@@ -198,6 +220,9 @@ def record_in(folder: Path) -> RunRecord | None:
 def upgrade(record: RunRecord) -> RunRecord:
     """Make the record of an earlier release, or of a killed run, what this one would write."""
     record.provenance.pop("reader_hash", None)
+    if record.predictor and record.listed_as is None:
+        record.listed_as = record.name.partition(" (")[0]
+        record.changed = [name for name in record.settings if f"{name}=" in record.name]
     if record.system_id is None:
         # `batch_size` changes what training gives, but not what a prompted model replies.
         also_operational = ("batch_size",) if "concurrency" in record.settings else ()
@@ -220,23 +245,6 @@ def system_id(record: RunRecord, operational: Collection[str] = ()) -> str:
     served = [record.usage.get(key) for key in DECISIVE_USAGE]
     parts = [record.name, record.origin, record.predictor_version, settings, provenance, served]
     return digest(json.dumps(parts, sort_keys=True).encode())[:12]
-
-
-def identity_of(record: RunRecord, first: Collection[str]) -> dict[str, str]:
-    """The parts of its id, each in words for a reader. The settings in `first` come first."""
-    settings = {k: v for k, v in record.settings.items() if k not in (*_OPERATIONAL, "seed")}
-    parts = {
-        "model": record.provenance.get("model"),
-        **{key: settings.get(key) for key in sorted(first)},
-        **{k: v for k, v in record.provenance.items() if k not in _IGNORED_PROVENANCE},
-        **{key: record.usage.get(key) for key in DECISIVE_USAGE},
-        "version": record.predictor_version,
-        "origin": record.origin,
-        **settings,
-        "name": record.name,
-        "id": record.system_id,
-    }
-    return {key: f"{key}={value}" for key, value in parts.items() if value is not None}
 
 
 def holds_a_result(folder: Path) -> bool:

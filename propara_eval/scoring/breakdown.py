@@ -12,8 +12,9 @@ from ..core.documents import Document
 from ..core.errors import unknown_name
 from ..core.metrics import Counts, Family, Interval, Number, Tally, id_order, ratio
 from ..core.mistakes import Case, Explanation
-from ..core.unanswered import is_unanswered
+from ..core.unanswered import is_unanswered, percent_of
 from .resampling import Pair, Resampler
+from .scores import Scores
 
 # With fewer cases, many resamples would hold none.
 _FEWEST_FOR_AN_INTERVAL = 10
@@ -48,23 +49,35 @@ class Breakdown(NamedTuple):
     rates: dict[Slice, list[Rate]]
     differences: dict[Slice, dict[Pair, Rate]]
 
-    def by(self, names: Sequence[str]) -> "Breakdown":
-        """Only these dimensions, if any is named."""
-        known = dict.fromkeys(key.by for key in self.rates)
-        wanted = [name.casefold() for name in names] or list(known)
-        if unknown := [name for name in wanted if name not in known]:
-            raise unknown_name("way to break these results down by", unknown[0], known)
-        keys = [key for by in wanted for key in self.rates if key.by == by]
+    def by(self, dimensions: Sequence[str], measures: Sequence[str] = ()) -> "Breakdown":
+        """Only these dimensions and measures, if any is named."""
+        known = [key.by for key in self.rates]
+        chosen = _chosen("way to break these results down by", dimensions, known)
+        keys = [key for by in chosen for key in self.rates if key.by == by]
+        chosen = _chosen("measure in this breakdown called", measures, [k.measure for k in keys])
+        keys = [key for key in keys if key.measure in chosen]
         return Breakdown({k: self.rates[k] for k in keys}, {k: self.differences[k] for k in keys})
+
+
+def _chosen(kind: str, names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The known names that these mean, in any letter case. No names choose all."""
+    by_folded = {name.casefold(): name for name in known}
+    if unknown := [name for name in names if name.casefold() not in by_folded]:
+        raise unknown_name(kind, unknown[0], by_folded.values())
+    return [by_folded[name.casefold()] for name in names or by_folded]
 
 
 def break_down(
     systems: Sequence[Sequence[Sequence[Explanation]]],
+    scores: Sequence[Sequence[Scores]],
     pairs: Sequence[Pair],
     resampler: Resampler,
     same_seeds: Collection[Pair] = (),
 ) -> Breakdown:
-    """`systems` has, for each system and seed, an explanation of each document."""
+    """For each system and seed: `systems` explains each document, and `scores` has the scores.
+
+    Predictions that can be explained but not scored have no `scores`.
+    """
     counts = [[_counts_by_document(explanations) for explanations in seeds] for seeds in systems]
     holders: dict[Slice, set[int]] = {}
     for by_document in chain(*counts):
@@ -93,8 +106,58 @@ def break_down(
             differences[key] = {
                 (a, b): _difference(own[a], own[b], tests[a, b][name].interval) for a, b in pairs
             }
-    order = _in_order(list(holders))
+    headlines = _headlines_by_length(systems, scores, pairs, resampler, same_seeds)
+    rates, differences = rates | headlines.rates, differences | headlines.differences
+    order = _in_order([*holders, *headlines.rates])
     return Breakdown({key: rates[key] for key in order}, {key: differences[key] for key in order})
+
+
+def _headlines_by_length(
+    systems: Sequence[Sequence[Sequence[Explanation]]],
+    scores: Sequence[Sequence[Scores]],
+    pairs: Sequence[Pair],
+    resampler: Resampler,
+    same_seeds: Collection[Pair],
+) -> Breakdown:
+    """The headline metric on the documents of each length, as `score` would give it for them."""
+    found = Breakdown({}, {})
+    if not scores:
+        return found
+    family = scores[0][0].families[0]
+    name = family.columns[0]
+    if any(seed.attempted(family.headline) is None for seed in chain(*scores)):
+        return found
+    measure = family.key_figures.get(name) or family.labels.get(name, name)
+    documents = sorted(scores[0][0].gold.documents, key=lambda document: id_order(document.id))
+    members: dict[Slice, list[int]] = {}
+    for index, document in enumerate(documents):
+        for by, group in _length_groups(document).items():
+            members.setdefault(Slice(by, group, measure), []).append(index)
+    for key, indexes in members.items():
+        tallies = [[seed.tallies[family.name].of_only(indexes) for seed in own] for own in scores]
+        intervals, tests = resampler.of_only(indexes).compare(tallies, pairs, [name], same_seeds)
+        held = [documents[index] for index in indexes]
+        rates = found.rates[key] = []
+        for seeds, by_name, explained in zip(tallies, intervals, systems, strict=True):
+            value = fmean(family.formulas(tally.totals())[name] for tally in seeds)
+            unanswered = _unanswered_cells(held, explained)
+            rates.append(Rate(float(len(held)), value, by_name[name], unanswered))
+        found.differences[key] = {
+            (a, b): _difference(rates[a], rates[b], tests[a, b][name].interval) for a, b in pairs
+        }
+    return found
+
+
+def _unanswered_cells(
+    documents: Sequence[Document], by_seed: Sequence[Sequence[Explanation]]
+) -> float | None:
+    """The mean percentage of these documents' cells, if a model was asked for them."""
+    percentages = []
+    for seed in by_seed:
+        rows = {each.document.id: each.unanswered for each in seed if each.unanswered is not None}
+        if rows:
+            percentages.append(percent_of(rows, documents))
+    return fmean(percentages) if percentages else None
 
 
 def _counts_by_document(explanations: Sequence[Explanation]) -> list[_SliceCounts]:

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from ..core.errors import counted
 from ..core.metrics import Interval
-from .resampling import Difference, Pair, Resampler, holm
+from .resampling import SIGNIFICANCE, Difference, Pair, Resampler, holm
 from .scores import Scores, mean_score
-
-SIGNIFICANCE = 0.05
 
 # One system's scores: a `Scores` for each seed.
 Seeds = Sequence[Scores]

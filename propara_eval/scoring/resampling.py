@@ -22,6 +22,7 @@ from scipy.special import expit, stdtr, stdtrit
 from ..core.errors import InputError
 from ..core.metrics import Family, Interval, Tally
 
+SIGNIFICANCE = 0.05
 _CONFIDENCE, _POWER = 0.95, 0.8
 
 Array = NDArray[np.float64]
@@ -51,13 +52,30 @@ class StandardError(NamedTuple):
         """The smallest true difference that would be significant four times in five."""
         return self.margin + self.value * self._quantile(_POWER)
 
-    def around_score(self, score: float) -> Interval:
+    def around_score(self, score: float, units: int) -> Interval:
         """The 95% interval, made on the logit scale, so that it leans away from 0 and 100."""
-        if not (self.value and 0 < score < 100):
-            return score, score
+        if self.value < _TOLERANCE or not 0 < score < 100:
+            return _when_all_agree(score, units)
         logit = log(score / (100 - score))
         margin = self.margin * 100 / (score * (100 - score))
         return 100 * float(expit(logit - margin)), 100 * float(expit(logit + margin))
+
+    def around_difference(self, difference: float, p: float, units: int) -> Interval:
+        """The 95% interval. It holds 0 exactly if p is at least 0.05.
+
+        Where a test that assumes less than Student's t has given that p, the interval is widened
+        until t gives it too.
+        """
+        if self.value < _TOLERANCE and p < SIGNIFICANCE:
+            low, high = _when_all_agree(abs(difference), units)
+            return (low, high) if difference > 0 else (-high, -low)
+        margin = self.margin
+        if self.value < _TOLERANCE and not difference:
+            _, margin = _when_all_agree(0, units)
+        elif p >= SIGNIFICANCE and margin < abs(difference):
+            t = max(self._quantile(1 - p / 2), _TOLERANCE)
+            margin = max(self._replace(value=abs(difference) / t).margin, abs(difference))
+        return max(difference - margin, -100.0), min(difference + margin, 100.0)
 
     def p_value(self, difference: float) -> float:
         if not self.value:
@@ -66,6 +84,16 @@ class StandardError(NamedTuple):
 
     def _quantile(self, share: float) -> float:
         return float(stdtrit(self.degrees_of_freedom, share))
+
+
+def _when_all_agree(value: float, units: int) -> Interval:
+    """The interval of a value from 0 to 100 that is the same in every unit, so has no spread.
+
+    Other units could lie anywhere, and have been missed by chance. Their share is at most Clopper
+    and Pearson's upper bound.
+    """
+    unseen = 1 - ((1 - _CONFIDENCE) / 2) ** (1 / units)
+    return value - unseen * value, value + unseen * max(100 - value, 0)
 
 
 class Seeds(NamedTuple):
@@ -116,7 +144,7 @@ class Difference(NamedTuple):
 
 
 class Compared(NamedTuple):
-    # For each system; and for each pair and metric, the first system less the second.
+    # For each system; and for each pair and metric, the first system minus the second.
     intervals: list[Intervals]
     differences: dict[Pair, dict[str, Difference]]
 
@@ -216,7 +244,7 @@ class Resampler:
         for name, draws in by_name.items():
             variance = float(draws.resampled.mean(axis=0).var())
             error = standard_error(variance, self.units, [draws.seeds])
-            intervals[name] = error.around_score(fmean(draws.observed))
+            intervals[name] = error.around_score(fmean(draws.observed), self.units)
         return intervals
 
     def _units_that_differ(self, first: Sequence[Tally], second: Sequence[Tally]) -> int:
@@ -233,6 +261,7 @@ class Resampler:
             noisy = [_Draws(first.observed - second.observed, first.resampled - second.resampled)]
         error = standard_error(float(gaps.var()), self.units, [each.seeds for each in noisy])
         gap = fmean(first.observed) - fmean(second.observed)
+        gap = gap if abs(gap) > _TOLERANCE else 0.0
         # So many units can show no more than that every one of them favours the same system.
         lowest_p = max(2.0 ** min(1 - differing, 0), sys.float_info.min)
         # With the interval's own p among these, a significant difference's interval excludes 0.
@@ -240,7 +269,7 @@ class Resampler:
         # Only the units that differ show the gap's spread. A few make the interval far too narrow.
         if differing < FEWEST_UNITS:
             return Difference(None, p, None)
-        return Difference((gap - error.margin, gap + error.margin), p, error.detectable)
+        return Difference(error.around_difference(gap, p, self.units), p, error.detectable)
 
     def _draws(self, system: Sequence[Tally], names: Collection[str] | None) -> dict[str, _Draws]:
         formulas = system[0].family.formulas

@@ -25,7 +25,7 @@ from ..runs.record import (
     system_id,
 )
 from ..scoring.scores import Scores
-from .store import Run
+from .folders import Run
 from .system import Seed, System
 
 _GZIP_FROM_BYTES = 200_000
@@ -87,10 +87,10 @@ def _record(system: System, seed: Seed, stated: Stated) -> RunRecord:
     if record.seed != known.seed:
         record = replace(record, code_hash=None, origin=_origin_of(record))
     # It must not pass for a run on this data, or take the folder of one.
-    own_name = f"{known.name}, {made_for}" if made_for else known.name
-    return _named(
-        record, (stated.name or "").strip() or (system.name if system.is_named else own_name)
-    )
+    name = f"{known.name}, {made_for}" if made_for else known.name
+    if system.key.is_named:
+        name = system.name
+    return _named(record, (stated.name or "").strip() or name)
 
 
 def _origin_of(record: RunRecord) -> Literal["added", "published"]:
@@ -104,7 +104,7 @@ def _named(record: RunRecord, name: str) -> RunRecord:
     if name == record.name and (record.origin == "published" or not record.address):
         return record
     was_run = record.predictor is not None
-    record = replace(record, name=name, predictor=None, origin=_origin_of(record))
+    record = replace(record, name=name, predictor=None, listed_as=None, origin=_origin_of(record))
     bare = replace(record, settings={}, provenance={}, usage={}, predictor_version="1")
     return replace(record, system_id=system_id(bare if was_run else record))
 

@@ -4,32 +4,28 @@ An entry is one system on one data set, with its seeds.
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ..core.console import notify
-from ..core.download import DownloadError, fetch, is_cached
+from ..core.download import DownloadError, is_cached
 from ..core.errors import InputError, unknown_name
-from ..core.gold import CROSS_VALIDATION, Gold
-from ..data.catalog import (
-    canonical,
-    dataset_names,
-    is_at_hand,
-    is_named,
-    load_gold,
-    named_apart,
-    open_dataset,
-)
-from ..data.task import TASKS, all_tasks
-from ..runs.record import RunRecord, folder_name, system_id
+from ..core.gold import CROSS_VALIDATION
+from ..data.catalog import canonical, dataset_names, is_at_hand, is_named, open_dataset
+from ..data.task import TASKS
+from ..runs.record import RunRecord, folder_name
 from ..runs.secrets import HIDDEN
 from ..scoring.scores import resolve_gold
-from .names import listed_name, named_for_leaderboard, short_name
-from .published import PublishedSystem, published_as, published_systems
-from .store import Run, as_seeds, fill_in_overlap, find_runs
-from .system import Seed, System, by_gold
+from .folders import LeftOut, Run, as_seeds, find_runs, why_it_has_no_scores
+from .key import key_of
+from .labels import labelled, labels_of
+from .loader import Loader
+from .published import PublishedSystem, published_systems
+from .requests import Request, Source
+from .system import System, by_gold, read_by_earlier_readers
 
 RESULTS = Path("results")
 _REPLY_COUNTS = ("replies", "refused", "truncated", "unparsed")
@@ -43,13 +39,10 @@ class Results:
     # The reasons for which `leaderboard --check` fails.
     faults: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    # The names of the data sets that it is about, and the published rows that it had to do without.
+    # The names of the data sets that it is about.
     data_sets: set[str] = field(default_factory=set)
+    # The published rows whose predictions could not be downloaded.
     not_recomputed: list[str] = field(default_factory=list)
-
-    def with_short_names(self) -> "Results":
-        entries = [replace(entry, name=entry.label, row_name=entry.label) for entry in self.entries]
-        return replace(self, entries=entries)
 
 
 def load_results(
@@ -60,51 +53,49 @@ def load_results(
     identical: bool = False,
 ) -> Results:
     """Recompute the folder's finished runs, and the published systems on the same data sets."""
-    runs, unreadable = find_runs(folder) if folder.exists() or folder != RESULTS else ([], {})
-    runs, published = _chosen(runs, golds, systems)
-    # Without a choice or a run to go by, it shows every benchmark.
+    # Without results/, it shows the published systems. Any other folder must exist.
+    every_run, left_out = find_runs(folder) if folder.exists() or folder != RESULTS else ([], [])
+    runs, published = _chosen(every_run, golds, systems)
     data_sets = {canonical(gold).casefold() for gold in golds} or {run.record.gold for run in runs}
-    results = Results(data_sets=data_sets or set(_data_sets_of(published)))
-    loader = _Loader(folder, results)
-    for damaged, why in unreadable.items():
-        loader.leave_out(damaged, why, is_fault=True)
-    own = loader.entries_of_runs(runs)
-    entries = list(named_for_leaderboard([*own, *loader.published_entries(published, own)]))
-    results.notices += _split_by_training(entries)
-    if shared_with is not None or identical:
-        entries = _on_slice(entries, shared_with, identical)
-    order = {name: index for index, name in enumerate(dataset_names())}
-    # Sort by table (test splits first), then by row within a table.
-    results.entries = sorted(
-        entries,
-        key=lambda e: (
-            (e.gold.split != "test", list(TASKS).index(e.gold.task)),
-            (order.get(e.gold.name, len(order)), e.gold.label),
-            (e.name, order.get(e.train, -1), e.train),
-        ),
-    )
+    results, loader = Results(data_sets=data_sets or set(_data_sets_of(published))), Loader()
+    names = {run.folder: _name_of(run, folder) for run in every_run}
+    entries = _entries_of_runs(runs, loader, names, left_out, results)
+    entries = [_with_training_from(folder, entry) for entry in entries]
+    entries = _named(entries + _published_entries(published, entries, loader, results))
+    for path, why, is_fault in left_out:
+        # Without the folder in it, the table does not depend on where the results are kept.
+        why = why.replace(f"{path}{os.sep}", "").rstrip(".")
+        name = names.get(path) or path.relative_to(folder).as_posix()
+        results.unranked.append((name, why))
+        if is_fault:
+            results.faults.append(f"{name}: {why}")
     results.unranked.sort()
+    results.notices += _notices_on_training(entries)
+    if shared_with is not None or identical:
+        entries = _on_shared_documents(entries, shared_with, identical)
+    results.entries = _in_order(entries)
     return results
 
 
 def footnote(entry: System) -> str:
     """The run's full name, the user's note, what we could not check, and the reply counts."""
     records = entry.records
-    record = records[0]
-    parts = [] if record.name.startswith(entry.name) else [f"run as {record.name}"]
-    user_notes = (str(each.provenance.get("note") or "").rstrip(".") for each in records)
-    parts += filter(None, dict.fromkeys(user_notes))
-    parts += filter(None, [record.details_only])
-    if any(each.train_hash and each.overlap is None for each in records):
+    if not records:
+        return entry.published.note if entry.published else ""
+    first = records[0]
+    parts = [] if first.name == entry.row_label.stem else [f"run as {first.name}"]
+    user_notes = (str(record.provenance.get("note") or "").rstrip(".") for record in records)
+    parts += filter(None, [*dict.fromkeys(user_notes), first.details_only])
+    if any(record.train_hash and record.overlap is None for record in records):
         parts.append("its training data has changed or is gone, so overlap is not checked")
-    if entry.gold.split == CROSS_VALIDATION and record.origin != "run" and record.train:
+    if entry.gold.split == CROSS_VALIDATION and first.origin != "run" and first.train:
         parts.append("we cannot check that each prediction came from a model that held it out")
-    usages = [each.usage for each in records]
+    usages = [record.usage for record in records]
     rejections = (usage.get("rejected_parameters") for usage in usages)
     if rejected := sorted({str(parameters) for parameters in rejections if parameters}):
         parts.append(f"the server did not take {', '.join(rejected)}")
     if all(isinstance(usage.get(key), int) for usage in usages for key in _REPLY_COUNTS):
-        total, *faulty = (f"{sum(u[key] for u in usages):,} {key}" for key in _REPLY_COUNTS)
+        total, *faulty = (f"{sum(usage[key] for usage in usages):,} {key}" for key in _REPLY_COUNTS)
         parts.append(f"of {total}: {', '.join(faulty)}")
     return "; ".join(parts)
 
@@ -112,23 +103,23 @@ def footnote(entry: System) -> str:
 def _chosen(
     runs: list[Run], golds: Sequence[str], systems: Sequence[str]
 ) -> tuple[list[Run], list[PublishedSystem]]:
-    """The runs and the published systems that these names choose. No names choose all."""
-    published = [system for task in all_tasks() for system in published_systems(task.name)]
-    known = [*dataset_names(), *_data_sets_of(published), *(run.record.gold for run in runs)]
-    wanted_golds = _folded("data set", map(canonical, golds), known)
-    known = [name for run in runs for name in _names_of(run)]
-    known += [name for each in published for name in (each.name, each.short_name) if name]
-    wanted = _folded("system", systems, known)
+    """The runs and the published systems that `--gold` and `--systems` leave."""
+    published = [system for task in TASKS for system in published_systems(task)]
+    known_golds = [*dataset_names(), *_data_sets_of(published), *(run.record.gold for run in runs)]
+    known_systems = [name for run in runs for name in _names_for(run.record)]
+    known_systems += [name for each in published for name in (each.name, each.short_name) if name]
     if golds:
-        runs = [run for run in runs if run.record.gold.casefold() in wanted_golds]
+        wanted = _in_lower_case("data set", map(canonical, golds), known_golds)
+        runs = [run for run in runs if run.record.gold.casefold() in wanted]
     if systems:
-        runs = [run for run in runs if not wanted.isdisjoint(map(str.casefold, _names_of(run)))]
-        published = [each for each in published if any(map(each.is_called, systems))]
+        wanted = _in_lower_case("system", systems, known_systems)
+        runs = [run for run in runs if wanted & set(map(str.casefold, _names_for(run.record)))]
+        published = [system for system in published if any(map(system.is_called, systems))]
     return runs, published
 
 
-def _folded(kind: str, names: Iterable[str], known: Sequence[str]) -> set[str]:
-    """The names in lower case. Each must be a known one."""
+def _in_lower_case(kind: str, names: Iterable[str], known: Sequence[str]) -> set[str]:
+    """A name that is not known is refused."""
     folded = set()
     for name in names:
         if name.casefold() not in map(str.casefold, known):
@@ -137,210 +128,186 @@ def _folded(kind: str, names: Iterable[str], known: Sequence[str]) -> set[str]:
     return folded
 
 
-def _names_of(run: Run) -> list[str]:
-    return [run.record.name, listed_name(run.record), short_name(run.record)]
+def _names_for(record: RunRecord) -> list[str]:
+    key = key_of(record)
+    return [record.name, str(key.full_label), str(key.label)]
+
+
+def _name_of(run: Run, results: Path) -> str:
+    """That of its folder, unless an early release may have put a secret into that."""
+    if HIDDEN.search(run.record.name):
+        return folder_name(run.record)
+    return run.folder.relative_to(results).as_posix()
 
 
 def _data_sets_of(systems: Sequence[PublishedSystem]) -> list[str]:
-    labels = (label for system in systems for label in (*system.predictions, *system.quotes))
-    return list(dict.fromkeys(label.split()[0] for label in labels))
+    splits = (split for system in systems for split in (*system.predictions, *system.quotes))
+    return list(dict.fromkeys(split.split()[0] for split in splits))
 
 
-class _Loader:
-    """Makes the entries, and notes in `results` what it leaves out and why."""
-
-    def __init__(self, folder: Path, results: Results) -> None:
-        self._folder, self._results = folder, results
-        self._golds: dict[tuple[str, str], Gold] = {}
-        self._sources: set[str] = set()
-        self._overlaps: dict[object, int | None] = {}
-        # Labels to show in place of folder names that may contain a secret, such as an API key.
-        self._safe_labels: dict[Path, str] = {}
-
-    def leave_out(self, run: Path, why: str, *, is_fault: bool = False) -> None:
-        # Drop the folder from the message, so that tables do not depend on where results are kept.
-        why = why.replace(f"{run}{os.sep}", "").rstrip(".")
-        self._results.unranked.append((self._label(run), why))
-        if is_fault:
-            self._results.faults.append(f"{self._label(run)}: {why}")
-
-    def entries_of_runs(self, runs: Sequence[Run]) -> list[System]:
-        for folder, record in runs:
-            self._sources.add(record.gold)
-            if HIDDEN.search(record.name):
-                self._safe_labels[folder] = folder_name(record)
-        seeds = {run.folder: seed for run in runs if (seed := self._scored(run))}
-        self._leave_out_earlier_readers(seeds)
-        entries = []
-        for own in as_seeds((r for r in runs if r.folder in seeds), self.leave_out, self._label):
-            record, gold = own[0].record, seeds[own[0].folder].gold
-            published = published_as(record.address and record.sha256, gold.task)
-            names = listed_name(record), short_name(record)
-            entries.append(System(*names, gold, [seeds[run.folder] for run in own], published))
-        return entries
-
-    def _leave_out_earlier_readers(self, seeds: dict[Path, Seed]) -> None:
-        read = [
-            (f, s.gold.task, s.record.reader)
-            for f, s in seeds.items()
-            if s.record and s.record.reader
-        ]
-        for folder, task, reader in read:
-            if reader < (newest := max(each for _, other, each in read if other == task)):
-                del seeds[folder]
-                self.leave_out(folder, f"it was read by reader {reader}, and others by {newest}")
-
-    def published_entries(
-        self, systems: Sequence[PublishedSystem], own: Sequence[System]
-    ) -> list[System]:
-        """Unless `own` has the same predictions. What cannot be downloaded is listed as missing."""
-        present = {(entry.gold.label, record.sha256) for entry in own for record in entry.records}
-        results, entries, failure = self._results, [], ""
-        for system in systems:
-            for label, file in system.predictions.items():
-                name, split = label.split()
-                if name not in results.data_sets or (label, file.sha256) in present:
-                    continue
-                try:
-                    if failure and not (is_cached(file) and self._is_at_hand(name, split)):
-                        raise DownloadError(failure)  # Each further try would wait again.
-                    gold, path = self._gold(name, split), fetch(file)
-                except DownloadError as error:
-                    failure = failure or error.cause
-                    row = f"{system.name} on {label}"
-                    results.not_recomputed.append(row)
-                    why = "it could not be recomputed, since a download failed"
-                    results.unranked.append((row, why))
-                else:
-                    # A data set that the user added may have the name of a built-in one.
-                    if open_dataset(name).downloads:
-                        entries.append(_published_entry(system, gold, path))
-        if failure:
-            results.faults.append(f"{failure}. Connect, or see docs/data.md for working offline.")
-        return entries
-
-    def _scored(self, run: Run) -> Seed | None:
-        """None if it is left out."""
-        folder, record = run
-        if why := _why_never_ranked(record):
-            self.leave_out(folder, why)
-            return None
-        if why := self._fault_of_gold(record):
-            self.leave_out(folder, why, is_fault=True)
-            return None
-        gold = self._gold(record.gold, record.split)
-        fill_in_overlap(record, gold, self._overlaps)
-        if record.train and _is_relative_path(record.train):
-            record.train = os.path.relpath(record.train, self._folder.resolve().parent)
-        if why := "; ".join(record.warnings):
-            self.leave_out(folder, why)
-            return None
-        try:
-            seed = Seed(record.predictions_in(folder), gold, record, folder)
-            scores = seed.scores
-        except InputError as error:
-            if record.address:
-                raise  # A failed download must not silently drop a row.
-            self.leave_out(folder, error.summary, is_fault=True)
-            return None
-        for difference in _differences(record.scores, scores.to_dict()):
-            self._results.faults.append(f"{self._label(folder)}: {difference}")
-        if not record.address:  # The user cannot fix a published file, so skip its notices.
-            self._results.notices += [n for n in scores.notices if n not in gold.notices]
-        return seed
-
-    def _fault_of_gold(self, record: RunRecord) -> str | None:
-        try:
-            gold = self._gold(record.gold, record.split)
-        except InputError:
-            if is_named(record.gold) and open_dataset(record.gold).downloads:
-                raise  # A failed download must not silently drop a row.
-            return f"the data set {record.gold} is not available here"
-        is_same = gold.data_hash == record.gold_hash
-        return None if is_same else f"the data set {record.gold} has changed since the run"
-
-    def _gold(self, source: str, split: str) -> Gold:
-        if (source, split) not in self._golds:
-            self._golds[source, split] = named_apart(
-                load_gold(source, split), source, self._sources
-            )
-        return self._golds[source, split]
-
-    def _is_at_hand(self, name: str, split: str) -> bool:
-        return (name, split) in self._golds or is_at_hand(open_dataset(name))
-
-    def _label(self, run: Path) -> str:
-        return self._safe_labels.get(run) or run.relative_to(self._folder).as_posix()
+def _entries_of_runs(
+    runs: Sequence[Run],
+    loader: Loader,
+    names: Mapping[Path, str],
+    left_out: list[LeftOut],
+    results: Results,
+) -> list[System]:
+    loader.golds.expect((), (run.record for run in runs))
+    scored: dict[Path, System] = {}
+    for run in runs:
+        system = _scored(run, loader)
+        if isinstance(system, LeftOut):
+            left_out.append(system)
+            continue
+        scored[run.folder], (scores,) = system, system.scores
+        for difference in _differences(run.record.scores, scores.to_dict()):
+            results.faults.append(f"{names[run.folder]}: {difference}")
+        if not run.record.address:  # The user cannot fix a published file.
+            results.notices += [each for each in scores.notices if each not in system.gold.notices]
+    for seed, reader, newest in read_by_earlier_readers(scored.values()):
+        why = f"it was read by reader {reader}, and others by {newest}"
+        left_out.append(LeftOut(Path(str(seed.folder)), why))
+        del scored[Path(str(seed.folder))]
+    systems, repeats = as_seeds((run for run in runs if run.folder in scored), names.__getitem__)
+    left_out += repeats
+    return [
+        replace(scored[seeds[0].folder], seeds=[scored[run.folder].only_seed for run in seeds])
+        for seeds in systems
+    ]
 
 
-def _why_never_ranked(record: RunRecord) -> str | None:
-    if record.status != "finished":
-        return f"its status is {record.status}"
-    if record.predictor and record.scores is None:
-        return "its text has no labels"
-    if is_named(record.gold) and open_dataset(record.gold).is_sample:
-        return "sample data is never ranked"
-    return None
+def _scored(run: Run, loader: Loader) -> System | LeftOut:
+    """The run as a system of one seed, or why it is not ranked."""
+    folder, record = run
+    dataset = open_dataset(record.gold) if is_named(record.gold) else None
+    if why := why_it_has_no_scores(record) or (record.limit and "its status is limited"):
+        return LeftOut(folder, why)
+    if dataset and dataset.is_sample:
+        return LeftOut(folder, "sample data is never ranked")
+    try:
+        gold = loader.golds.of(record)
+    except InputError:
+        if dataset and dataset.downloads:
+            raise  # A failed download must not silently drop a row.
+        return LeftOut(folder, f"the data set {record.gold} is not available here", is_fault=True)
+    has_changed = gold.data_hash != record.gold_hash
+    try:
+        record.predictions_in(folder)
+        system = loader.system_of(Request.of_runs([run]), gold)
+        if warnings := system.records[0].warnings:
+            return LeftOut(folder, "; ".join(warnings), is_fault=has_changed)
+        system.only_seed.scores  # noqa: B018 (reading the predictions may fail)
+    except InputError as error:
+        if record.address:
+            raise  # As above.
+        return LeftOut(folder, error.summary, is_fault=True)
+    return system
 
 
-def _is_relative_path(source: str) -> bool:
-    return not (is_named(source) or Path(source).is_absolute()) and os.path.lexists(source)
+def _with_training_from(results: Path, entry: System) -> System:
+    """A path to its training data starts from the project, wherever the command is run."""
+    if is_named(entry.train) or Path(entry.train).is_absolute() or not os.path.lexists(entry.train):
+        return entry
+    path = os.path.relpath(entry.train, results.resolve().parent)
+    for record in entry.records:
+        record.train = path
+    return entry
 
 
 def _differences(recorded: Any, recomputed: Any, name: str = "") -> Iterator[str]:
     """Where recorded scores differ. A later release may add scores, and has another signature."""
-    if isinstance(recorded, Mapping) and isinstance(recomputed, Mapping) and recorded:
+    if not (recorded or name):
+        yield "no score is recorded"
+    elif isinstance(recorded, Mapping) and isinstance(recomputed, Mapping) and recorded:
         for key in sorted(recorded.keys() - {"signature", "caveat"}):
             yield from _differences(recorded[key], recomputed.get(key), f"{name}.{key}".lstrip("."))
     elif recorded != recomputed:
-        yield (
-            f"{name} is recorded as {recorded}, and is {recomputed}"
-            if name
-            else "no score is recorded"
-        )
+        yield f"{name} is recorded as {recorded}, and is {recomputed}"
 
 
-def _published_entry(system: PublishedSystem, gold: Gold, predictions: Path) -> System:
-    file = system.predictions[gold.label]
-    record = RunRecord(
-        system.name,
-        "finished",
-        gold.name,
-        str(gold.split),
-        gold.data_hash,
-        origin="published",
-        provenance={"note": system.note} if system.note else {},
-        train=gold.name,
-        sha256=file.sha256,
-        address=file.address,
-    )
-    record.system_id = system_id(record)
-    return System(system.name, system.name, gold, [Seed(predictions, gold, record)], system)
+def _published_entries(
+    systems: Sequence[PublishedSystem], own: Sequence[System], loader: Loader, results: Results
+) -> list[System]:
+    """One for each file of predictions that the folder does not hold already."""
+    present = {(entry.gold.label, record.sha256) for entry in own for record in entry.records}
+    entries, failure = [], ""
+    for system in systems:
+        for label, file in system.predictions.items():
+            name, split = label.split()
+            if name not in results.data_sets or (label, file.sha256) in present:
+                continue
+            dataset = open_dataset(name)
+            if not dataset.downloads:  # The user has added a data set of the same name.
+                continue
+            # After one download has failed, each further try would only wait again.
+            if not failure or (is_cached(file) and is_at_hand(dataset)):
+                try:
+                    request = Request(system.name, [Source(system)])
+                    entries.append(loader.system_of(request, loader.golds.load(name, split)))
+                    continue
+                except DownloadError as error:
+                    failure = failure or error.cause
+            row = f"{system.name} on {label}"
+            results.not_recomputed.append(row)
+            results.unranked.append((row, "it could not be recomputed, since a download failed"))
+    if failure:
+        results.faults.append(f"{failure}. Connect, or see docs/data.md for working offline.")
+    return entries
 
 
-def _split_by_training(entries: Sequence[System]) -> list[str]:
-    """Notices of the systems that have seeds both with and without their training data."""
-    trained = {(entry.name, entry.gold.label) for entry in entries if entry.train}
+def _named(entries: Sequence[System]) -> list[System]:
+    """Only the entries of one benchmark can meet in a table, so only those are told apart."""
+    by_benchmark = defaultdict(list)
+    for entry in entries:
+        by_benchmark[entry.gold.benchmark].append(entry)
+    named = []
+    for group in by_benchmark.values():
+        in_full = labels_of(group, [entry.key.full_label for entry in group])
+        pairs = zip(group, in_full, strict=True)
+        named += labelled([replace(entry, name=str(label)) for entry, label in pairs])
+    return named
+
+
+def _notices_on_training(entries: Sequence[System]) -> list[str]:
+    """For the systems that have seeds both with and without their training data."""
+    trained = {(entry.name, entry.gold.key) for entry in entries if entry.train}
     return [
         f"Only some runs of {entry.name} name their training data, so they form separate rows. If "
         "they are seeds of one system, add each of them with the same training data."
         for entry in entries
-        if not entry.train and (entry.name, entry.gold.label) in trained
+        if not entry.train and (entry.name, entry.gold.key) in trained
     ]
 
 
-def _on_slice(entries: Sequence[System], shared_with: str | None, identical: bool) -> list[System]:
-    """Rescore each entry on the documents shared with `shared_with`. Drop those that share none."""
-    sliced, refusals = [], []
+def _on_shared_documents(
+    entries: Sequence[System], shared_with: str | None, identical: bool
+) -> list[System]:
+    """The entries of a data set that shares no document are dropped, unless that drops all."""
+    kept, refusals = [], {}
     for group in by_gold(entries):
         try:
-            gold = resolve_gold(group[0].gold, "test", shared_with, identical)
+            part = resolve_gold(group[0].gold, "test", shared_with, identical)
         except InputError as error:
-            refusals.append((group[0].gold, error))
+            refusals[group[0].gold.label] = error
         else:
-            sliced += [entry.on(gold) for entry in group]
-    if refusals and not sliced:
-        _, first_error = refusals[0]
-        raise first_error
-    notify(*(f"{gold.label} is left out: {error}" for gold, error in refusals))
-    return sliced
+            kept += [entry.on(part) for entry in group]
+    if refusals and not kept:
+        raise next(iter(refusals.values()))
+    notify(*(f"{label} is left out: {error}" for label, error in refusals.items()))
+    return kept
+
+
+def _in_order(entries: Sequence[System]) -> list[System]:
+    """By table, with the test splits first; then by row."""
+    places = {name: place for place, name in enumerate(dataset_names())}
+
+    def order(entry: System) -> tuple[object, ...]:
+        gold = entry.gold
+        table = (
+            gold.split != "test",
+            list(TASKS).index(gold.task),
+            places.get(gold.name, len(places)),
+        )
+        return *table, gold.label, entry.row_name, places.get(entry.train, -1), entry.train
+
+    return sorted(entries, key=order)

@@ -1,21 +1,26 @@
 """A table's rows. Each holds one system, trained in one way, on any number of data sets."""
 
+import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..core.errors import InputError, listing, quote, unknown_name
 from ..core.gold import Gold
+from ..data.predictions import predictions_at
+from .key import Label
+from .loader import Loader
 from .published import PublishedSystem
-from .resolving import Resolver
-from .system import System, benchmark_of
+from .requests import Given, Scope, published_by_name, requests_of
+from .system import System
 
+# In place of a data set's name, for a row that always learns from the data that it is tested on.
 THE_TESTED = "the one tested on"
 
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    name: str
+    own_label: Label
     train: str
     # One for each of the table's golds, or None where the system was not tested.
     cells: Sequence[System | None]
@@ -24,7 +29,17 @@ class Row:
 
     @classmethod
     def of(cls, system: System) -> "Row":
-        return cls(system.label, system.train, [system])
+        """For a table of one gold, which has no column for the training data."""
+        return cls(Label(system.label), system.train, [system])
+
+    @property
+    def name(self) -> str:
+        return str(self.own_label)
+
+    @property
+    def label(self) -> str:
+        is_shown = self.needs_training and self.train
+        return f"{self.name}, trained on {self.train}" if is_shown else self.name
 
     @property
     def systems(self) -> list[System]:
@@ -39,9 +54,9 @@ class Row:
         return next((system.published for system in self.systems if system.published), None)
 
     @property
-    def label(self) -> str:
-        is_shown = self.needs_training and self.train
-        return f"{self.name}, trained on {self.train}" if is_shown else self.name
+    def names(self) -> set[str]:
+        """All that a user may call it."""
+        return {self.name, self.label, *(name for system in self.systems for name in system.names)}
 
 
 def rows_of(systems: Iterable[System], golds: Sequence[Gold]) -> list[Row]:
@@ -49,90 +64,134 @@ def rows_of(systems: Iterable[System], golds: Sequence[Gold]) -> list[Row]:
     by_name: dict[str, list[System]] = {}
     for system in systems:
         by_name.setdefault(system.row_name, []).append(system)
-    return [row for name, own in by_name.items() for row in _rows_of_one(name, own, golds)]
+    return [row for own in by_name.values() for row in _rows_of_one(own, golds)]
 
 
-def _rows_of_one(name: str, systems: Sequence[System], golds: Sequence[Gold]) -> Iterator[Row]:
-    # A few-shot model takes its examples from each data set in turn. That is one row, and not a
-    # half-empty row for each data set.
-    tested = Counter(id(system.gold) for system in systems)
-    crossed = {
-        benchmark_of(s.gold) for s in systems if s.is_trained_elsewhere or tested[id(s.gold)] > 1
+def _rows_of_one(systems: Sequence[System], golds: Sequence[Gold]) -> Iterator[Row]:
+    label, by_training = systems[0].row_label, _by_training(systems)
+    for train, own in by_training.items():
+        by_gold = {system.gold.key: system for system in own}
+        if len(by_gold) < len(own):
+            raise _repeated(str(label))
+        needs_training = len(by_training) > 1 or any(system.shows_training for system in own)
+        yield Row(label, train, [by_gold.get(gold.key) for gold in golds], needs_training)
+
+
+def _by_training(systems: Sequence[System]) -> dict[str, list[System]]:
+    """Each training corpus gets a row, but the runs that learnt from their own data share one.
+
+    Otherwise a few-shot model would have a half-empty row for each data set.
+    """
+    runs_per_gold = Counter(system.gold.key for system in systems)
+    # On these benchmarks the training corpus was varied on purpose, so each keeps its row.
+    varied = {
+        system.gold.benchmark
+        for system in systems
+        if system.is_trained_elsewhere or runs_per_gold[system.gold.key] > 1
     }
-    at_home = [system for system in systems if benchmark_of(system.gold) not in crossed]
-    is_one_row = len({system.train for system in at_home}) > 1
-    home = THE_TESTED if all(system.train for system in at_home) else ""
+    in_domain = [system for system in systems if system.gold.benchmark not in varied]
+    trainings = {system.train for system in in_domain}
+    shared_row = THE_TESTED if all(trainings) else ""
     by_training: dict[str, list[System]] = {}
     for system in systems:
-        train = home if is_one_row and system in at_home else system.train
+        train = shared_row if len(trainings) > 1 and system in in_domain else system.train
         by_training.setdefault(train, []).append(system)
-    for train, own in by_training.items():
-        by_gold = {id(system.gold): system for system in own}
-        if len(by_gold) < len(own):
-            raise _repeated(name)
-        is_unexpected = any(s.is_trained_elsewhere and not s.is_named for s in own)
-        cells = [by_gold.get(id(gold)) for gold in golds]
-        yield Row(name, train, cells, len(by_training) > 1 or is_unexpected)
+    return by_training
 
 
-def rows_and_baseline(
-    resolver: Resolver, given: Sequence[str], choices: Sequence[str], against: str | None
+def load_rows(
+    loader: Loader,
+    given: Sequence[Given] | Mapping[str, Given],
+    against: str | None,
+    arrange: Callable[[list[System]], list[Row]],
+    choices: Sequence[str] = (),
 ) -> tuple[list[Row], Row | None]:
-    """The rows that the user chose, and the one among them that the others are tested against."""
-    rows = _chosen_rows(rows_of(resolver.resolve(given), resolver.golds), choices)
+    """The rows that the user chose, and the baseline. That is added if it is not among them."""
+    every = arrange(loader.load(given))
+    rows = _chosen_rows(every, choices)
     if against is None:
         return rows, None
-    called = [row for row in rows if against in (row.name, row.label)]
-    if not called:  # It may be a path, a name in other letters, or a further system.
-        systems, index = resolver.with_baseline(given, against)
-        every, baseline = rows_of(systems, resolver.golds), systems[index or 0]
-        rows = _chosen_rows(every, choices)
-        if not any(baseline in row.cells for row in rows):
-            rows += [row for row in every if baseline in row.cells]
-        called = [row for row in rows if baseline in row.cells]
-    if len(called) > 1:
-        labels = listing(quote(row.label) for row in called)
-        raise InputError(f"Several rows are called {against}. Give --against one of {labels}.")
-    if called[0].is_quoted:
-        raise InputError(
-            f"We have only quoted figures for {called[0].label}, so nothing can be tested against "
-            "it. Give --against a system that has predictions."
-        )
-    return rows, called[0]
+    if baseline := _row_called(against, rows):
+        return rows, baseline
+    if baseline := _row_called(against, every):
+        return [*rows, baseline], baseline
+    is_a_source = os.path.lexists(against) or "=" in against or "," in against
+    can_be_added = is_a_source or any(published_by_name(against, gold) for gold in loader.parts)
+    if isinstance(given, Mapping) or against in given or not can_be_added:
+        raise unknown_name("system", against, dict.fromkeys(row.label for row in every))
+    return load_rows(loader, [*given, against], against, arrange, choices)
+
+
+def _row_called(against: str, rows: Sequence[Row]) -> Row | None:
+    """By its label, by any other name, by its predictions, or at last in any letter case."""
+    golds = (system.gold for row in rows for system in row.systems)
+    published = list(filter(None, (published_by_name(against, gold) for gold in golds)))
+    matches = [row for row in rows if against == row.label]
+    matches = matches or [row for row in rows if against in row.names]
+    if published:  # A file called meet.tsv must not stand in for MeeT.
+        matches = matches or [row for row in rows if row.published in published]
+    else:
+        matches = matches or _rows_with_the_files_of(against, rows)
+        folded = against.casefold()
+        matches = matches or [row for row in rows if folded in map(str.casefold, row.names)]
+    if len(matches) > 1:
+        # Rows on several golds may share a label, and then only their paths differ.
+        labels = [row.label for row in matches]
+        names = labels if len(set(labels)) > 1 else [row.systems[0].name for row in matches]
+        choices = listing(map(quote, names))
+        raise InputError(f"Several systems are called {against}. Give --against one of {choices}.")
+    return matches[0] if matches else None
+
+
+def _rows_with_the_files_of(against: str, rows: Sequence[Row]) -> list[Row]:
+    def real_paths(predictions: Iterable[object]) -> set[str]:
+        paths = (each for each in predictions if isinstance(each, str | os.PathLike))
+        return {os.path.realpath(predictions_at(path)) for path in paths}
+
+    def holds(row: Row, wanted: set[str]) -> bool:
+        by_gold = [real_paths(seed.predictions for seed in each.seeds) for each in row.systems]
+        return wanted in (*by_gold, set().union(*by_gold))
+
+    requests = requests_of([against], Scope())
+    wanted = [real_paths(source.predictions for source in each.sources) for each in requests]
+    return [row for row in rows if any(holds(row, files) for files in wanted)]
 
 
 def _chosen_rows(rows: Sequence[Row], choices: Sequence[str]) -> list[Row]:
-    """Each choice is a row's name, or a predictor for all its rows. NEW=CHOICE renames them.
-
-    With no choices, all are kept.
-    """
-    chosen: dict[int, Row] = {}
-    earlier_names: dict[str, str] = {}
+    """Each choice is a row's name, or a predictor for all its rows. NEW=CHOICE renames them."""
+    if not choices:
+        return list(rows)
+    chosen: dict[Row, Row] = {}
     for choice in choices:
-        new, _, old = choice.partition("=")
-        if _called(choice, rows) or not old:
-            new, old = "", choice
-        if not (called := _called(old, rows)):
-            raise unknown_name("row", old, [row.label for row in rows])
-        for row in called:
-            # What the choice does not spell out, such as the model, still tells its rows apart.
-            name = new + row.name[len(old) :] if new else row.name
-            if earlier_names.setdefault(name, row.name) != row.name:
-                raise _repeated(name)
-            chosen.setdefault(id(row), replace(row, name=name))
-    return list(chosen.values()) if choices else list(rows)
+        new_name, _, old_name = choice.partition("=")
+        if not old_name or _matching(choice, rows):  # A row's own name may hold = too.
+            new_name, old_name = "", choice
+        if not (matches := _matching(old_name, rows)):
+            raise unknown_name("row", old_name, [row.label for row in rows])
+        for row, rest in matches.items():
+            label = rest._replace(name=new_name) if new_name else row.own_label
+            chosen.setdefault(row, replace(row, own_label=label))
+    old_names: dict[str, str] = {}
+    for row, renamed in chosen.items():
+        if old_names.setdefault(renamed.name, row.name) != row.name:
+            raise _repeated(renamed.name)
+    return list(chosen.values())
 
 
-def _called(name: str, rows: Sequence[Row]) -> list[Row]:
-    if exact := [row for row in rows if name in (row.name, row.label)]:
-        return exact
-    folded = name.casefold()
-    return [
-        row
-        for row in rows
-        if row.label.casefold() == folded
-        or row.label.casefold().startswith((f"{folded} (", f"{folded}, "))
-    ]
+def _matching(choice: str, rows: Sequence[Row]) -> dict[Row, Label]:
+    """The rows that the choice means. Each has the part of its label that the choice leaves out."""
+    if exact := [row for row in rows if choice in (row.name, row.label)]:
+        return dict.fromkeys(exact, Label(""))
+    folded, matches = choice.casefold(), {}
+    for row in rows:
+        label, predictor = row.own_label, row.systems[0].key.predictor or ""
+        if folded in (label.name.casefold(), predictor.casefold()):
+            matches[row] = label._replace(name="")
+        elif folded == label.stem.casefold():
+            matches[row] = Label("", distinctions=label.distinctions)
+        elif folded in map(str.casefold, row.names):
+            matches[row] = Label("")
+    return matches
 
 
 def _repeated(name: str) -> InputError:

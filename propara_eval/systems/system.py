@@ -1,5 +1,6 @@
 """A system: its predictions for each seed, the gold that they answer, and what else is known."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,16 +10,20 @@ from typing import TYPE_CHECKING
 
 from ..core.errors import InputError
 from ..core.files import PathLike
-from ..core.gold import Gold, InMemory
+from ..core.gold import Gold, GoldKey, InMemory
 from ..core.unanswered import percent_of
 from ..data.catalog import canonical, is_named, open_dataset
 from ..data.task import find_task
 from ..scoring.scores import Scores, score
+from .key import Key, Label, key_of
 from .published import PublishedSystem, Quote
 
 if TYPE_CHECKING:
     from ..core.mistakes import Explanation
     from ..runs.record import RunRecord
+
+# The words of a model's name, where a capital or a digit may also start a word: Flan, T, XL.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +32,29 @@ class Seed:
 
     predictions: PathLike | InMemory
     gold: Gold
+    allow_missing: bool = False
     record: "RunRecord | None" = None
     folder: Path | None = None
-    allow_missing: bool = False
+    # For a paper's predictions: the data set and split that they were made for.
+    published_for: str | None = None
+
+    @property
+    def origin(self) -> object:
+        """Equal for one seed of one system, whatever data it was trained or tested on."""
+        return (self.record.system_id, self.record.seed) if self.record else self.predictions
 
     @property
     def model(self) -> object:
         """Equal for the predictions that one trained model made."""
-        if record := self.record:
-            return record.system_id, record.train, record.train_hash, record.seed
-        return self.predictions
+        training = (self.record.train, self.record.train_hash) if self.record else None
+        return self.origin, training
+
+    @property
+    def train(self) -> str:
+        """The data set that it learnt from, if that is known."""
+        if self.published_for:
+            return self.published_for.split()[0]
+        return (self.record.train or "") if self.record else ""
 
     @cached_property
     def scores(self) -> Scores:
@@ -57,19 +75,39 @@ class Seed:
 
 @dataclass(frozen=True, eq=False)
 class System:
-    # Programs get its name, and readers its shorter label.
+    # For programs: the path or name that it was given by. Readers get its label.
     name: str
-    label: str
+    key: Key
     gold: Gold
     # It has none if we know only the figures that its paper prints.
     seeds: Sequence[Seed]
     published: PublishedSystem | None = None
     # What was decided for the user in finding it.
     notices: Sequence[str] = ()
-    # Whether `name` is a name, and not just the path at which it was found.
-    is_named: bool = True
-    # Its label without its data. The same system has this name on every data set.
-    row_name: str = ""
+    # `labels.py` sets these two, once the systems beside it are known.
+    own_label: Label | None = None
+    shows_training: bool = False
+
+    @property
+    def row_label(self) -> Label:
+        """The same on every data set, and for any training data."""
+        return self.own_label or self.key.label
+
+    @property
+    def row_name(self) -> str:
+        return str(self.row_label)
+
+    @property
+    def label(self) -> str:
+        if not self.shows_training:
+            return self.row_name
+        training = f"trained on {self.train}" if self.train else "with no training data given"
+        return str(self.row_label.plus(training))
+
+    @property
+    def names(self) -> list[str]:
+        """All that a user may call it."""
+        return [self.name, self.row_name, self.label, *(record.name for record in self.records)]
 
     @cached_property
     def scores(self) -> list[Scores]:
@@ -89,6 +127,13 @@ class System:
             raise InputError("A file holds one seed's predictions. Give the seeds one by one.")
         return self.seeds[0]
 
+    def require_predictions(self) -> None:
+        if self.quote:
+            raise InputError(
+                f"We have only quoted figures for {self.name}, and no predictions. Leave it out "
+                "here; `propara-eval table` can show its figures."
+            )
+
     @property
     def quote(self) -> Quote | None:
         return self.published.quote_for(self.gold) if self.published and not self.seeds else None
@@ -100,16 +145,15 @@ class System:
     @property
     def leak(self) -> str | None:
         """A note, if its model is known to have met some of this benchmark's test text."""
-        models = " ".join(str(r.provenance.get("model") or "") for r in self.records).casefold()
-        for dataset in find_task(self.gold.task).datasets if models.strip() else ():
-            # Copies and editions of a data set keep its prompts.
-            is_of_it = (
-                dataset.name == self.gold.name
-                or dataset.prompts.items() & self.gold.prompts.items()
-            )
-            for name, note in dataset.leaks.items() if is_of_it else ():
-                if name in models:
-                    return note
+        models = [str(record.provenance.get("model") or "") for record in self.records]
+        names = [*models, str(self.key.full_label)]
+        words = {word.casefold() for name in names for word in _WORD.findall(name)}
+        for dataset in find_task(self.gold.task).datasets:
+            # Copies and editions of a data set have its documents' topics.
+            is_a_copy = bool(dataset.prompts.items() & self.gold.prompts.items())
+            if dataset.name == self.gold.name or is_a_copy:
+                for word in sorted(words & dataset.leaks.keys()):
+                    return dataset.leaks[word]
         return None
 
     @property
@@ -122,16 +166,17 @@ class System:
 
     @property
     def train(self) -> str:
-        return next((record.train or "" for record in self.records), "")
+        return next((seed.train for seed in self.seeds if seed.train), "")
 
     @property
     def is_trained_elsewhere(self) -> bool:
         """Whether it learnt from another data set than the one that it was run on."""
-        return any(r.train and canonical(r.train) != canonical(r.gold) for r in self.records)
+        trained = (record for record in self.records if record.train)
+        return any(canonical(str(each.train)) != canonical(each.gold) for each in trained)
 
     @property
     def cost(self) -> float | None:
-        """The mean over its runs."""
+        """The mean over its seeds, if each has a cost."""
         costs = [record.usage.get("cost") for record in self.records]
         known = [cost for cost in costs if isinstance(cost, int | float)]
         return sum(known) / len(known) if known and len(known) == len(self.seeds) else None
@@ -145,25 +190,38 @@ class System:
     @property
     def faults(self) -> list[str]:
         """Why its figures may mislead."""
-        reasons = (why for record in self.records for why in record.warnings)
-        return [f"{self.label}: {why}." for why in dict.fromkeys(reasons)]
+        return [f"{self.label}: {why}." for why in self._reasons_for_doubt]
 
     @property
     def warnings(self) -> list[str]:
-        """Its faults, and how much it left unanswered. They stand beside its figures everywhere."""
-        if not self.unanswered:
-            return self.faults
-        what = next(r.what_is_unanswered for r in self.records if r.unanswered_percent is not None)
-        if any(what in fault for fault in self.faults):
-            return self.faults
-        percent = f"{self.unanswered:.1f}%" if self.unanswered >= 0.1 else "under 0.1%"
-        return [*self.faults, f"{self.label}: {percent} of {what}."]
+        return self.warnings_for(self.label)
+
+    def warnings_for(self, label: str) -> list[str]:
+        """What must stand beside its figures everywhere, under the label that it has there."""
+        remarks = self._reasons_for_doubt
+        prompted = [record for record in self.records if record.unanswered_percent is not None]
+        # A large share is among those reasons already.
+        if self.unanswered and not any(record.is_too_unanswered for record in prompted):
+            percent = f"{self.unanswered:.1f}%" if self.unanswered >= 0.1 else "under 0.1%"
+            remarks.append(f"{percent} of {prompted[0].what_is_unanswered}")
+        if self._what_varies:
+            remarks.append(f"its score is the mean of {self.seeds_in_words}, taken as seeds")
+        return [f"{label}: {remark}." for remark in remarks]
+
+    @property
+    def seeds_in_words(self) -> str:
+        """NAME=A,B,C may pool runs that differ in more than their seed."""
+        if self._what_varies:
+            return f"{len(self.seeds)} runs that differ in {self._what_varies}"
+        return f"{len(self.seeds)} seeds"
 
     @property
     def seed_labels(self) -> list[str]:
         """Each seed's own number if all have one, or else its place in the list."""
-        own = dict.fromkeys(record.seed for record in self.records if record.seed is not None)
-        return list(map(str, own if len(own) == len(self.seeds) else range(1, len(self.seeds) + 1)))
+        numbers = dict.fromkeys(record.seed for record in self.records if record.seed is not None)
+        if len(numbers) == len(self.seeds):
+            return list(map(str, numbers))
+        return [str(place) for place in range(1, len(self.seeds) + 1)]
 
     def has_score(self, metric: str) -> bool:
         """As opposed to a count, which is neither resampled nor better when it is higher."""
@@ -183,17 +241,30 @@ class System:
             return self
         return replace(self, gold=gold, seeds=[replace(seed, gold=gold) for seed in self.seeds])
 
+    @property
+    def _reasons_for_doubt(self) -> list[str]:
+        return list(dict.fromkeys(why for record in self.records for why in record.warnings))
+
+    @property
+    def _what_varies(self) -> str | None:
+        """The most telling difference between its runs, apart from their seeds."""
+        if len({record.train for record in self.records}) > 1:
+            return "training data"
+        if len({record.system_id for record in self.records}) < 2:
+            return None
+        traits = [key_of(record).traits for record in self.records]
+        for own in traits:
+            for name, trait in own.items():
+                if any(name not in other or other[name].value != trait.value for other in traits):
+                    return trait.noun
+        return None
+
 
 def by_gold(systems: Iterable[System]) -> list[list[System]]:
-    groups: dict[int, list[System]] = {}
+    groups: dict[GoldKey, list[System]] = {}
     for system in systems:
-        groups.setdefault(id(system.gold), []).append(system)
+        groups.setdefault(system.gold.key, []).append(system)
     return list(groups.values())
-
-
-def benchmark_of(gold: Gold) -> tuple[str, tuple[str, ...]]:
-    """Equal for the golds whose scores measure the same thing."""
-    return gold.task, gold.families
 
 
 def golds_of(systems: Iterable[System]) -> list[Gold]:
@@ -222,22 +293,22 @@ def notices_about(systems: Iterable[System], *, of_files: bool = True) -> list[s
     return list(dict.fromkeys(notice for system in systems for notice in about(system)))
 
 
-def refuse_mixed_readers(systems: Iterable[System]) -> None:
-    """The same replies can score ten points apart under two readers."""
-    by_task: dict[str, list[Seed]] = {}
-    for system in systems:
-        read = [seed for seed in system.seeds if seed.record and seed.record.reader]
-        by_task.setdefault(system.gold.task, []).extend(read)
-    for seeds in by_task.values():
-        readers = {seed.record.reader or 0: seed for seed in seeds if seed.record}
-        if len(readers) > 1:
-            oldest = readers[min(readers)]
-            raise InputError(
-                f"The replies of {oldest.folder or oldest.predictions} were read by reader "
-                f"{min(readers)}, and others by reader {max(readers)}, so their scores do not "
-                "compare. Read each earlier run again: `propara-eval run --from RUN --out RUN "
-                "--set offline=true`. Without that setting, it also asks again where it must."
-            )
+def read_by_earlier_readers(systems: Iterable[System]) -> list[tuple[Seed, int, int]]:
+    """Each such seed, its reader, and the newest reader among the runs of its task.
+
+    The same replies can score ten points apart under two readers.
+    """
+    readers = {
+        seed: seed.record.reader
+        for system in systems
+        for seed in system.seeds
+        if seed.record and seed.record.reader
+    }
+    newest: dict[str, int] = {}
+    for seed, reader in readers.items():
+        newest[seed.gold.task] = max(reader, newest.get(seed.gold.task, 0))
+    with_newest = ((seed, reader, newest[seed.gold.task]) for seed, reader in readers.items())
+    return [(seed, reader, latest) for seed, reader, latest in with_newest if reader < latest]
 
 
 def _are_two_runs(first: "RunRecord | None", second: "RunRecord | None") -> bool:

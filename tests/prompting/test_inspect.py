@@ -14,7 +14,7 @@ from propara_eval.predictors.prompting.inspect_tasks import _ending_of
 
 from propara_eval import InputError, load_gold
 from propara_eval.data.inspect_log import read_inspect_log
-from propara_eval.systems.store import record_of
+from propara_eval.systems.folders import record_of
 
 from .loopback import Oracle, choice, completion
 from .test_boxes_prompts import always_right

@@ -56,7 +56,7 @@ def test_a_breakdown_gives_each_groups_share(server, run, cli):
     assert shares == {str(count): [100 * (count > 6), 0] for count in range(13)}
     assert "unanswered %" in cli("compare", "0", "1", *by).out
     assert cli("compare", "0", "1", *by, "--out", "figure.svg").code == 0
-    assert "A cross is the percentage" in Path("figure.svg").read_text()
+    assert ">% unanswered<" in Path("figure.svg").read_text()
 
 
 def is_after_six_operations(body):

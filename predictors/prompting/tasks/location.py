@@ -202,4 +202,4 @@ _ONE_WORD = _PROCESSES.kinds["location"]._replace(read=_read_one_word)
 _RECIPES = _PROCESSES._replace(
     templates=_RECIPE_TEMPLATES, kinds={**_PROCESSES.kinds, "location": _ONE_WORD}
 )
-PROMPTING = _PROCESSES._replace(by_family={"changes": _RECIPES})
+PROMPTING = _PROCESSES._replace(variants={"ingredients": _RECIPES})

@@ -12,6 +12,15 @@ from ...core.gold import Gold
 from ...data.catalog import open_dataset
 
 STORE = Path(__file__).parent
+# The predictors that reimplement a paper's system, each with the name of the original.
+REPLICAS = {
+    "cgli": "CGLI",
+    "et-bert": "ET_BERT",
+    "et-gpt": "ET_GPT",
+    "gpt-attn": "GPT attn",
+    "gpt-indep": "GPT indep",
+    "meet": "MeeT",
+}
 
 
 class Quote(NamedTuple):
@@ -31,8 +40,6 @@ class PublishedSystem:
     short_name: str = ""
     # What a reader must know in order to use its figures.
     note: str = ""
-    # The predictors of this package that reimplement it.
-    replicas: Sequence[str] = ()
     # A bound, such as people's score, is not a system. It is neither ranked nor ever the best.
     is_reference: bool = False
     # The keys of these two are the names of splits, such as "propara test".

@@ -31,4 +31,6 @@ RECIPES = Conventions(
     labels_are="places",
     labels="pan, bowl, oven, dish, skillet, plate, sheet, platter, rack, pot, fridge, blender, "
     "container, saucepan, processor, refrigerator, cup, microwave, jar, grill",
+    prompts="ingredients",
+    has_aliases=False,
 )

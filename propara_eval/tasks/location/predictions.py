@@ -11,7 +11,7 @@ from propara_eval.core.documents import Document, Grid, fold
 from propara_eval.core.errors import Findings, InputError, listing
 from propara_eval.core.gold import Gold, Predictions
 from propara_eval.core.metrics import without_family
-from propara_eval.data.catalog import is_at_hand, is_named, load_gold
+from propara_eval.data.catalog import conventions_of, is_at_hand, is_named, load_gold
 from propara_eval.data.sheet import NoMatchingDocuments
 from propara_eval.data.subsets import shared_slice
 from propara_eval.tasks.grids.sheet import Aligner, Key, Row
@@ -88,8 +88,8 @@ def match(
 
 
 def has_a_track_per_alias(sheet: LocationSheet, gold: Gold) -> bool:
-    """A sentence file has, except on recipes: their ingredients have no aliases."""
-    return sheet.format == FormatName.SENTENCE and "changes" not in gold.families
+    """A sentence file has, wherever entities have aliases."""
+    return sheet.format == FormatName.SENTENCE and conventions_of(*gold.benchmark).has_aliases
 
 
 def by_vocabulary(grid: Grid, gold: Gold) -> dict[str, Track]:

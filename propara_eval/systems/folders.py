@@ -1,24 +1,18 @@
 """Runs as they are found on disk, and a folder of them as systems with their seeds."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, counted, listing
-from ..core.gold import Gold
-from ..data.catalog import canonical, dataset_names, load_gold
+from ..data.catalog import canonical, dataset_names
 from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
-from ..runs.overlap import overlap_with
 from ..runs.paths import find
 from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record, system_id, upgrade
-from .names import listed_name
-
-# It is told a run's folder, and why the run is left out.
-LeaveOut = Callable[[Path, str], None]
+from .key import key_of
 
 
 class Run(NamedTuple):
@@ -26,46 +20,40 @@ class Run(NamedTuple):
     record: RunRecord
 
 
-def find_runs(results: Path) -> tuple[list[Run], dict[Path, str]]:
-    """The runs, and the folders whose records cannot be read, each with the reason."""
+class LeftOut(NamedTuple):
+    folder: Path
+    why: str
+    # Whether something is wrong with the run, so that `leaderboard --check` fails.
+    is_fault: bool = False
+
+
+def find_runs(results: Path) -> tuple[list[Run], list[LeftOut]]:
+    """The runs in a folder, and those whose records cannot be read."""
     if not results.is_dir():
         raise InputError(f"There is no folder {results}. Name your results folder with --results.")
-    runs, unreadable = [], {}
+    runs, unreadable = [], []
     for path in sorted(results.rglob(RECORD)):
-        is_attempt = path.parent.name == ATTEMPT and (path.parent.parent / RECORD).exists()
-        if is_attempt or path.parent.parent.name == REPLACED:
+        folder = path.parent
+        is_attempt = folder.name == ATTEMPT and (folder.parent / RECORD).exists()
+        if is_attempt or folder.parent.name == REPLACED:
             continue
         try:
-            runs.append(Run(path.parent, _read(path.parent)))
+            runs.append(Run(folder, _read(folder)))
         except InputError as error:
-            unreadable[path.parent] = str(error)
+            unreadable.append(LeftOut(folder, str(error), is_fault=True))
     return runs, unreadable
 
 
 def record_of(source: Path) -> RunRecord:
     """That of a run's folder, of the prediction file in one, or of an Inspect log."""
-    if folder := run_folder_of(source):
-        record, predictions = _read(folder), Path(predictions_at(source))
-        if record.sha256 and not record.describes(predictions):
-            record.faults.append(f"its predictions are not those that its {RECORD} describes")
-    else:
-        record = _from_inspect(source)
-    if record.train and record.overlap is None:
-        with suppress(InputError):  # The caller says what is wrong with the gold.
-            fill_in_overlap(record, load_gold(record.gold, record.split).first(record.limit), {})
-    return record
+    folder = run_folder_of(source)
+    return _checked(_read(folder), source) if folder else _from_inspect(source)
 
 
-def fill_in_overlap(record: RunRecord, tested: Gold, known: dict[object, int | None]) -> None:
-    """Old records and Inspect logs do not say how many tested documents they were trained on.
-
-    Counting them loads the training data, so `known` keeps each count for the next record.
-    """
-    if record.train and record.overlap is None:
-        key = record.train, record.train_hash, tested.split, tested.data_hash
-        if key not in known:
-            known[key] = overlap_with(record.train, tested, record.train_hash)
-        record.overlap = known[key]
+def why_it_has_no_scores(record: RunRecord) -> str | None:
+    if not record.has_ended:
+        return f"its status is {record.status}"
+    return "its text has no labels" if record.predictor and record.scores is None else None
 
 
 def _read(folder: Path) -> RunRecord:
@@ -74,6 +62,15 @@ def _read(folder: Path) -> RunRecord:
     gold = canonical(find(record.gold, record, folder))
     train = record.train and find(record.train, record, folder)
     return replace(record, gold=gold, train=train, paths={})
+
+
+def _checked(record: RunRecord, source: Path) -> RunRecord:
+    """With a fault, if its predictions have been edited."""
+    predictions = Path(predictions_at(source))
+    if not record.sha256 or record.describes(predictions):
+        return record
+    fault = f"its predictions are not those that its {RECORD} describes"
+    return replace(record, faults=[*record.faults, fault])
 
 
 def _from_inspect(path: Path) -> RunRecord:
@@ -98,82 +95,82 @@ def _from_inspect(path: Path) -> RunRecord:
 
 
 def as_seeds(
-    runs: Iterable[Run], leave_out: LeaveOut, label: Callable[[Path], str] = str
-) -> list[list[Run]]:
-    """For each system on each data set, the latest run of each seed."""
+    runs: Iterable[Run], name_of: Callable[[Path], str] = str
+) -> tuple[list[list[Run]], list[LeftOut]]:
+    """For each system on each data set, the latest run of each seed; and the repeated runs."""
     systems: dict[object, dict[object, Run]] = {}
-    ordered = sorted(runs, key=lambda run: str(run.record.started))
-    # Predictions from elsewhere name their training data, but do not have its hash.
-    hashes = {(r.system_id, r.train): r.train_hash for _, r in ordered if r.train_hash}
-    for run in ordered:
+    repeats = []
+    oldest_first = sorted(runs, key=lambda run: str(run.record.started))
+    # Predictions from elsewhere name their training data, but lack its hash. They borrow one.
+    hashes = {(r.system_id, r.train): r.train_hash for _, r in oldest_first if r.train_hash}
+    for run in oldest_first:
         record = run.record
         train_hash = record.train_hash or hashes.get((record.system_id, record.train))
         data = (record.gold, record.split, record.train, train_hash)
         seeds = systems.setdefault((record.system_id, *data), {})
-        if record.seed in seeds:
-            why = f"{label(run.folder)} is a later run of the same system and seed"
-            leave_out(seeds.pop(record.seed).folder, why)
+        if earlier := seeds.pop(record.seed, None):
+            why = f"{name_of(run.folder)} is a later run of the same system and seed"
+            repeats.append(LeftOut(earlier.folder, why))
         # Two seeds of a predictor may give equal predictions, but a file added twice is one seed.
         copies = [other for other in seeds.values() if other.record.sha256 == record.sha256]
         if copies and not record.is_a_real_seed:
-            why = f"it holds the same predictions as {label(copies[0].folder)}"
-            leave_out(run.folder, f"{why}, so it does not count as another seed")
+            why = f"it holds the same predictions as {name_of(copies[0].folder)}"
+            repeats.append(LeftOut(run.folder, f"{why}, so it does not count as another seed"))
         else:
             seeds[record.seed] = run
-    return [[seeds[number] for number in sorted(seeds, key=str)] for seeds in systems.values()]
+    by_seed = [[seeds[seed] for seed in sorted(seeds, key=str)] for seeds in systems.values()]
+    return by_seed, repeats
 
 
 def systems_in(
     folders: Sequence[str], golds: Sequence[str], split: str | None
 ) -> tuple[list[list[Run]], list[str]]:
-    """Those on these golds and this split, if any is named; and notices of what is left out."""
-    notices: list[str] = []
-
-    def leave_out(run: Path, why: str) -> None:
-        notices.append(f"{run} is left out: {why.rstrip('.')}.")
-
-    runs = []
+    """The systems on these golds and this split, if any is named; and what is left out."""
+    runs, left_out = [], []
     for folder in folders:
         found, unreadable = find_runs(Path(folder))
         runs += found
-        for damaged, why in unreadable.items():
-            leave_out(damaged, why)
+        left_out += unreadable
     named = set(map(canonical, golds))
     elsewhere, wanted = [], []
     for run in runs:
         record = run.record
         if (named and record.gold not in named) or (split and record.split != split):
             elsewhere.append(f"{record.gold} {record.split}")
-        elif not record.has_ended:
-            leave_out(run.folder, f"its status is {record.status}")
-        elif record.predictor and record.scores is None:
-            leave_out(run.folder, "its text has no labels")
+        elif why := why_it_has_no_scores(record):
+            left_out.append(LeftOut(run.folder, why))
         else:
-            wanted.append(run)
+            wanted.append(Run(run.folder, _checked(record, run.folder)))
+    wanted, trials = _without_trials(wanted)
+    systems, repeats = as_seeds(wanted)
+    notices = [
+        f"{each.folder} is left out: {each.why.rstrip('.')}."
+        for each in left_out + trials + repeats
+    ]
     if elsewhere:
         others = listing(sorted(set(elsewhere)))
         notices.append(f"Left out: {counted(len(elsewhere), 'run')} on {others}.")
-    systems = as_seeds(_without_trials(wanted, leave_out), leave_out)
     if not systems:
         fix = "Finish one with `propara-eval run`, or choose another --gold or --split."
         raise InputError(f"{listing(folders)} holds no run to score. {fix}", details=notices)
     return sorted(systems, key=_order), notices
 
 
-def _without_trials(runs: Sequence[Run], leave_out: LeaveOut) -> list[Run]:
-    """All systems are scored on the same documents, so a trial would cut the others short."""
-    most: dict[tuple[str, str], float] = {}
+def _without_trials(runs: Sequence[Run]) -> tuple[list[Run], list[LeftOut]]:
+    """All systems are scored on the same documents, so a short trial would cut the others short."""
+    longest: dict[tuple[str, str], float] = {}
     for _, record in runs:
         data = record.gold, record.split
-        most[data] = max(most.get(data, 0), record.limit or inf)
-    kept = []
+        longest[data] = max(longest.get(data, 0), record.limit or inf)
+    kept, trials = [], []
     for run in runs:
         record = run.record
-        if record.limit and record.limit < most[record.gold, record.split]:
-            leave_out(run.folder, f"it is limited to {counted(record.limit, 'document')}")
+        if record.limit and record.limit < longest[record.gold, record.split]:
+            why = f"it is limited to {counted(record.limit, 'document')}"
+            trials.append(LeftOut(run.folder, why))
         else:
             kept.append(run)
-    return kept
+    return kept, trials
 
 
 def _order(seeds: Sequence[Run]) -> tuple[object, ...]:
@@ -182,4 +179,4 @@ def _order(seeds: Sequence[Run]) -> tuple[object, ...]:
     sources = (record.train or "", record.gold)
     data = [(names.index(each) if each in names else len(names), each) for each in sources]
     model = str(record.provenance.get("model") or "")
-    return model, listed_name(record).casefold(), record.name, data, record.split
+    return model, key_of(record).full_label.name.casefold(), record.name, data, record.split

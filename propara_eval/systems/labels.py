@@ -1,0 +1,126 @@
+"""From systems' keys to their labels. Two share a label only if they are one system."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from .key import VARIANT, WORDING, Label, Trait
+from .system import System
+
+# These are traits of a run, and not of its system.
+_TRAINING, _SEED = "training data", "seed"
+
+
+def labelled(systems: Sequence[System]) -> list[System]:
+    """Give each system the label that it has beside these others."""
+    labels = labels_of(systems, [system.key.label for system in systems])
+    return with_training_shown(
+        [replace(system, own_label=label) for system, label in zip(systems, labels, strict=True)]
+    )
+
+
+def with_training_shown(systems: Sequence[System]) -> list[System]:
+    """A label names the training data where a reader would otherwise be wrong or unsure."""
+    trainings = defaultdict(set)
+    for system in systems:
+        trainings[system.row_name, system.gold.key].add(system.train)
+
+    def needs_training(system: System) -> bool:
+        has_rivals = len(trainings[system.row_name, system.gold.key]) > 1
+        is_unexpected = system.is_trained_elsewhere and not system.key.is_named
+        return bool(system.records) and (has_rivals or is_unexpected)
+
+    return [replace(system, shows_training=needs_training(system)) for system in systems]
+
+
+def labels_of(systems: Sequence[System], stems: Sequence[Label]) -> list[Label]:
+    """Add one trait after another to the stems that are shared, if it tells their systems apart."""
+    labels = dict(zip(systems, stems, strict=True))
+    traits = {system: _traits_of(system) for system in systems}
+
+    def namesakes() -> list[list[System]]:
+        return _groups(systems, lambda system: str(labels[system]))
+
+    for name in _most_telling_first(traits.values()):
+        for group in namesakes():
+            own = {system: traits[system].get(name) for system in group}
+            if _tells_apart(name, own):
+                for system, words in _words_for(own).items():
+                    labels[system] = labels[system].plus(words)
+    for group in namesakes():
+        if _cannot_share_a_row(group):
+            labels |= {system: Label(system.name) for system in group}
+    return [labels[system] for system in systems]
+
+
+def _traits_of(system: System) -> dict[str, Trait]:
+    traits = dict(system.key.traits)
+    for record in system.records[:1]:
+        traits[_TRAINING] = Trait("training data, version", record.train_hash, None)
+        if record.seed is not None:
+            traits[_SEED] = Trait(_SEED, str(record.seed), f"seed {record.seed}")
+    return traits
+
+
+def _most_telling_first(traits: Iterable[Mapping[str, Trait]]) -> list[str]:
+    """Those that can be put into words come first, each in the earliest place that it has."""
+    ranks: dict[str, tuple[bool, int]] = {}
+    for own in traits:
+        for place, (name, trait) in enumerate(own.items()):
+            rank = trait.words is None, place
+            ranks[name] = min(rank, ranks.get(name, rank))
+    last = [VARIANT, _TRAINING, _SEED]
+    return [*sorted((name for name in ranks if name not in last), key=ranks.__getitem__), *last]
+
+
+def _tells_apart(name: str, traits: Mapping[System, Trait | None]) -> bool:
+    """Whether it differs between two of these systems in a way that needs a row for each."""
+    rivals = _groups(list(traits), lambda system: _where_it_counts(name, system))
+    return any(len({_value_of(traits[system]) for system in group}) > 1 for group in rivals)
+
+
+def _where_it_counts(name: str, system: System) -> Hashable:
+    """A trait tells two systems apart only if this is equal for both."""
+    if name in (_TRAINING, _SEED):
+        return system.gold.key, system.train
+    if system.key.is_named:  # The user has said that its runs on other data are the same system.
+        return system.gold.key
+    if name in (WORDING, VARIANT):  # Each benchmark has its own wording.
+        return system.gold.benchmark
+    return "everywhere"
+
+
+def _words_for(traits: Mapping[System, Trait | None]) -> dict[System, str]:
+    """Each system's own words for a trait. If those won't do, its values are numbered by age."""
+    present = {system: trait for system, trait in traits.items() if trait}
+    words = {trait.words for trait in present.values()}
+    values = {trait.value for trait in present.values()}
+    if None not in words and len(words) >= len(values):
+        return {system: str(trait.words) for system, trait in present.items()}
+    oldest_first = sorted(present, key=lambda system: str(system.records[0].started))
+    numbered = list(dict.fromkeys(present[system].value for system in oldest_first))
+    return {
+        system: f"{trait.noun} {numbered.index(trait.value) + 1}"
+        for system, trait in present.items()
+    }
+
+
+def _cannot_share_a_row(namesakes: Sequence[System]) -> bool:
+    """Nothing is left to tell them apart by but their paths."""
+    cells = {(system.gold.key, system.train) for system in namesakes}
+    # Nothing shows that two files of one name are one system.
+    has_a_file = any(not (system.records or system.key.is_named) for system in namesakes)
+    paths = {system.name for system in namesakes}
+    return len(cells) < len(namesakes) or (has_a_file and len(paths) > 1)
+
+
+def _value_of(trait: Trait | None) -> str | None:
+    return trait.value if trait else None
+
+
+def _groups(systems: Sequence[System], key: Callable[[System], Hashable]) -> list[list[System]]:
+    """The groups of two or more systems that have the same key."""
+    by_key = defaultdict(list)
+    for system in systems:
+        by_key[key(system)].append(system)
+    return [group for group in by_key.values() if len(group) > 1]
