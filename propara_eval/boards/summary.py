@@ -118,8 +118,9 @@ class Benchmark:
 
         ranked = [row for row in self.rows if not row.is_reference]
         ranked.sort(key=scores_for_ranking, reverse=True)
+        in_order = ranked + [row for row in self.rows if row.is_reference]
         lines = []
-        for row in ranked + [row for row in self.rows if row.is_reference]:
+        for row in in_order:
             year = str(row.published.year) if row.published else ""
             lines.append(line(_name_cell(row), by_row[row], _source(row), year))
         for floor in ranking.references[:1]:
@@ -139,6 +140,7 @@ class Benchmark:
             groups=[NO_GROUP] * len(headings) + [column.group for column in others],
             references=len(lines) - len(ranked),
             signatures=[ranking.footer],
+            quoted=[index for index, row in enumerate(in_order) if row.quote],
         )
 
     @property

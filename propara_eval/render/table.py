@@ -1,7 +1,7 @@
 """The table model. Cells hold plain text, never markup, and each renderer escapes them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -101,6 +101,8 @@ class Table:
     # How many of the last rows are references, which are set apart and never sorted.
     references: int = 0
     signatures: Sequence[str] = ()
+    # The indexes of the rows whose figures are quoted from a paper.
+    quoted: Collection[int] = ()
 
     @property
     def footer(self) -> list[str]:
