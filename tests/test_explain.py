@@ -99,3 +99,14 @@ def test_the_page_has_the_signature_the_notices_and_the_caveat(cli, workdir):
     assert all(notice in html.unescape(result.out) for notice in notices)
     assert "gold:82942fda538d|allow-missing" in result.out
     assert len(explored_in(result.out)[0]["documents"]) == 6
+
+
+def test_a_published_system_has_its_caveat_and_no_notice_about_its_file(real_data, cli):
+    caveat = "NCET (reimplemented): a third party's code, not the authors'."
+    arguments = ["explain", "NCET (reimplemented)", "--doc", 37]
+    assert caveat in cli(*arguments).out
+    assert cli(*arguments, "--json").json["caveats"] == [caveat]
+    assert cli("explain", "ET_BERT", "--doc", 37).err.splitlines() == [
+        "The file has no document score: its aliases are merged for this view.",
+        "The system predicts no locations, so wrong ones are not counted as errors.",
+    ]

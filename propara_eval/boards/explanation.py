@@ -54,7 +54,8 @@ class ErrorReport:
         shown = self.explanations[:1] if self.breakdown else self.explanations
         grids = [table for each in shown for table in document_tables(each, width)]
         *tables, last = self.summary(worst) + grids
-        return [*tables, replace(last, notes=[*last.notes, *self.system.warnings, self.signature])]
+        notes = [*last.notes, *self.system.warnings, *_caveats(self.system), self.signature]
+        return [*tables, replace(last, notes=notes)]
 
     def to_dict(self) -> dict[str, Any]:
         system, explanations = self.system, self.explanations
@@ -64,6 +65,8 @@ class ErrorReport:
         }
         if system.warnings:
             record["warnings"] = system.warnings
+        if caveats := _caveats(system):
+            record["caveats"] = caveats
         if self.breakdown:
             record["breakdown"] = breakdown_records(self.breakdown, [system.name])
         return record | {"signature": self.signature}
@@ -100,15 +103,27 @@ def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
     # Seeds are scored too, which refuses one that is given twice.
     by_seed, notices = [], notices_about([system], of_files=has_seeds)
     for seed, label in zip(system.seeds, system.seed_labels, strict=True):
-        found, own = explain_predictions(
+        explained = explain_predictions(
             seed.predictions, seed.gold, allow_missing=seed.allow_missing
         )
-        found = seed.with_unanswered(found)
+        found = seed.with_unanswered(explained.explanations)
         by_seed.append([each._replace(seed=label) for each in found] if has_seeds else found)
-        notices += own
+        if not system.published:  # The user cannot fix a published file.
+            notices += explained.file_notices
+        notices += explained.remarks
     if has_seeds:
         notices.append(f"Errors are added up over {len(by_seed)} seeds, and rates are their means.")
-    return by_seed, list(dict.fromkeys(filter(None, [*notices, system.gold.caveat])))
+    return by_seed, list(dict.fromkeys([*notices, *_caveats(system)]))
+
+
+def _caveats(system: System) -> list[str]:
+    """What a reader must know of a published system and of the gold, as the leaderboard has it."""
+    caveats = []
+    if system.published and system.published.note:
+        caveats.append(f"{system.name}: {system.published.note}.")
+    if system.gold.caveat:
+        caveats.append(system.gold.caveat)
+    return caveats
 
 
 def document_tables(explanation: Explanation, width: int | None = None) -> list[Table]:

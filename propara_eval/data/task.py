@@ -118,7 +118,8 @@ class Explainer(NamedTuple):
     # What the cells of a grid mean.
     legend: str
     # The grids to explain, if they are not those that `match` gives. It has the same arguments.
-    grids: Callable[[Any, Gold, bool], Sequence[Grid]] | None = None
+    # With the grids, it returns remarks that tell a reader how they are explained.
+    grids: Callable[[Any, Gold, bool], tuple[Sequence[Grid], Sequence[str]]] | None = None
     # From all the predicted grids and their explanations, drops what the system never attempts.
     only_attempted: Callable[[Any, list[Explanation]], list[Explanation]] | None = None
 

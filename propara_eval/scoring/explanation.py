@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ..core.documents import Grid
 from ..core.errors import InputError
@@ -13,6 +14,15 @@ from ..data.task import Explainer, find_task
 from .scores import Scores
 
 
+class Explained(NamedTuple):
+    # One for each document, worst first.
+    explanations: list[Explanation]
+    # What the author of the predictions may want to fix.
+    file_notices: Sequence[str]
+    # What any reader must know about how they were explained.
+    remarks: Sequence[str] = ()
+
+
 def explainer_of(gold: Gold) -> Explainer:
     if explainer := find_task(gold.task).explainer_of(gold):
         return explainer
@@ -21,16 +31,15 @@ def explainer_of(gold: Gold) -> Explainer:
 
 def explain_predictions(
     predictions: PathLike | InMemory, gold: Gold, *, allow_missing: bool = False
-) -> tuple[list[Explanation], Sequence[str]]:
-    """Return each document's explanation, worst first, and the notices about the predictions."""
+) -> Explained:
     grids_of = explainer_of(gold).grids
     if grids_of is None or not isinstance(predictions, str | os.PathLike):
         loaded = load_predictions(predictions, gold, allow_missing=allow_missing)
-        return explain_grids(gold, loaded.grids), loaded.notices
+        return Explained(explain_grids(gold, loaded.grids), loaded.notices)
     sheet = read_predictions(predictions, gold)
     with refusing_other_documents(sheet, gold):
-        grids = grids_of(sheet, gold, allow_missing)
-    return explain_grids(gold, grids), sheet.findings.notices
+        grids, remarks = grids_of(sheet, gold, allow_missing)
+    return Explained(explain_grids(gold, grids), sheet.findings.notices, remarks)
 
 
 def worst_first(explanations: Iterable[Explanation]) -> list[Explanation]:

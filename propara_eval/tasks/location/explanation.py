@@ -69,16 +69,17 @@ class Metric(NamedTuple):
 
 def grids_to_explain(
     sheet: LocationSheet, gold: Gold, allow_missing: bool
-) -> Sequence[LocationGrid]:
+) -> tuple[Sequence[LocationGrid], list[str]]:
     # A sentence file need not hold the participants that no annotator named.
     is_by_alias = has_a_track_per_alias(sheet, gold)
     grids = aligned_grids(sheet, gold, repair=True, allow_missing=allow_missing or is_by_alias)
     with_notices(LocationPredictions(sheet.format, grids), sheet, gold)
+    remarks = []
     if is_by_alias:
-        sheet.findings.notice("aliases are merged for this view; the file has no document score")
+        remarks.append("The file has no document score: its aliases are merged for this view.")
     if not any_location_in(grids) and CHANGES.name not in gold.families:
-        sheet.findings.notice("it predicts no locations, so wrong ones are not counted as errors")
-    return grids
+        remarks.append("The system predicts no locations, so wrong ones are not counted as errors.")
+    return grids, remarks
 
 
 def only_attempted(
