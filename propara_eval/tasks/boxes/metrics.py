@@ -150,8 +150,9 @@ def _range_of(operations: int, most: int) -> str:
     width = ceil(most / 12)
     if width <= 1 or not operations:
         return str(operations)
-    last = width * ceil(operations / width)
-    return f"{last - width + 1} to {last}"
+    first = operations - (operations - 1) % width
+    last = min(first + width - 1, most)
+    return f"{first} to {last}" if first < last else str(last)
 
 
 def _shown(contents: Contents) -> str:
