@@ -5,8 +5,9 @@ for (const heading of document.querySelectorAll(".sortable th[scope=col]")) {
     const isNumeric = [...table.tBodies[0].rows].some(
       (row) => "value" in row.cells[heading.cellIndex].dataset,
     );
-    const last = heading.getAttribute("aria-sort");
-    const descending = last ? last === "ascending" : isNumeric;
+    // The first click puts the highest figure or the first name on top. The next one reverses that.
+    const previous = heading.getAttribute("aria-sort");
+    const descending = previous ? previous === "ascending" : isNumeric;
     for (const other of table.querySelectorAll("th")) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
     const key = (row) => {
@@ -15,7 +16,10 @@ for (const heading of document.querySelectorAll(".sortable th[scope=col]")) {
     };
     const rows = [...table.tBodies[0].rows].sort((first, second) => {
       const [a, b] = [key(first), key(second)];
-      if (a === "" || b === "") return (a === "") - (b === ""); // Dashes stay last.
+      if (a === b) return 0;
+      // Dashes stay last.
+      if (a === "") return 1;
+      if (b === "") return -1;
       const order = isNumeric ? a - b : a.localeCompare(b, "en", { numeric: true });
       return descending ? -order : order;
     });
@@ -51,7 +55,13 @@ const sizes = new ResizeObserver((entries) => {
     showIfMore(target);
   }
 });
+// The explorer adds tables whenever its view changes.
 const watch = () => document.querySelectorAll(".scroll").forEach((each) => sizes.observe(each));
 watch();
 new MutationObserver(watch).observe(document.body, { childList: true, subtree: true });
-addEventListener("scroll", ({ target }) => target.matches?.(".scroll") && showIfMore(target), true);
+
+function onScroll({ target }) {
+  if (target.matches?.(".scroll")) showIfMore(target);
+}
+// Scroll events do not bubble, so they are caught on their way down.
+addEventListener("scroll", onScroll, { capture: true });
