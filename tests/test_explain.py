@@ -4,6 +4,12 @@ import json
 import pytest
 from helpers import SAMPLE, explored_in, write
 
+from propara_eval import document_scores, load_gold, write_predictions
+from propara_eval.boards.explanation import score_text
+from propara_eval.core.documents import Document
+from propara_eval.core.mistakes import Explanation, Headline
+from propara_eval.scoring.explanation import worst_first
+
 SENTENCES = ["The seed sinks.", "It swells.", "The root grows.", "The stone rolls."]
 
 
@@ -110,3 +116,78 @@ def test_a_published_system_has_its_caveat_and_no_notice_about_its_file(real_dat
         "The file has no document score: its aliases are merged for this view.",
         "The system predicts no locations, so wrong ones are not counted as errors.",
     ]
+
+
+def test_an_event_that_only_starts_in_the_wrong_place_says_so(cli, workdir):
+    write("gold", paragraph("air soil soil - -", "- - - ? ?", "hill hill hill hill -"))
+    write("predicted", paragraph("mud soil soil - -", "- - - ? ?", "dale dale dale dale -"))
+    shown = cli("explain", "predicted", "--gold", "gold", "--doc", "1").out
+    assert "MOVE soil ≠ MOVE soil (from mud, not air)" in shown
+    assert "DESTROY ≠ DESTROY (from dale, not hill)" in shown
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["--split", "dev"], ["--gold", "recipe-locations"]],
+    ids=["propara", "recipe-locations"],
+)
+def test_every_error_points_at_a_shaded_cell_that_differs_from_the_gold(real_data, cli, arguments):
+    (page,) = explored_in(cli("explain", "MeeT", *arguments, "--format", "html").out)
+    kinds = set()
+    for gold, predicted in zip(page["documents"], page["systems"][0]["documents"], strict=True):
+        for kind, entity, step, track, row, *texts in predicted["mistakes"]:
+            ((wanted, _),) = gold["cells"][track][row]
+            ((given, is_shaded),) = predicted["cells"][track][row]
+            assert gold["entities"][track] == entity
+            assert gold["steps"][row].startswith(f"{step}. ")
+            assert is_shaded
+            assert wanted != given
+            assert texts == [wanted, given]
+            kinds.add(kind)
+    assert kinds == set(page["kinds"])
+
+
+def test_a_document_is_found_by_its_id_or_by_the_form_that_readers_see(cli, workdir):
+    id, readable = "a&#x27;s?b=1&copy=2", "a's?b=1&copy=2"
+    step = {"id": f"{id}||1", "answers": ["size of cat was small before and big afterwards"]}
+    arguments = ["explain", write("gold.jsonl", json.dumps(step)), "--gold", "gold.jsonl", "--doc"]
+    for doc in (id, readable):
+        assert cli(*arguments, doc).out.startswith(f"{readable}: BLEU F1 100.0.")
+        assert cli(*arguments, doc, "--json").json["documents"][0]["id"] == id
+
+
+def explain_boxes(cli, *settings):
+    """The report on fresh scenarios, for a system that is always one step late."""
+    cli("data", "generate", "boxes", "--out", "fresh", *settings)
+    gold = load_gold("fresh")
+    late = {grid.document.id: [t[:1] + t[:-1] for t in grid.tracks] for grid in gold.grids}
+    write_predictions(late, "late.jsonl", gold)
+    return cli("explain", "late.jsonl", "--gold", "fresh", "--json").json
+
+
+def test_boxes_are_ranked_by_their_accuracy_and_keep_their_f1(cli, workdir):
+    report = explain_boxes(cli, "--documents", 8)
+    scores = {document["id"]: document["score"] for document in report["documents"]}
+    own = document_scores("late.jsonl", "fresh")[report["ranked_by"]]
+    assert report["ranked_by"] == "boxes.changed_accuracy"
+    assert scores == pytest.approx(dict(own), abs=1e-4)
+    assert list(scores.values()) == sorted(scores.values())
+    f1s = [document["f1"] for document in report["documents"]]
+    assert f1s != sorted(f1s)
+
+
+def test_a_scenario_in_which_no_box_changes_has_no_score_and_comes_last():
+    def scored(value):
+        return Explanation(Document("1", (), ()), Headline("accuracy", value), 0, [], [], [])
+
+    ranked = worst_first(map(scored, [None, 100, 0]))
+    assert list(map(score_text, ranked)) == ["0.0", "100.0", "–"]
+
+
+@pytest.mark.parametrize(
+    ("operations", "last"), [(70, ["61 to 66", "67 to 70"]), (13, ["11 to 12", "13"])]
+)
+def test_the_last_range_of_operations_ends_with_the_scenarios(cli, workdir, operations, last):
+    rows = explain_boxes(cli, "--documents", 2, "--operations", operations)["breakdown"]
+    groups = [row["group"] for row in rows if row["by"] == "operations on any box"]
+    assert groups[-2:] == last

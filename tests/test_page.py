@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from random import Random
 from urllib.parse import parse_qsl, urldefrag, urlencode
 
 import pytest
@@ -18,6 +19,8 @@ pytestmark = pytest.mark.slow
 NAME = "<b>x</b> & #1 = 5% 中"
 SENTENCE = "</template></script><script>document.title='run'</script>"
 DESKTOP, PHONE = 1280, 390
+# For a test that takes `visit`, but has nothing to do with the width.
+on_desktop = pytest.mark.parametrize("visit", [DESKTOP], indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +96,51 @@ def test_the_page_shows_what_its_address_says(open_page, width):
     page.go_forward()
     assert_shows(page, NAME, "rules", doc)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def parsed(url):
+    return dict(parse_qsl(urldefrag(url).fragment, keep_blank_values=True))
+
+
+def assert_follows_its_address(page):
+    address, comparison = parsed(page.url), page.locator("#comparison")
+    for key in ("data", "a", "b", "doc"):
+        select = page.locator(f"[name={key}]")
+        if key in address:
+            expect(select).to_have_value(address[key])
+        elif key != "b":
+            expect(select).to_have_js_property("selectedIndex", 0)
+    a, b, doc = (page.input_value(f"[name={key}]") for key in ("a", "b", "doc"))
+    expect(comparison.locator("h3").first).to_have_text(f"Document {doc}")
+    expect(comparison.locator("li")).to_contain_text([f" is {name}," for name in (a, b) if name])
+    expect(comparison.locator(".example")).to_have_count(int("error" in address.get("at", "")))
+
+
+def test_after_any_steps_the_view_follows_the_address(open_page):
+    page, random = open_page(DESKTOP, "data=mine+test"), Random(0)
+
+    def choose():
+        select = random.choice(page.locator("select:visible").all())
+        key, index = (
+            select.get_attribute("name"),
+            random.randrange(select.locator("option").count()),
+        )
+        (value,) = select.select_option(index=index)
+        page.wait_for_url(lambda url: parsed(url).get(key) == value)
+
+    def follow_link():
+        links = page.locator(random.choice(["nav a", "nav a, .sides a"]))
+        random.choice(links.all()).dispatch_event("click")
+
+    def go_back():
+        if page.evaluate("navigation.canGoBack"):
+            page.go_back()
+
+    steps = [choose, follow_link, go_back, page.go_forward, page.reload]
+    for step in random.choices(steps, weights=[3, 3, 3, 1, 1], k=30):
+        assert_follows_its_address(page)
+        step()
+    assert_follows_its_address(page)
 
 
 def test_an_address_that_asks_for_another_system_is_told_so(open_page):
@@ -179,7 +227,18 @@ def test_the_headline_is_in_view_and_a_table_that_scrolls_says_so(visit, real_pa
         assert (
             "scrolls" in each.evaluate("e => getComputedStyle(e, '::before').content")
         ) == is_cut
+        assert not is_cut or page.viewport_size["width"] == PHONE
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def test_a_quoted_row_says_so_where_its_source_is_out_of_view(visit, real_page):
+    page = visit(real_page)
+    scroller = page.locator(".scroll", has_text="KOALA").first
+    for name, is_quoted in (("KOALA", True), ("LEMON", False)):
+        cell = scroller.locator("td", has_text=name)
+        tag = cell.evaluate("e => getComputedStyle(e, '::after').content")
+        assert ("quoted" in tag) == (is_quoted and page.viewport_size["width"] == PHONE)
+        expect(cell).to_have_css("font-style", "italic" if is_quoted else "normal")
 
 
 def test_every_column_that_names_a_row_stays_and_so_do_a_grids_headings(visit, real_page):
@@ -201,7 +260,13 @@ def test_every_column_that_names_a_row_stays_and_so_do_a_grids_headings(visit, r
     assert is_within(grid.locator("thead th").filter(has_text="step").first, grid)
 
 
+@on_desktop
 def test_a_section_link_lands_takes_the_focus_and_can_be_undone(visit, real_page):
+    def assert_is_at_the_section():
+        expect(page.locator(":focus")).to_have_text("OpenPI test")
+        assert abs(top_of(page, ":focus")) < 2
+        assert page.input_value("[name=data]") == "recipes test"
+
     page = visit(real_page, "#details")
     assert abs(top_of(page, "#details")) < 2
     page.select_option("[name=b]", "")
@@ -210,13 +275,15 @@ def test_a_section_link_lands_takes_the_focus_and_can_be_undone(visit, real_page
     expect(page.locator("#comparison li")).to_contain_text("ET_GPT")
     choice = page.url
     page.locator("nav a", has_text="OpenPI test").click()
-    assert page.evaluate("document.activeElement.textContent") == "OpenPI test"
-    assert abs(page.evaluate("document.activeElement.getBoundingClientRect().y")) < 2
-    assert page.input_value("[name=data]") == "recipes test"
+    assert_is_at_the_section()
+    page.reload()
+    assert_is_at_the_section()
     page.go_back()
     assert page.url == choice
+    expect(page.locator("#explorer h2")).to_be_in_viewport()
 
 
+@on_desktop
 def test_the_bigram_probe_is_defined_and_given_beside_each_matrix(visit, real_page):
     page = visit(real_page)
     page.get_by_text("The bigram probe", exact=True).click()
@@ -226,6 +293,7 @@ def test_the_bigram_probe_is_defined_and_given_beside_each_matrix(visit, real_pa
     expect(notes.first).to_contain_text("two consecutive steps")
 
 
+@on_desktop
 @pytest.mark.parametrize(
     ("gold", "system", "metric"),
     [
@@ -241,11 +309,12 @@ def test_a_documents_f1_is_its_benchmarks_own(visit, real_page, gold, system, me
     names = {"openpi-c": "frequent-change, trained on openpi-c", "recipes": "logreg"}
     choice = {"data": f"{gold} test", "a": names.get(gold, system), "b": "", "doc": own.idxmax()}
     page = visit(real_page, f"#{urlencode(choice)}")
-    expect(page.locator("#comparison li")).to_contain_text(f"with F1 {own.max():.1f} here")
+    name = {"document.f1": "document F1", "openpi.bleu_f1": "BLEU F1"}.get(metric, "F1")
+    expect(page.locator("#comparison li")).to_contain_text(f"with {name} {own.max():.1f} here")
     options = page.locator("[name=doc] option").evaluate_all(
         "all => all.map(o => [o.value, o.text])"
     )
-    shown = {id: float(re.search(r"\(F1 ([\d.]+)\)", text)[1]) for id, text in options}
+    shown = {id: float(re.search(rf"\({name} ([\d.]+)\)", text)[1]) for id, text in options}
     assert shown == pytest.approx(dict(own), abs=0.051)
 
 
@@ -255,11 +324,54 @@ def test_a_report_has_the_score_and_its_errors_lead_to_examples(visit, cli, work
     f1 = score(SAMPLE_RECIPES, "sample-recipes")["recipes.f1"]
     expect(page.locator("tr", has_text="F1").first).to_contain_text(f"{f1:.2f}")
     expect(page.get_by_text("Here it is")).to_contain_text("bigram probe")
-    kinds, documents = (
-        page.locator("table", has_text=word).first for word in ("meaning", "document")
-    )
-    for link, where in ((kinds.locator("a").last, ".sides"), (documents.locator("a").last, "h3")):
+    link = page.locator("table", has_text="document").first.locator("a").last
+    link.click()
+    expect(page.locator("#comparison h3").first).to_contain_text(link.inner_text())
+    expect(page.locator("#explorer")).to_be_focused()
+    assert abs(top_of(page, "#explorer")) < 2
+
+
+@pytest.fixture(scope="module")
+def reports(real_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    systems = {"propara": "MeeT", "openpi": "KIEST", "boxes": ROOT / "results/no-change_boxes_test"}
+    for gold, system in systems.items():
+        with pytest.raises(SystemExit, match="0"):
+            main(["explain", str(system), "--gold", gold, "--out", str(folder / f"{gold}.html")])
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("visit", "gold"),
+    [(PHONE, "propara"), (DESKTOP, "openpi"), (PHONE, "boxes")],
+    indirect=["visit"],
+)
+def test_a_link_to_an_error_lands_on_its_cell(visit, reports, gold):
+    page = visit(reports / f"{gold}.html")
+    kinds = page.locator("table", has_text="meaning").first.locator("a").all()
+    last_listed = page.locator(".sides a").last
+    # The second click on a link leaves the address as it is, and must land too.
+    for link in [kinds[0], *kinds, last_listed]:
         link.click()
-        expect(page.locator(f"#comparison {where}").first).to_contain_text(link.inner_text())
-        expect(page.locator("#explorer")).to_be_focused()
-        assert abs(top_of(page, "#explorer")) < 2
+        example = page.locator(".grid td :focus")
+        expect(example).to_contain_text(f"{link.inner_text()}: ")
+        expect(example).to_be_in_viewport(ratio=0.99)
+    step = page.locator(".sides tr:has(a)").last.locator("td").nth(2).inner_text()
+    expect(page.locator(".grid tr:has(:focus) td").first).to_contain_text(f"{step}. ")
+
+
+@on_desktop
+def test_a_published_report_has_its_caveat_no_path_and_readable_ids(visit, reports):
+    id = "www.wikihow.com/Treat-Your-Child&#x27;s-Cuts-and-Scrapes"
+    page = visit(reports / "openpi.html", f"#{urlencode({'doc': id})}")
+    expect(page.locator("p").first).to_contain_text("KIEST: scored on the official gold, where")
+    expect(page.locator("#comparison h3").first).to_contain_text("Treat-Your-Child's-Cuts")
+    expect(page.get_by_role("columnheader", name="BLEU F1")).to_be_visible()
+    assert not re.search(r"&#x27;|&quot;|\.jsonl", page.inner_text("body"))
+
+
+@on_desktop
+def test_the_boxes_report_names_its_own_metric(visit, reports):
+    page = visit(reports / "boxes.html")
+    expect(page.locator("#comparison li")).to_contain_text("with accuracy on changed boxes 0.0")
+    assert "F1" not in page.inner_text("body")

@@ -10,7 +10,7 @@ from ..core.errors import InputError, unknown_name
 from ..core.mistakes import Explanation
 from ..render.table import Cell, Figure, Table, count
 from ..scoring.breakdown import Breakdown, break_down
-from ..scoring.explanation import explain_predictions, explainer_of, worst_first
+from ..scoring.explanation import explain_predictions, explainer_of, headline_metric, worst_first
 from ..scoring.scores import RESAMPLES, resampler_for, signature_of
 from ..systems.system import System, notices_about
 from .breakdown import breakdown_records, system_table
@@ -38,15 +38,18 @@ class ErrorReport:
             return []
         kinds, explanations = explainer_of(self.system.gold).kinds, self.explanations
         totals = _count_kinds(explanations, kinds)
-        by_kind: list[list[Cell]] = [[k, count(n), kinds[k]] for k, n in totals.most_common()]
-        by_document: list[list[Cell]] = [
-            [each.heading, Figure(each.f1), *map(count, _count_kinds([each], kinds).values())]
-            for each in explanations[:worst]
+        by_kind: list[list[Cell]] = [
+            [kind, count(total), kinds[kind]] for kind, total in totals.most_common()
         ]
+        by_document: list[list[Cell]] = []
+        for each in explanations[:worst]:
+            counts = map(count, _count_kinds([each], kinds).values())
+            by_document.append([each.heading, Figure(each.headline.value), *counts])
+        headings = ["document", explanations[0].headline.name, *kinds]
         return [
             Table("Kinds of error", ["kind", "count", "meaning"], by_kind),
             *system_table(self.breakdown),
-            Table("Worst documents first", ["document", "F1", *totals], by_document, digits=1),
+            Table("Worst documents first", headings, by_document, digits=1),
         ]
 
     def tables(self, worst: int, width: int) -> list[Table]:
@@ -61,6 +64,7 @@ class ErrorReport:
         system, explanations = self.system, self.explanations
         record: dict[str, Any] = {
             "kinds": _count_kinds(explanations, explainer_of(system.gold).kinds),
+            "ranked_by": headline_metric(system.gold),
             "documents": list(map(_document_record, explanations)),
         }
         if system.warnings:
@@ -91,9 +95,12 @@ def error_report(
         breakdown = break_down([by_seed], scores, [], resampler).by(by, measures)
         signature = signature_of(gold, *options, *resampler.signature)
         return ErrorReport(system, by_seed, breakdown, signature)
-    by_seed = [[each for each in seed if each.document.id == doc] for seed in by_seed]
-    if not by_seed[0]:
+    # The user may have copied the id from a file, or its readable form from a report.
+    ids = {each.title: each.document.id for each in by_seed[0]}
+    ids |= {document.id: document.id for document in gold.documents}
+    if doc not in ids:
         raise unknown_name(f"document in {gold.label} called", doc, (d.id for d in gold.documents))
+    by_seed = [[each for each in seed if each.document.id == ids[doc]] for seed in by_seed]
     return ErrorReport(system, by_seed, None, signature_of(gold, *options))
 
 
@@ -128,7 +135,7 @@ def _caveats(system: System) -> list[str]:
 
 def document_tables(explanation: Explanation, width: int | None = None) -> list[Table]:
     """The sentences beside both grids, in tables of this many characters; then the lost tuples."""
-    title = f"{explanation.heading}: F1 {explanation.f1:.1f}. "
+    title = f"{explanation.heading}: {explanation.headline.name} {score_text(explanation)}. "
     title += "Where the grids differ: gold ≠ predicted"
     tables: list[Table] = []
     for shown in _side_by_side(explanation, width):
@@ -143,11 +150,17 @@ def document_tables(explanation: Explanation, width: int | None = None) -> list[
     return tables
 
 
+def score_text(explanation: Explanation) -> str:
+    text, _ = Figure(explanation.headline.value).parts(digits=1)
+    return text
+
+
 def _side_by_side(explanation: Explanation, width: int | None) -> list[Sequence[_Column]]:
     """Put as many columns in each table as fit beside the sentences, which may take two fifths."""
     if width is None:
         return [explanation.columns]
-    room = width - min(max(map(len, explanation.rows), default=0), 2 * width // 5)
+    longest_sentence = max(map(len, explanation.rows), default=0)
+    room = width - min(longest_sentence, 2 * width // 5)
     tables: list[list[_Column]] = [[]]
     used = 0
     for name, cells in explanation.columns:
@@ -162,9 +175,11 @@ def _side_by_side(explanation: Explanation, width: int | None) -> list[Sequence[
 
 def _document_record(explanation: Explanation) -> dict[str, Any]:
     tuples = [lost._asdict() | {"credit": round(lost.credit, 4)} for lost in explanation.tuples]
+    score = explanation.headline.value
     return {
         "id": explanation.document.id,
         **({"seed": explanation.seed} if explanation.seed else {}),
+        "score": None if score is None else round(score, 4),
         "f1": round(explanation.f1, 4),
         "errors": [mistake._asdict() for mistake in explanation.mistakes],
         "tuples": tuples,

@@ -3,7 +3,7 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -15,15 +15,16 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..core.errors import InputError
 from ..core.gold import Gold
+from ..core.metrics import without_family
 from ..core.mistakes import Explanation, Mismatch
 from ..core.paths import without_paths
 from ..data.task import find_task
 from ..render.plot import described, draw_intervals
 from ..render.table import Cell, Figure, Link, Table, for_sharing
-from ..scoring.explanation import explain_grids, explainer_of
+from ..scoring.explanation import explain_grids, explainer_of, headline_metric
 from ..scoring.scores import mean_of, signature_of
 from ..systems.system import System, by_gold
-from .explanation import ErrorReport
+from .explanation import ErrorReport, score_text
 from .scores import panel_tables, score_tables
 
 
@@ -70,14 +71,23 @@ def to_html(page: Page) -> str:
         page=page,
         sections=_sections(page.tables),
         detail_sections=_sections(page.details),
-        right_aligned=lambda table: list(map(table.is_right_aligned, range(len(table.columns)))),
-        spans=lambda table: [(g.title, len(list(each))) for g, each in groupby(table.groups)],
+        right_aligned=_right_aligned,
+        spans=_spans,
         plot_of=_plot_of,
     )
 
 
 def _plot_of(table: Table, is_titled: bool) -> Picture:
     return Picture.of(draw_intervals([table], "svg", is_titled=is_titled), described(table))
+
+
+def _right_aligned(table: Table) -> list[bool]:
+    return [table.is_right_aligned(column) for column in range(len(table.columns))]
+
+
+def _spans(table: Table) -> list[tuple[str, int]]:
+    """Each group's title, and how many columns it spans."""
+    return [(group.title, len(list(columns))) for group, columns in groupby(table.groups)]
 
 
 def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
@@ -89,19 +99,28 @@ def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
     tables = []
     with suppress(InputError):  # A file that cannot be scored can still be explained.
         tables = [replace(t, section="Scores") for t in score_tables(mean_of(system.scores))]
-    addresses: dict[str, str] = {}
-    labelled = [(each, label) for label, seed in zip(labels, by_seed, strict=True) for each in seed]
-    for each, label in sorted(labelled, key=lambda pair: pair[0].f1):
-        address = "#" + urlencode({"a": without_paths(label), "doc": each.document.id})
-        # A kind of error leads to the worst document that has one.
-        for key in (each.heading, *(mistake.kind for mistake in each.mistakes)):
-            addresses.setdefault(key, address)
+    addresses = _addresses(report, labels)
     for table in report.summary(worst):
         rows = [[_linked(first, addresses), *others] for first, *others in table.rows]
         tables.append(replace(table, rows=rows, section="Errors"))
-    explored = [_pack(system.gold, zip(labels, by_seed, strict=True))]
+    explored = [_pack(system.gold, dict(zip(labels, by_seed, strict=True)))]
     title = f"{system.gold.label}: {system.label}"
     return to_html(Page(title, [*notices, report.signature], tables, explored))
+
+
+def _addresses(report: ErrorReport, labels: Sequence[str]) -> dict[str, str]:
+    """A heading leads to its document, and a kind of error to an example in the worst one."""
+    label_of_seed = {
+        seed[0].seed: label for seed, label in zip(report.by_seed, labels, strict=True)
+    }
+    addresses: dict[str, str] = {}
+    for each in report.explanations:
+        choice = {"a": without_paths(label_of_seed[each.seed]), "doc": each.document.id}
+        addresses[each.heading] = "#" + urlencode(choice)
+        for number, mistake in enumerate(each.mistakes, 1):
+            # explorer.js gives each error such an id.
+            addresses.setdefault(mistake.kind, "#" + urlencode(choice | {"at": f"error-A{number}"}))
+    return addresses
 
 
 def _linked(cell: Cell, addresses: Mapping[str, str]) -> Cell:
@@ -126,26 +145,25 @@ def _sections(tables: Sequence[Table]) -> list[tuple[str, list[Table]]]:
     return [(name, list(group)) for name, group in groupby(shared, key=lambda t: t.section)]
 
 
-def _pack(gold: Gold, systems: Iterable[tuple[str, Sequence[Explanation]]]) -> Packed:
-    """Each system is a name, and the explanations of its documents."""
-    documents, stored = {}, []
-    for name, explanations in systems:
-        documents = {each.document.id: _gold_side(each) for each in explanations}
-        stored.append(
-            {"name": without_paths(name), "documents": list(map(_predicted_side, explanations))}
-        )
-    explainer = explainer_of(gold)
+def _pack(gold: Gold, systems: Mapping[str, Sequence[Explanation]]) -> Packed:
+    """`systems` has, by name, the explanations of each system's documents."""
+    explainer, metric = explainer_of(gold), without_family(headline_metric(gold))
+    # The gold side is the same in every system's explanations.
+    of_any_system = next(iter(systems.values()))
     whole = {
         "legend": explainer.legend,
         "kinds": explainer.kinds,
+        "headline": {"key": metric, "name": of_any_system[0].headline.name},
         "notes": [*filter(None, [gold.caveat]), without_paths(signature_of(gold))],
-        "documents": list(documents.values()),
-        "systems": stored,
+        "documents": list(map(_gold_side, of_any_system)),
+        "systems": [
+            {"name": without_paths(name), "documents": [_predicted_side(e, metric) for e in own]}
+            for name, own in systems.items()
+        ],
     }
     text = json.dumps(whole, separators=(",", ":"))
-    return Packed(
-        without_paths(gold.label), base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
-    )
+    compressed = gzip.compress(text.encode(), mtime=0)
+    return Packed(without_paths(gold.label), base64.b64encode(compressed).decode())
 
 
 def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
@@ -157,7 +175,7 @@ def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
             shown.sort(key=lambda entry: entry.scores[0].get(headline) or 0, reverse=True)
             grids = (entry.scores[0].predictions.grids for entry in shown)
             explained = (explain_grids(gold, each) for each in grids)
-            yield _pack(gold, zip(_first_seed_labels(shown), explained, strict=True))
+            yield _pack(gold, dict(zip(_first_seed_labels(shown), explained, strict=True)))
 
 
 def _first_seed_labels(entries: Sequence[System]) -> list[str]:
@@ -170,6 +188,7 @@ def _first_seed_labels(entries: Sequence[System]) -> list[str]:
 def _gold_side(explanation: Explanation) -> dict[str, Any]:
     return {
         "id": explanation.document.id,
+        "title": explanation.title,
         "opening": next(iter(explanation.document.sentences), ""),
         "steps": list(filter(None, explanation.rows)),
         "entities": [track.name for track in explanation.tracks],
@@ -177,12 +196,12 @@ def _gold_side(explanation: Explanation) -> dict[str, Any]:
     }
 
 
-def _predicted_side(explanation: Explanation) -> dict[str, Any]:
+def _predicted_side(explanation: Explanation, metric: str) -> dict[str, Any]:
     return {
         "id": explanation.document.id,
-        "f1": f"{explanation.f1:.1f}",
+        metric: score_text(explanation),
         "cells": [list(map(_lines, track.predicted)) for track in explanation.tracks],
-        "mistakes": explanation.mistakes,
+        "mistakes": [(*mistake, *where) for mistake, *where in explanation.evidence],
         "lost": [(*words, f"{credit:.2f}") for *words, credit in explanation.tuples],
     }
 

@@ -12,6 +12,25 @@ class Mistake(NamedTuple):
     step: int
 
 
+class Evidence(NamedTuple):
+    """Where a reader can see a mistake, and the two texts that differ there."""
+
+    mistake: Mistake
+    # Indexes into an explanation's `tracks`, and into that track's cells.
+    track: int
+    row: int
+    gold: str
+    predicted: str
+
+
+class Headline(NamedTuple):
+    """One document's score on the metric that ranks its benchmark."""
+
+    name: str
+    # None if the document has nothing that the metric counts.
+    value: float | None
+
+
 class LostTuple(NamedTuple):
     """A tuple that cost points: a false negative or a false positive."""
 
@@ -48,11 +67,17 @@ class TrackPair(NamedTuple):
     gold: Sequence[Sequence[str]]
     predicted: Sequence[Sequence[str]]
 
+    def texts_at(self, row: int) -> tuple[str, str]:
+        """The gold and the predicted text, in a track whose cells have one line each."""
+        return self.gold[row][0], self.predicted[row][0]
+
 
 class Explanation(NamedTuple):
     document: Document
+    headline: Headline
+    # For `explain --json`, which gives every document an F1, whatever its headline is.
     f1: float
-    mistakes: Sequence[Mistake]
+    evidence: Sequence[Evidence]
     # Gold and prediction side by side: a heading for each row, then each column's name and cells.
     rows: Sequence[str]
     columns: Sequence[tuple[str, Sequence[str]]]
@@ -64,15 +89,26 @@ class Explanation(NamedTuple):
     seed: str = ""
     # If a model was asked for them: the cells that it left unanswered, as a record has them.
     unanswered: Sequence[str] | None = None
+    # The document's id in a form for readers, if the task has one.
+    readable_id: str = ""
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        return [each.mistake for each in self.evidence]
+
+    @property
+    def title(self) -> str:
+        return self.readable_id or self.document.id
 
     @property
     def heading(self) -> str:
-        return f"{self.document.id}, seed {self.seed}" if self.seed else self.document.id
+        return f"{self.title}, seed {self.seed}" if self.seed else self.title
 
 
 def step_groups(index: int, steps: int, is_named: bool) -> dict[str, str]:
     """The groups that the cases of every task have. `index` counts from 0."""
-    third = ("1st", "2nd", "3rd")[int(3 * (index + 0.5) / steps)]
+    middle_of_step = index + 0.5
+    third = ("1st", "2nd", "3rd")[int(3 * middle_of_step / steps)]
     return {"step names the entity": "yes" if is_named else "no", "step position": f"{third} third"}
 
 
@@ -85,11 +121,11 @@ def track_pair(name: str, cells: Sequence[tuple[str, str, bool]]) -> TrackPair:
 def merged_columns(tracks: Iterable[TrackPair]) -> list[tuple[str, list[str]]]:
     """One column for each entity, which shows the prediction only where it is wrong."""
 
-    def merged(gold: Sequence[str], predicted: Sequence[str]) -> str:
-        (wanted,), (given,) = gold, predicted
-        return Mismatch(f"{wanted} ≠ {given}") if isinstance(given, Mismatch) else wanted
+    def merged(track: TrackPair, row: int) -> str:
+        gold, predicted = track.texts_at(row)
+        return Mismatch(f"{gold} ≠ {predicted}") if isinstance(predicted, Mismatch) else gold
 
-    return [(name, list(map(merged, gold, predicted))) for name, gold, predicted in tracks]
+    return [(each.name, [merged(each, row) for row in range(len(each.gold))]) for each in tracks]
 
 
 def numbered_steps(document: Document) -> list[str]:

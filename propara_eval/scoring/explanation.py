@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from ..core.documents import Grid
@@ -29,6 +30,11 @@ def explainer_of(gold: Gold) -> Explainer:
     raise InputError(f"The metric of {gold.label} has no explanations. Use `propara-eval score`.")
 
 
+def headline_metric(gold: Gold) -> str:
+    """The metric that ranks the documents, such as `document.f1`."""
+    return find_task(gold.task).families_of(gold)[0].headline
+
+
 def explain_predictions(
     predictions: PathLike | InMemory, gold: Gold, *, allow_missing: bool = False
 ) -> Explained:
@@ -43,7 +49,13 @@ def explain_predictions(
 
 
 def worst_first(explanations: Iterable[Explanation]) -> list[Explanation]:
-    return sorted(explanations, key=lambda explained: (explained.f1, -len(explained.mistakes)))
+    """By headline score, and then by the number of mistakes. Those with no score come last."""
+
+    def rank(explanation: Explanation) -> tuple[float, int]:
+        score = explanation.headline.value
+        return inf if score is None else score, -len(explanation.mistakes)
+
+    return sorted(explanations, key=rank)
 
 
 def explain_grids(gold: Gold, predicted: Sequence[Grid]) -> list[Explanation]:

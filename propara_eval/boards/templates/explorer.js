@@ -1,4 +1,6 @@
 // The address is the only state: a choice changes the address, and the address decides the view.
+// Its keys are those of the form, and `at`, the id of the element to scroll to.
+const explorer = document.getElementById("explorer");
 const form = document.querySelector("#explorer form");
 const fields = form.elements;
 const packed = document.querySelectorAll("script.packed");
@@ -15,6 +17,19 @@ function unpack(label) {
   return unpacked.get(label);
 }
 
+function readAddress() {
+  const fragment = location.hash.slice(1);
+  const isPlainAnchor = fragment !== "" && !fragment.includes("=");
+  return new URLSearchParams(isPlainAnchor ? { at: fragment } : fragment);
+}
+
+// The address of an element, with the present choice kept.
+function addressOf(id) {
+  const address = readAddress();
+  address.set("at", id);
+  return `#${address}`;
+}
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
@@ -22,54 +37,88 @@ function element(tag, properties, ...children) {
 }
 
 function table(className, headRows, bodyRows) {
-  const rows = (cellsByRow) => cellsByRow.map((cells) => element("tr", {}, ...cells));
-  const parts = [element("thead", {}, ...rows(headRows)), element("tbody", {}, ...rows(bodyRows))];
-  return element("div", { className: `scroll ${className && `of-${className}`}`, tabIndex: 0 }, element("table", { className }, ...parts));
+  const row = (cells) => element("tr", {}, ...cells);
+  const head = element("thead", {}, ...headRows.map(row));
+  const body = element("tbody", {}, ...bodyRows.map(row));
+  const whole = element("table", { className }, head, body);
+  return element("div", { className: `scroll of-${className}`, tabIndex: 0 }, whole);
 }
 
-function plainTable(headings, rows) {
-  const cells = (tag) => (row) => row.map((text) => element(tag, {}, text));
-  return table("", [cells("th")(headings)], rows.map(cells("td")));
+function list(headings, rows) {
+  const headRow = headings.map((heading) => element("th", {}, heading));
+  const bodyRows = rows.map((row) => row.map((content) => element("td", {}, content)));
+  return table("list", [headRow], bodyRows);
 }
 
 const note = (text) => element("p", { className: "note" }, text);
-const resultOn = (system, id) => system.documents.find((result) => result.id === id);
+const withId = (documents, id) => documents.find((each) => each.id === id);
 
-// `sides` are the gold and each system, with a heading and cells for each entity and step.
-function grid(gold, sides) {
-  const classOf = (side) => (side === sides[0] ? "gold" : "");
-  const inEachColumn = (make) => gold.entities.flatMap((_, entity) => sides.map((side) => make(side, entity)));
+// What one system, under the heading A or B, made of one document.
+function sideOf(system, heading, id) {
+  const result = withId(system.documents, id);
+  const mistakes = result.mistakes.map(([kind, entity, step, track, row, gold, predicted], index) => {
+    return { id: `error-${heading}${index + 1}`, kind, entity, step, track, row, gold, predicted };
+  });
+  return { ...result, heading, name: system.name, mistakes };
+}
+
+function gridCell(side, track, row) {
   const line = ([text, isWrong]) => element("div", { className: isWrong ? "mismatch" : "" }, text);
+  const cell = element("td", { className: side.className ?? "" }, ...side.cells[track][row].map(line));
+  // The error that the address points at is spelt out in its cell.
+  const { example } = side;
+  if (example?.track === track && example.row === row) {
+    const text = `${example.kind}: ${example.gold} ≠ ${example.predicted}`;
+    cell.prepend(element("p", { id: example.id, className: "example", tabIndex: -1 }, text));
+  }
+  return cell;
+}
+
+// Each entity has a column for the gold, and one for each system.
+function grid(gold, systemSides) {
+  const at = readAddress().get("at");
+  const sides = [
+    { heading: "gold", className: "gold", cells: gold.cells },
+    ...systemSides.map((side) => ({ ...side, example: withId(side.mistakes, at) })),
+  ];
+  const columns = gold.entities.flatMap((_, track) => sides.map((side) => ({ side, track })));
   const names = gold.entities.map((name) => element("th", { colSpan: sides.length }, name));
-  const headings = inEachColumn((side) => element("th", { className: classOf(side) }, side.heading));
-  const rows = gold.steps.map((text, step) => [
+  const headings = columns.map(({ side }) => element("th", { className: side.className ?? "" }, side.heading));
+  const headRows = [
+    [element("td", {}), ...names],
+    [element("th", {}, "step"), ...headings],
+  ];
+  const bodyRows = gold.steps.map((text, row) => [
     element("td", {}, text),
-    ...inEachColumn((side, entity) =>
-      element("td", { className: classOf(side) }, ...side.cells[entity][step].map(line)),
-    ),
+    ...columns.map(({ side, track }) => gridCell(side, track, row)),
   ]);
-  return table("grid", [[element("td", {}), ...names], [element("th", {}, "step"), ...headings]], rows);
+  return table("grid", headRows, bodyRows);
 }
 
 function errors(side) {
+  const rows = side.mistakes.map(({ id, kind, entity, step, gold, predicted }) => {
+    return [element("a", { href: addressOf(id) }, kind), entity, step, gold, predicted];
+  });
   const parts = [element("h3", {}, `Errors of ${side.heading}: ${side.name}`)];
-  parts.push(side.mistakes.length ? plainTable(["kind", "entity", "step"], side.mistakes) : note("None."));
+  parts.push(rows.length ? list(["kind", "entity", "step", "gold", "predicted"], rows) : note("None."));
   if (side.lost.length) {
     parts.push(note("These answers cost points. Credit runs from 0 (no match) to 1."));
-    parts.push(plainTable(["answer", "question", "what", "credit"], side.lost));
+    parts.push(list(["answer", "question", "what", "credit"], side.lost));
   }
   return element("div", {}, ...parts);
 }
 
 function comparison(data, id, systems) {
-  const gold = data.documents.find((each) => each.id === id);
-  const sides = systems.map((system, index) => ({ heading: "AB"[index], name: system.name, ...resultOn(system, id) }));
-  const scores = sides.map((side) => element("li", {}, `${side.heading} is ${side.name}, with F1 ${side.f1} here.`));
+  const gold = withId(data.documents, id);
+  const sides = systems.map((system, index) => sideOf(system, "AB"[index], id));
+  const { key, name } = data.headline;
+  const score = (side) => element("li", {}, `${side.heading} is ${side.name}, with ${name} ${side[key]} here.`);
+  const shaded = element("span", { className: "mismatch" }, "Shaded");
   return [
-    element("h3", {}, `Document ${id}`),
-    element("ul", {}, ...scores),
-    element("p", {}, `${data.legend} `, element("span", { className: "mismatch" }, "Shaded"), " predictions differ from the gold."),
-    grid(gold, [{ heading: "gold", cells: gold.cells }, ...sides]),
+    element("h3", {}, `Document ${gold.title}`),
+    element("ul", {}, ...sides.map(score)),
+    element("p", {}, `${data.legend} `, shaded, " predictions differ from the gold."),
+    grid(gold, sides),
     element("div", { className: "sides" }, ...sides.map(errors)),
     element("h3", {}, "Kinds of error"),
     ...Object.entries(data.kinds).map(([kind, meaning]) => note(`${kind}: ${meaning}.`)),
@@ -78,17 +127,23 @@ function comparison(data, id, systems) {
   ];
 }
 
+function documentOption(data, id, systems) {
+  const { title, opening } = withId(data.documents, id);
+  const { key, name } = data.headline;
+  const scores = systems.map((system) => withId(system.documents, id)[key]);
+  return new Option(`${title} (${name} ${scores.join(" and ")}) ${opening.slice(0, 40)}`, id);
+}
+
 function fill(select, options, value) {
-  select.replaceChildren(...options.map(([key, text]) => new Option(text, key)));
+  select.replaceChildren(...options);
   select.value = value;
 }
 
-// The address of a section leaves the view as it is.
-const isSection = () => location.hash !== "" && !location.hash.includes("=");
-
 async function show() {
   const hash = location.hash;
-  const address = new URLSearchParams(isSection() ? "" : hash.slice(1));
+  const address = readAddress();
+  for (const link of document.querySelectorAll("nav a")) link.href = addressOf(link.dataset.at);
+
   const problems = [];
   const choose = (key, what, known, usual = known[0]) => {
     const wanted = address.get(key) ?? usual;
@@ -98,7 +153,7 @@ async function show() {
   };
   const label = choose("data", "data set", labels);
   const data = await unpack(label);
-  if (hash !== location.hash && !isSection()) return; // A later call has taken over.
+  if (hash !== location.hash) return; // A later call has taken over.
 
   const names = data.systems.map((system) => system.name);
   const a = choose("a", "system", names);
@@ -106,21 +161,26 @@ async function show() {
   const systems = [a, b].filter(Boolean).map((name) => data.systems[names.indexOf(name)]);
   const ids = systems[0].documents.map((result) => result.id);
   const id = choose("doc", "document", ids);
-  const describe = (each) => {
-    const scores = systems.map((system) => resultOn(system, each).f1).join(" and ");
-    const opening = data.documents.find((gold) => gold.id === each).opening;
-    return `${each} (F1 ${scores}) ${opening.slice(0, 40)}`;
-  };
 
-  const systemOptions = names.map((name) => [name, name]);
+  const systemOptions = () => names.map((name) => new Option(name, name));
   fields.data.value = label;
-  fill(fields.a, systemOptions, a);
-  fill(fields.b, [...systemOptions, ["", "none"]], b);
-  fill(fields.doc, ids.map((each) => [each, describe(each)]), id);
+  fill(fields.a, systemOptions(), a);
+  fill(fields.b, [...systemOptions(), new Option("none", "")], b);
+  fill(fields.doc, ids.map((each) => documentOption(data, each, systems)), id);
   fields.data.parentElement.hidden = labels.length < 2;
   fields.b.parentElement.hidden = names.length < 2;
   document.getElementById("problem").textContent = problems.join(" ");
   document.getElementById("comparison").replaceChildren(...comparison(data, id, systems));
+}
+
+// Scrolling must wait for the view, which moves all that follows it.
+async function showAndScroll() {
+  await show();
+  if (!location.hash) return;
+  const target = document.getElementById(readAddress().get("at")) ?? explorer;
+  // An example needs the rows around it, and the gold to its left.
+  target.scrollIntoView(target.matches(".example") ? { block: "center", inline: "end" } : {});
+  target.focus({ preventScroll: true });
 }
 
 form.addEventListener("change", async (event) => {
@@ -132,20 +192,15 @@ form.addEventListener("change", async (event) => {
       const name = choice.get(key);
       if (name !== "" && !data.systems.some((system) => system.name === name)) choice.delete(key);
     }
-    if (!data.documents.some((gold) => gold.id === choice.get("doc"))) choice.delete("doc");
+    if (!withId(data.documents, choice.get("doc"))) choice.delete("doc");
   }
-  location.hash = choice;
+  // This fires no `hashchange`, so the focus stays in the form.
+  history.pushState(null, "", `#${choice}`);
+  show();
 });
-function goTo(target) {
-  target?.scrollIntoView();
-  target?.focus({ preventScroll: true });
-}
-
-const explorer = document.getElementById("explorer");
-addEventListener("hashchange", () => isSection() || show());
-for (const link of document.querySelectorAll('a[href^="#"][href*="="]')) {
-  link.addEventListener("click", () => setTimeout(() => goTo(explorer)));
-}
-await show();
-// The view has just pushed down all that follows it.
-if (location.hash) goTo(isSection() ? document.getElementById(location.hash.slice(1)) : explorer);
+addEventListener("hashchange", showAndScroll);
+// A link to the present address fires no `hashchange` either.
+addEventListener("click", ({ target }) => {
+  if (target.href === location.href) showAndScroll();
+});
+showAndScroll();

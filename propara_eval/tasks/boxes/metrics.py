@@ -9,7 +9,9 @@ from propara_eval.core.gold import Gold, InMemory, Predictions
 from propara_eval.core.metrics import Counts, Family, Number, Panel, f1, ratio, scoring_order
 from propara_eval.core.mistakes import (
     Case,
+    Evidence,
     Explanation,
+    Headline,
     Mistake,
     merged_columns,
     numbered_steps,
@@ -107,23 +109,43 @@ BOXES = Family(
 
 def _explain(gold: Scenario, predicted: Scenario) -> Explanation:
     document = gold.document
-    mistakes, cases, tracks = [], [], []
-    for name, truth, guess in zip(document.entities, gold.tracks, predicted.tracks, strict=True):
+    evidence, cases, tracks = [], [], []
+    for box, name in enumerate(document.entities):
+        truth, guess = gold.tracks[box], predicted.tracks[box]
         cells = [(_shown(a), _shown(b), a == b) for a, b in zip(truth, guess, strict=True)]
-        tracks.append(track_pair(name, cells))
+        track = track_pair(name, cells)
+        tracks.append(track)
         for step, is_right, is_changed, operations in _answers(truth, guess):
             groups = {
                 "operations": str(operations),
                 "contents": "changed" if is_changed else "unchanged",
                 "operations on any box": _range_of(step, document.steps - 1),
             }
-            cases.append(Case("accuracy", is_right, groups, step, len(tracks) - 1))
+            cases.append(Case("accuracy", is_right, groups, step, box))
             if not is_right:
-                mistakes.append(Mistake(_kind(truth[: step + 1], guess[step]), name, step + 1))
+                mistake = Mistake(_kind(truth[: step + 1], guess[step]), name, step + 1)
+                evidence.append(Evidence(mistake, box, step, *track.texts_at(step)))
+    return Explanation(
+        document,
+        Headline("accuracy on changed boxes", _changed_accuracy(cases)),
+        _f1_of_objects(gold, predicted),
+        evidence,
+        rows=numbered_steps(document),
+        columns=merged_columns(tracks),
+        cases=cases,
+        tracks=tracks,
+    )
+
+
+def _changed_accuracy(cases: Sequence[Case]) -> float | None:
+    verdicts = [case.is_right for case in cases if case.groups["contents"] == "changed"]
+    return 100 * sum(verdicts) / len(verdicts) if verdicts else None
+
+
+def _f1_of_objects(gold: Scenario, predicted: Scenario) -> float:
+    """It counts each object in each cell, and an empty box as one object."""
     wanted, given = _placements(gold), _placements(predicted)
-    score = 100 * f1(len(wanted & given), len(given - wanted), len(wanted - given))
-    rows, columns = numbered_steps(document), merged_columns(tracks)
-    return Explanation(document, score, mistakes, rows, columns, cases=cases, tracks=tracks)
+    return 100 * float(f1(len(wanted & given), len(given - wanted), len(wanted - given)))
 
 
 def _placements(scenario: Scenario) -> set[tuple[int, int, str]]:
@@ -159,5 +181,5 @@ def _shown(contents: Contents) -> str:
     return ", ".join(contents) or "(empty)"
 
 
-_LEGEND = "A cell lists the objects in the box after that step. F1 counts each object in each cell."
+_LEGEND = "A cell lists the objects in the box after that step."
 EXPLAINER = Explainer(_KINDS, _explain, _LEGEND)

@@ -9,7 +9,9 @@ from propara_eval.core.gold import Gold
 from propara_eval.core.metrics import Counts, Family, Tally
 from propara_eval.core.mistakes import (
     Case,
+    Evidence,
     Explanation,
+    Headline,
     LostTuple,
     Mistake,
     TrackPair,
@@ -42,12 +44,13 @@ KINDS = {
     "missed event": "false negative: the step names the participant",
     "implicit mention": "false negative: the step does not name the participant",
     "wrong step": "the event is predicted at another step",
-    "wrong place": "the event is predicted at its step, with another location",
+    "wrong place": "the event is predicted at its step, but from or to another location",
     "invented event": "false positive: a predicted event is not in the gold",
 }
 LEGEND = (
     'A cell is the location after the step: "-" if the entity does not exist, and "?" if its '
-    "location is unknown. CREATE, MOVE and DESTROY mark the step's events."
+    "location is unknown. CREATE, MOVE and DESTROY mark the step's events. Brackets show "
+    "where an event starts, if only that is wrong."
 )
 
 
@@ -65,6 +68,9 @@ class Metric(NamedTuple):
 
     def is_same(self, gold: str, predicted: str) -> bool:
         return self.spelling(gold) == self.spelling(predicted)
+
+    def has_same_places(self, gold: Change, predicted: Change) -> bool:
+        return all(map(self.is_same, self.places(gold), self.places(predicted)))
 
 
 def grids_to_explain(
@@ -90,7 +96,7 @@ def only_attempted(
         return explanations
     return [
         each._replace(
-            mistakes=[mistake for mistake in each.mistakes if mistake.kind != "wrong place"],
+            evidence=[shown for shown in each.evidence if shown.mistake.kind != "wrong place"],
             cases=[case for case in each.cases if case.measure != "recall with location"],
         )
         for each in explanations
@@ -99,27 +105,26 @@ def only_attempted(
 
 def explain(metric: Metric, gold: LocationGrid, predicted: LocationGrid) -> Explanation:
     document = gold.document
-    mistakes: list[Mistake] = []
+    evidence: list[Evidence] = []
     tracks: list[TrackPair] = []
     cases: list[Case] = []
     text_stems = word_stems(" ".join(document.sentences))
-    for name, wanted, given, is_named in zip(
-        document.entities,
-        gold.tracks,
-        predicted.tracks,
-        steps_naming_each_entity(document),
-        strict=True,
-    ):
-        found = _mistakes(metric, wanted, given, is_named)
-        mistakes += [Mistake(kind, name, index + 1) for kind, index in found]
-        own_cases = _cases(metric, wanted, given, is_named, text_stems)
-        cases += (case._replace(entity=len(tracks)) for case in own_cases)
+    is_named = steps_naming_each_entity(document)
+    for entity, name in enumerate(document.entities):
+        wanted, given = gold.tracks[entity], predicted.tracks[entity]
         cells = map(partial(_compared, metric), _with_start(wanted), _with_start(given))
-        tracks.append(track_pair(name, list(cells)))
-    f1 = Tally(metric.family, [metric.counts_of(gold, predicted)]).report()["f1"]
+        track = track_pair(name, list(cells))
+        tracks.append(track)
+        for kind, index in _mistakes(metric, wanted, given, is_named[entity]):
+            step = row = index + 1  # Row 0 is the start.
+            evidence.append(Evidence(Mistake(kind, name, step), entity, row, *track.texts_at(row)))
+        own_cases = _cases(metric, wanted, given, is_named[entity], text_stems)
+        cases += (case._replace(entity=entity) for case in own_cases)
+    f1 = Tally(metric.family, [metric.counts_of(gold, predicted)]).report()["f1"] or 0
+    headline = Headline(metric.family.key_figures["f1"], f1)
     rows, columns = _step_headings(gold), merged_columns(tracks)
     lost = list(metric.lost(gold, predicted))
-    return Explanation(document, f1 or 0, mistakes, rows, columns, lost, cases, tracks)
+    return Explanation(document, headline, f1, evidence, rows, columns, lost, cases, tracks)
 
 
 def table_rows(grid: LocationGrid) -> list[tuple[str, ...]]:
@@ -144,10 +149,17 @@ def _cell_text(change: Change) -> str:
 
 
 def _compared(metric: Metric, gold: Change, predicted: Change) -> tuple[str, str, bool]:
-    is_same = metric.event(gold) == metric.event(predicted) and metric.is_same(
-        gold.after, predicted.after
-    )
-    return _cell_text(gold), _cell_text(predicted), is_same
+    """The text of each cell, and whether the metric takes them for the same."""
+    wanted, given = _cell_text(gold), _cell_text(predicted)
+    ends_alike = metric.is_same(gold.after, predicted.after)
+    is_same = ends_alike and metric.event(gold) == metric.event(predicted)
+    if is_same and metric.event(gold) != NONE:
+        is_same = metric.has_same_places(gold, predicted)
+    looks_the_same = ends_alike and gold.action == predicted.action
+    if looks_the_same and not is_same:
+        # The gold's text stays as it is, since the page shows it beside two systems.
+        given += f" (from {predicted.before}, not {gold.before})"
+    return wanted, given, is_same
 
 
 def _mistakes(
@@ -158,12 +170,12 @@ def _mistakes(
         wanted = {step for step, change in enumerate(gold) if metric.event(change) == action}
         given = {step for step, change in enumerate(predicted) if metric.event(change) == action}
         for step in sorted(wanted & given):
-            places = metric.places(gold[step]), metric.places(predicted[step])
-            if not all(map(metric.is_same, *places)):
+            if not metric.has_same_places(gold[step], predicted[step]):
                 yield "wrong place", step
         missed, spare = wanted - given, given - wanted
         # A missed event and a spare one make one mistake of timing. The nearest are paired first.
-        for step, other in sorted(product(missed, spare), key=lambda p: (abs(p[0] - p[1]), p)):
+        pairs = [(abs(step - other), step, other) for step, other in product(missed, spare)]
+        for _, step, other in sorted(pairs):
             if step in missed and other in spare:
                 missed.remove(step)
                 spare.remove(other)

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from propara_eval.core.metrics import Tally
 from propara_eval.core.mistakes import (
     Case,
+    Evidence,
     Explanation,
+    Headline,
     Mistake,
     merged_columns,
     numbered_steps,
@@ -31,11 +33,12 @@ LEGEND = "A cell is 1 if the step uses the ingredient, and 0 if not."
 def explain(gold: PresenceGrid, predicted: PresenceGrid) -> Explanation:
     document = gold.document
     is_named = steps_naming_each_entity(document)
-    mistakes, tracks = [], []
+    evidence, tracks = [], []
     cases: list[Case] = []
     for entity, name in enumerate(document.entities):
         truth, guess = gold.tracks[entity], predicted.tracks[entity]
-        tracks.append(track_pair(name, list(map(_compared, truth, guess))))
+        track = track_pair(name, list(map(_compared, truth, guess)))
+        tracks.append(track)
         cases += (each._replace(entity=entity) for each in _cases(truth, guess, is_named[entity]))
         for step in range(document.steps):
             if truth[step] == guess[step]:
@@ -46,10 +49,12 @@ def explain(gold: PresenceGrid, predicted: PresenceGrid) -> Explanation:
                 kind = "missed in a mixture"
             else:
                 kind = "missed use" if is_named[entity][step] else "implicit mention"
-            mistakes.append(Mistake(kind, name, step + 1))
-    f1 = Tally(RECIPES, [count_recipe(gold, predicted)]).report()["f1"]
+            mistake = Mistake(kind, name, step + 1)
+            evidence.append(Evidence(mistake, entity, step, *track.texts_at(step)))
+    f1 = Tally(RECIPES, [count_recipe(gold, predicted)]).report()["f1"] or 0
+    headline = Headline(RECIPES.key_figures["f1"], f1)
     rows, columns = numbered_steps(document), merged_columns(tracks)
-    return Explanation(document, f1 or 0, mistakes, rows, columns, cases=cases, tracks=tracks)
+    return Explanation(document, headline, f1, evidence, rows, columns, cases=cases, tracks=tracks)
 
 
 def _cases(gold: Presence, predicted: Presence, is_named: Sequence[bool]) -> Iterator[Case]:
@@ -57,9 +62,8 @@ def _cases(gold: Presence, predicted: Presence, is_named: Sequence[bool]) -> Ite
         uses = [step for step, is_used in enumerate(track) if is_used]
         for step in uses:
             event = {"event": "first use" if step == uses[0] else "later use"}
-            yield Case(
-                measure, other[step], event | step_groups(step, len(gold), is_named[step]), step
-            )
+            groups = event | step_groups(step, len(gold), is_named[step])
+            yield Case(measure, other[step], groups, step)
 
 
 def _compared(gold: bool, predicted: bool) -> tuple[str, str, bool]:
