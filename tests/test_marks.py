@@ -117,6 +117,7 @@ def test_compare_gives_every_mark_of_the_rows_shown(seed, cli, home, workdir):
 
     chosen = chance.sample(labels, 3)
     table = cli("table", "results", "--rows", *chosen, "--against", chosen[0], *options)
+    assert table.code == 0, table.err
     tests = compared({label: by_label[label] for label in chosen}, "document.f1", chosen[0])
     starred = {row["System"] for row in cells_of(table.out) if "\\*" in row["Doc. F1"]}
     assert {name.replace("\\", "") for name in starred} == set(tests[tests.p_holm < 0.05].a)
@@ -192,7 +193,7 @@ def test_a_difference_between_corpora_says_what_each_gold_scores(real_data, cli,
     cli("run", "--predictor", "rules", "--gold", *golds, "--out", "runs")
     note = "the gold itself scores 98.9 on propara test and 100.0 on crts-draft test"
     assert note in cli("table", "runs", "--gold", *golds).out
-    assert "the gold itself scores 100.00 on crts" in cli("compare", "runs").out
+    assert "the gold itself scores 98.94 on propara" in cli("compare", "runs").out
 
 
 @pytest.mark.parametrize(

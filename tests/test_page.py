@@ -169,8 +169,10 @@ def test_the_details_have_plots_and_matrices_and_the_colours_follow_the_system(o
     page = open_page(PHONE)
     for summary in page.locator("summary").all():
         summary.click()
-    assert page.locator("details svg.plot circle").count() == 7
-    assert page.locator(".figures svg.plot circle").count() == 3
+    for place, bars in (("details", 7), (".figures", 3)):
+        plots = page.locator(f"{place} img.plot").all()
+        assert all(plot.evaluate("image => image.naturalWidth > 0") for plot in plots)
+        assert sum(plot.get_attribute("alt").count(" [") for plot in plots) == bars
     assert page.get_by_text("gold 0->1, combined").is_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     background = "getComputedStyle(document.body).backgroundColor"
@@ -366,7 +368,7 @@ def test_a_published_report_has_its_caveat_no_path_and_readable_ids(visit, repor
     page = visit(reports / "openpi.html", f"#{urlencode({'doc': id})}")
     expect(page.locator("p").first).to_contain_text("KIEST: scored on the official gold, where")
     expect(page.locator("#comparison h3").first).to_contain_text("Treat-Your-Child's-Cuts")
-    expect(page.get_by_role("columnheader", name="BLEU F1")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="BLEU F1").last).to_be_visible()
     assert not re.search(r"&#x27;|&quot;|\.jsonl", page.inner_text("body"))
 
 
@@ -375,3 +377,5 @@ def test_the_boxes_report_names_its_own_metric(visit, reports):
     page = visit(reports / "boxes.html")
     expect(page.locator("#comparison li")).to_contain_text("with accuracy on changed boxes 0.0")
     assert "F1" not in page.inner_text("body")
+    figure = page.get_by_alt_text("accuracy by operations")
+    assert figure.evaluate("image => image.naturalWidth > 0")

@@ -12,7 +12,7 @@ from ..data.subsets import shared_slice
 from ..data.task import find_task
 from ..render.table import Cell, Table
 from ..systems.rows import rows_of
-from ..systems.system import System, caveats, golds_of
+from ..systems.system import System, caveats_of_data, golds_of
 from .board import Board, Resampling, figure_of
 from .columns import columns_across
 from .effects import Effects
@@ -43,7 +43,7 @@ def cross_tables(
         families = dict.fromkeys(
             f"{label_of(each.metric)}: {each.family.title}." for each in columns
         )
-        notes = [*own_notes, *caveats(systems), " ".join(families)]
+        notes = [*own_notes, *caveats_of_data(systems), " ".join(families)]
         yield _with_effects(board, f"Trained on × tested on: {subject}", notes)
         if not metrics:
             every = columns_across(golds, systems, (), is_brief=False)

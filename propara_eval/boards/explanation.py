@@ -57,7 +57,7 @@ class ErrorReport:
         shown = self.explanations[:1] if self.breakdown else self.explanations
         grids = [table for each in shown for table in document_tables(each, width)]
         *tables, last = self.summary(worst) + grids
-        notes = [*last.notes, *self.system.warnings, *_caveats(self.system), self.signature]
+        notes = [*last.notes, *self.system.warnings, *self.system.caveats, self.signature]
         return [*tables, replace(last, notes=notes)]
 
     def to_dict(self) -> dict[str, Any]:
@@ -69,8 +69,8 @@ class ErrorReport:
         }
         if system.warnings:
             record["warnings"] = system.warnings
-        if caveats := _caveats(system):
-            record["caveats"] = caveats
+        if system.caveats:
+            record["caveats"] = system.caveats
         if self.breakdown:
             record["breakdown"] = breakdown_records(self.breakdown, [system.name])
         return record | {"signature": self.signature}
@@ -120,17 +120,7 @@ def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
         notices += explained.remarks
     if has_seeds:
         notices.append(f"Errors are added up over {len(by_seed)} seeds, and rates are their means.")
-    return by_seed, list(dict.fromkeys([*notices, *_caveats(system)]))
-
-
-def _caveats(system: System) -> list[str]:
-    """What a reader must know of a published system and of the gold, as the leaderboard has it."""
-    caveats = []
-    if system.published and system.published.note:
-        caveats.append(f"{system.name}: {system.published.note}.")
-    if system.gold.caveat:
-        caveats.append(system.gold.caveat)
-    return caveats
+    return by_seed, list(dict.fromkeys([*notices, *system.caveats]))
 
 
 def document_tables(explanation: Explanation, width: int | None = None) -> list[Table]:

@@ -24,6 +24,7 @@ from ..render.table import Cell, Figure, Link, Table, for_sharing
 from ..scoring.explanation import explain_grids, explainer_of, headline_metric
 from ..scoring.scores import mean_of, signature_of
 from ..systems.system import System, by_gold
+from .breakdown import chart
 from .explanation import ErrorReport, score_text
 from .scores import panel_tables, score_tables
 
@@ -54,6 +55,8 @@ class Page(NamedTuple):
     details: Sequence[Table] = ()
     # For each section, the paragraph under its heading.
     introductions: Mapping[str, str] = {}
+    # They stand before the plots of its tables.
+    pictures: Sequence[Picture] = ()
 
 
 def to_html(page: Page) -> str:
@@ -105,7 +108,20 @@ def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
         tables.append(replace(table, rows=rows, section="Errors"))
     explored = [_pack(system.gold, dict(zip(labels, by_seed, strict=True)))]
     title = f"{system.gold.label}: {system.label}"
-    return to_html(Page(title, [*notices, report.signature], tables, explored))
+    page = Page(title, [*notices, report.signature], tables, explored, pictures=_figures(report))
+    return to_html(page)
+
+
+def _figures(report: ErrorReport) -> list[Picture]:
+    """The first measure of the dimension that the task plots, if the breakdown has that."""
+    by = explainer_of(report.system.gold).plotted_by
+    if not report.breakdown or not (
+        keys := [key for key in report.breakdown.rates if key.by == by]
+    ):
+        return []
+    measure, signature = keys[0].measure, report.signature
+    svg = chart(report.breakdown.by([by], [measure]), [report.system.label], "svg", signature)
+    return [Picture.of(svg, f"{measure} by {by}; the table under Errors has its figures")]
 
 
 def _addresses(report: ErrorReport, labels: Sequence[str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Link, Table, cou
 from ..scoring.comparison import Comparison
 from ..scoring.resampling import SIGNIFICANCE
 from ..systems.rows import Row
-from ..systems.system import System, caveats
+from ..systems.system import System, caveats_of_data
 from .board import Board, figure_of
 from .columns import Column
 from .effects import Effects, Line
@@ -134,7 +134,7 @@ class PaperTable:
         parts = [f"{len(gold.grids)} of {title_of(gold)}" for gold in board.golds if gold.is_part]
         if parts:
             yield f"Only some documents count: {in_words(parts)}."
-        yield from caveats(board.systems)
+        yield from caveats_of_data(board.systems)
         for column in board.columns:
             # Under a data set's name, an unofficial protocol would pass for the official one.
             if len(board.golds) > 1 and column.family.superseded_by:

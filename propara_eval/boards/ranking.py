@@ -14,7 +14,7 @@ from ..scoring.resampling import SIGNIFICANCE
 from ..scoring.scores import mean_score, signature_of
 from ..systems.entries import footnote
 from ..systems.key import Key
-from ..systems.system import Seed, System, caveats
+from ..systems.system import Seed, System, caveats_of_data
 from .board import Board, Resampling
 from .columns import Column, chosen_metrics
 from .comparison import UNANSWERED_HEADING, beaten_letters, letter
@@ -153,7 +153,7 @@ class Ranking:
 
     def _notes(self) -> Iterator[str]:
         entries = self.entries
-        yield from caveats(entries)
+        yield from caveats_of_data(entries)
         footnotes = ((entry.row_name, footnote(entry)) for entry in entries)
         yield from dict.fromkeys(f"{name}: {note}." for name, note in footnotes if note)
         for name, meaning in self.family.meanings.items():

@@ -11,7 +11,7 @@ from ..core.metrics import without_family
 from ..data.catalog import title_of
 from ..render.table import NO_GROUP, Cell, Figure, Link, Table
 from ..systems.labels import with_training_shown
-from ..systems.system import System, caveats
+from ..systems.system import System, caveats_of_data
 from .board import Board, figure_of
 from .columns import Column, columns_across
 from .ranking import REFERENCE, TIED_NOTE, Ranking, kind_of, leak_notes, marked_label
@@ -163,7 +163,7 @@ class Benchmark:
     def _notes(self, ranking_columns: Sequence[Column]) -> Iterator[str]:
         for column in ranking_columns:
             yield from self._rankings_by_metric[column.metric].tie_note(column.full_heading)
-        yield from (*caveats(self.entries), *leak_notes(self.entries))
+        yield from (*caveats_of_data(self.entries), *leak_notes(self.entries))
         for entry in self.entries:
             yield from entry.warnings
             if entry.published and entry.published.note:

@@ -13,7 +13,7 @@ from ..systems.folders import Run, record_of
 from ..systems.loader import Loader
 from ..systems.requests import Request
 from ..systems.rows import Row, rows_of
-from ..systems.system import caveats
+from ..systems.system import caveats_of_data
 from .board import Board, Resampling
 from .columns import columns_across
 
@@ -145,7 +145,7 @@ def results_table(
         "",
         headings,
         cells,
-        [*caveats(systems), *board.warnings, *notes],
+        [*caveats_of_data(systems), *board.warnings, *notes],
         board.digits,
         groups=[NO_GROUP, *groups, NO_GROUP] if len(golds) > 1 else (),
         signatures=board.signatures(is_resampled=False),

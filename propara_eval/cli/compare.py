@@ -55,7 +55,7 @@ def compare(
     from ..boards.board import Resampling
     from ..render.text import print_tables, to_text
     from ..systems.loader import Loader
-    from ..systems.system import caveats
+    from ..systems.system import caveats_of_data
 
     chosen = "json" if as_json else format
     written_as = options.format_of(out, chosen, ("text", "json", *by_kind.FORMATS))
@@ -82,7 +82,7 @@ def compare(
         options.emit(to_json(record | {"notes": report.notes_on(board)} | more), out)
     elif breakdown and written_as != "text":
         labels = [row.name for row in board.rows]
-        notes = [*caveats(systems), *board.warnings]
+        notes = [*caveats_of_data(systems), *board.warnings]
         options.emit(by_kind.as_file(breakdown, written_as, labels, notes, signatures), out)
     elif written_as != "text":
         from ..render.plot import draw_intervals

@@ -41,7 +41,6 @@ def explain(
     from ..boards.explanation import error_report, explain_system
     from ..render.text import print_tables, to_text
     from ..systems.loader import Loader
-    from ..systems.system import caveats
 
     chosen = "json" if as_json else format
     written_as = options.format_of(out, chosen, ("text", "json", "html", *FORMATS))
@@ -59,7 +58,7 @@ def explain(
     if written_as == "json":
         options.emit(to_json(report.to_dict()), out)
     elif report.breakdown and written_as in FORMATS:
-        notes = [*caveats([system]), *system.warnings]
+        notes = [*system.caveats, *system.warnings]
         file = as_file(report.breakdown, written_as, [system.label], notes, [report.signature])
         options.emit(file, out)
     elif written_as == "html":

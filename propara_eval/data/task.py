@@ -122,6 +122,8 @@ class Explainer(NamedTuple):
     grids: Callable[[Any, Gold, bool], tuple[Sequence[Grid], Sequence[str]]] | None = None
     # From all the predicted grids and their explanations, drops what the system never attempts.
     only_attempted: Callable[[Any, list[Explanation]], list[Explanation]] | None = None
+    # The dimension of the breakdown that a report shows as a figure.
+    plotted_by: str = "steps"
 
 
 @dataclass(frozen=True, kw_only=True)

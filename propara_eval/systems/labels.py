@@ -70,7 +70,8 @@ def _most_telling_first(traits: Iterable[Mapping[str, Trait]]) -> list[str]:
             rank = trait.words is None, place
             ranks[name] = min(rank, ranks.get(name, rank))
     last = [VARIANT, _TRAINING, _SEED]
-    return [*sorted((name for name in ranks if name not in last), key=ranks.__getitem__), *last]
+    # Ties go by name, so that no label depends on the order of the systems.
+    return [*sorted(ranks.keys() - last, key=lambda name: (ranks[name], name)), *last]
 
 
 def _tells_apart(name: str, traits: Mapping[System, Trait | None]) -> bool:

@@ -193,6 +193,12 @@ class System:
         return [f"{self.label}: {why}." for why in self._reasons_for_doubt]
 
     @property
+    def caveats(self) -> list[str]:
+        """What a reader must know of its paper's figures, and of its gold."""
+        note = self.published.note if self.published else ""
+        return list(filter(None, [note and f"{self.label}: {note}.", self.gold.caveat]))
+
+    @property
     def warnings(self) -> list[str]:
         return self.warnings_for(self.label)
 
@@ -271,7 +277,7 @@ def golds_of(systems: Iterable[System]) -> list[Gold]:
     return [group[0].gold for group in by_gold(systems)]
 
 
-def caveats(systems: Iterable[System]) -> list[str]:
+def caveats_of_data(systems: Iterable[System]) -> list[str]:
     """Those of the data sets that the systems were tested or trained on."""
     found = {}
     for system in systems:

@@ -92,6 +92,7 @@ BOXES = Family(
     title="contents of boxes",
     columns=tuple(_SHARES),
     labels=dict(zip(_SHARES, ("Changed", "Unchanged", "All", "States"), strict=True)),
+    key_figures={"changed_accuracy": "accuracy on changed boxes"},
     panels=[
         Panel("Right answers for", _SHARES, {"": "accuracy"}),
         Panel(
@@ -182,4 +183,4 @@ def _shown(contents: Contents) -> str:
 
 
 _LEGEND = "A cell lists the objects in the box after that step."
-EXPLAINER = Explainer(_KINDS, _explain, _LEGEND)
+EXPLAINER = Explainer(_KINDS, _explain, _LEGEND, plotted_by="operations")
