@@ -260,3 +260,30 @@ def test_what_could_be_mistaken_is_refused_or_explained(run, cli):
     assert "Several systems are called rules" in cli("compare", "runs", "--against", "rules").err
     names = [row["System"] for row in cells_of(cli("table", "Ours=runs").out)]
     assert names == ["Ours, logreg", "Ours, rules"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("table R,L", "2 runs that differ in predictor"),
+        ("table X=R X=L", "| X, logreg "),
+        ("table runs other --against logreg", "Several systems are called logreg"),
+        ("table L other --rows X=logreg --against X", "one of 'X, c=0.3', 'X, c=3.0'"),
+        ("table runs --rows logreg --against other", "Differs from logreg, c=3.0"),
+        ("table runs --rows rules=logreg --against R", "Two rows would be called rules"),
+        ("table runs --rows A=logreg B=logreg", "gives logreg two names"),
+        ("table L logreg=lr0.1", "| runs/logreg"),
+        ("table lr0.1 --gold mine", "| lr0.1 "),
+        ("compare X=R X=edited-run --against X", "one of 'runs/rules_mine_test', 'edited-run'"),
+        ("compare X=lr0.1 X=lr0.2 --gold mine", "Two rows would be called X"),
+    ],
+)
+def test_no_label_stands_for_two_systems(arguments, expected, run, cli):
+    run("rules", "logreg", "--gold", "mine")
+    cli("run", "--predictor", "logreg", "--gold", "mine", "--set", "c=3", "--out", "other")
+    cli("run", "--predictor", "rules", "--gold", "edited", "--out", "edited-run")
+    shutil.copy(SAMPLE, "lr0.1")
+    shutil.copy(CORPUS / "test.jsonl", "lr0.2")
+    arguments = arguments.replace("R", "runs/rules_mine_test")
+    result = cli(*arguments.replace("L", "runs/logreg_mine_mine_test").split())
+    assert expected in result.out + result.err

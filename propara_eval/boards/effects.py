@@ -107,7 +107,8 @@ class Effects:
         """For a row, the first one of the same system that learnt from other data."""
         bases: dict[Row, Row] = {}
         for base, row in combinations(self.board.rows, 2):
-            is_retrained = base.name == row.name and base.train and row.train
+            is_one_system = base.systems[0].row_name == row.systems[0].row_name
+            is_retrained = is_one_system and base.train and row.train
             if is_retrained and any(map(_are_tested, base.cells, row.cells)):
                 bases.setdefault(row, base)
         return bases

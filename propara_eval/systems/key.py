@@ -75,15 +75,20 @@ def key_of(record: "RunRecord") -> Key:
     traits = dict(_traits_of(record))
     if not record.listed_as:
         return Key(Label(_shortened(record.name, LONGEST_LABEL)), Label(record.name), traits)
-    name, model = record.listed_as, str(record.provenance.get("model") or "")
-    if original := REPLICAS.get(record.predictor or ""):
-        name = f"replica of {original}"
+    name, model = _name_of_predictor(record), str(record.provenance.get("model") or "")
     room = max(LONGEST_LABEL - len(f"{name} ()"), _SHORTEST_MODEL)
     label = Label(name, _shortened(_without_owners(model), room))
     return Key(label, Label(record.listed_as, model), traits, record.listed_as)
 
 
+def _name_of_predictor(record: "RunRecord") -> str:
+    original = REPLICAS.get(record.predictor or "")
+    return f"replica of {original}" if original else str(record.listed_as)
+
+
 def _traits_of(record: "RunRecord") -> Iterator[tuple[str, Trait]]:
+    if record.listed_as:
+        yield "predictor", Trait("predictor", record.listed_as, _name_of_predictor(record))
     for name, value in record.decisive().items():
         yield from _traits_in(name, name, value)
     if not record.listed_as:

@@ -108,7 +108,9 @@ def _words_for(traits: Mapping[System, Trait | None]) -> dict[System, str]:
 
 def _cannot_share_a_row(namesakes: Sequence[System]) -> bool:
     """Nothing is left to tell them apart by but their paths."""
-    cells = {(system.gold.key, system.train) for system in namesakes}
+    # Only records can show that two systems on one gold differ just in their training data.
+    are_runs = all(system.records for system in namesakes)
+    cells = {(system.gold.key, system.train if are_runs else "") for system in namesakes}
     # Nothing shows that two files of one name are one system.
     has_a_file = any(not (system.records or system.key.is_named) for system in namesakes)
     paths = {system.name for system in namesakes}

@@ -8,6 +8,7 @@ runs' limits and `shared_with`.
 """
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -111,7 +112,8 @@ class Loader:
             # A system's runs may differ in settings that change nothing, so they share one key.
             key = self._keys.setdefault(record.system_id, key_of(record))
         else:
-            stem = Path(request.name.removesuffix(".gz")).stem
+            # A suffix starts with a letter, so the file lr0.1 has none.
+            stem = re.sub(r"\.[A-Za-z]\w*$", "", Path(request.name.removesuffix(".gz")).name)
             key = Key.called(stem or request.name, is_named=False)
         if request.label:
             return replace(key, label=request.label, full_label=request.label, is_named=True)

@@ -89,8 +89,10 @@ def requests_of(systems: Iterable[Given] | Mapping[str, Given], scope: Scope) ->
             continue
         sources = [Source(seed, _record_of(seed)) for seed in seeds]
         typed = os.fspath(given) if isinstance(given, str | os.PathLike) else None
-        can_name_itself = len(sources) == 1 or all(source.record for source in sources)
-        if typed and can_name_itself and not name:
+        # Seeds that are runs of one system take its label. Any other list is shown as typed.
+        ids = {source.record and source.record.system_id for source in sources}
+        has_default_label = len(sources) == 1 or (len(ids) == 1 and None not in ids)
+        if typed and has_default_label and not name:
             requests.append(Request(typed, sources))
         else:
             name = str(name or typed or f"system {number}")

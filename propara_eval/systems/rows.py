@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 from ..core.errors import InputError, listing, quote, unknown_name
 from ..core.gold import Gold
@@ -108,22 +109,47 @@ def load_rows(
 ) -> tuple[list[Row], Row | None]:
     """The rows that the user chose, and the baseline. That is added if it is not among them."""
     every = arrange(loader.load(given))
-    rows = _chosen_rows(every, choices)
-    if against is None:
-        return rows, None
-    if baseline := _row_called(against, rows):
-        return rows, baseline
-    if baseline := _row_called(against, every):
-        return [*rows, baseline], baseline
-    is_a_source = os.path.lexists(against) or "=" in against or "," in against
-    can_be_added = is_a_source or any(published_by_name(against, gold) for gold in loader.parts)
-    if isinstance(given, Mapping) or against in given or not can_be_added:
-        raise unknown_name("system", against, dict.fromkeys(row.label for row in every))
-    return load_rows(loader, [*given, against], against, arrange, choices)
+    if against and _must_be_loaded(against, every, loader.parts) and isinstance(given, Sequence):
+        every = arrange(loader.load([*given, against]))
+    rows, baseline = _chosen_rows(every, choices), None
+    if against is not None:
+        baseline = _row_called(against, rows) or _row_called(against, every)
+        if not baseline:
+            raise unknown_name("system", against, dict.fromkeys(row.label for row in rows + every))
+        rows += [] if baseline in rows else [baseline]
+    _refuse_repeated_labels(rows)
+    return rows, baseline
+
+
+def _must_be_loaded(against: str, rows: Sequence[Row], golds: Sequence[Gold]) -> bool:
+    """Whether it stands for predictions that none of these rows has."""
+    _, _, files = against.rpartition("=")
+    is_a_path = os.path.lexists(against) or os.path.lexists(files.partition(",")[0])
+    is_published = any(published_by_name(files, gold) for gold in golds)
+    return (is_a_path or is_published) and not _row_called(against, rows)
+
+
+def _refuse_repeated_labels(rows: Sequence[Row]) -> None:
+    """Two rows may share a label only if they are on other data, or have the same predictions."""
+    for first, second in combinations(rows, 2):
+        golds = [{system.gold.key for system in row.systems} for row in (first, second)]
+        is_on_the_same_data = golds[0] & golds[1] and first.train == second.train
+        is_another_system = first.systems[0].row_name != second.systems[0].row_name
+        is_a_copy = _predictions_of(first) == _predictions_of(second)
+        if (
+            first.name == second.name
+            and (is_on_the_same_data or is_another_system)
+            and not is_a_copy
+        ):
+            raise _repeated(first.name)
+
+
+def _predictions_of(row: Row) -> list[object]:
+    return [seed.predictions for system in row.systems for seed in system.seeds]
 
 
 def _row_called(against: str, rows: Sequence[Row]) -> Row | None:
-    """By its label, by any other name, by its predictions, or at last in any letter case."""
+    """By its label, by any other name, by its predictions, or at last as `--rows` would take it."""
     golds = (system.gold for row in rows for system in row.systems)
     published = list(filter(None, (published_by_name(against, gold) for gold in golds)))
     matches = [row for row in rows if against == row.label]
@@ -132,15 +158,19 @@ def _row_called(against: str, rows: Sequence[Row]) -> Row | None:
         matches = matches or [row for row in rows if row.published in published]
     else:
         matches = matches or _rows_with_the_files_of(against, rows)
-        folded = against.casefold()
-        matches = matches or [row for row in rows if folded in map(str.casefold, row.names)]
+        matches = matches or list(_matching(against, rows))
     if len(matches) > 1:
         # Rows on several golds may share a label, and then only their paths differ.
         labels = [row.label for row in matches]
-        names = labels if len(set(labels)) > 1 else [row.systems[0].name for row in matches]
+        names = labels if len(set(labels)) > 1 else [_first_path_of(row) for row in matches]
         choices = listing(map(quote, names))
         raise InputError(f"Several systems are called {against}. Give --against one of {choices}.")
     return matches[0] if matches else None
+
+
+def _first_path_of(row: Row) -> str:
+    system = row.systems[0]
+    return next((str(seed.folder or seed.predictions) for seed in system.seeds), system.name)
 
 
 def _rows_with_the_files_of(against: str, rows: Sequence[Row]) -> list[Row]:
@@ -167,14 +197,11 @@ def _chosen_rows(rows: Sequence[Row], choices: Sequence[str]) -> list[Row]:
         if not old_name or _matching(choice, rows):  # A row's own name may hold = too.
             new_name, old_name = "", choice
         if not (matches := _matching(old_name, rows)):
-            raise unknown_name("row", old_name, [row.label for row in rows])
+            raise unknown_name("row", choice, [row.label for row in rows])
         for row, rest in matches.items():
             label = rest._replace(name=new_name) if new_name else row.own_label
-            chosen.setdefault(row, replace(row, own_label=label))
-    old_names: dict[str, str] = {}
-    for row, renamed in chosen.items():
-        if old_names.setdefault(renamed.name, row.name) != row.name:
-            raise _repeated(renamed.name)
+            if chosen.setdefault(row, replace(row, own_label=label)).own_label != label:
+                raise InputError(f"--rows gives {row.label} two names. Choose each row once.")
     return list(chosen.values())
 
 
@@ -184,8 +211,8 @@ def _matching(choice: str, rows: Sequence[Row]) -> dict[Row, Label]:
         return dict.fromkeys(exact, Label(""))
     folded, matches = choice.casefold(), {}
     for row in rows:
-        label, predictor = row.own_label, row.systems[0].key.predictor or ""
-        if folded in (label.name.casefold(), predictor.casefold()):
+        label, key = row.own_label, row.systems[0].key
+        if folded in map(str.casefold, (label.name, key.label.name, key.predictor or "")):
             matches[row] = label._replace(name="")
         elif folded == label.stem.casefold():
             matches[row] = Label("", distinctions=label.distinctions)

@@ -107,7 +107,9 @@ class System:
     @property
     def names(self) -> list[str]:
         """All that a user may call it."""
-        return [self.name, self.row_name, self.label, *(record.name for record in self.records)]
+        # A run with default settings is named after its predictor, which stands for all its runs.
+        run_names = (record.name for record in self.records if record.name != record.listed_as)
+        return [self.name, self.row_name, self.label, *run_names]
 
     @cached_property
     def scores(self) -> list[Scores]:
@@ -254,15 +256,15 @@ class System:
     @property
     def _what_varies(self) -> str | None:
         """The most telling difference between its runs, apart from their seeds."""
+        if len({record.system_id for record in self.records}) > 1:
+            traits_by_run = [key_of(record).traits for record in self.records]
+            for traits in traits_by_run:
+                for name, trait in traits.items():
+                    values = {each[name].value if name in each else None for each in traits_by_run}
+                    if len(values) > 1:
+                        return trait.noun
         if len({record.train for record in self.records}) > 1:
             return "training data"
-        if len({record.system_id for record in self.records}) < 2:
-            return None
-        traits = [key_of(record).traits for record in self.records]
-        for own in traits:
-            for name, trait in own.items():
-                if any(name not in other or other[name].value != trait.value for other in traits):
-                    return trait.noun
         return None
 
 
