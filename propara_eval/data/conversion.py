@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..core.files import PathLike, suffix_of
 from ..core.gold import Gold
 from .predictions import read_predictions, refusing_other_documents, with_notices
-from .table import write_csv
+from .table import unguarded, write_csv
 from .task import Format, Task, find_task
 
 
@@ -34,6 +34,8 @@ def format_for(task: Task, name: str | None, out: Path | None) -> Format:
 
     def with_commas(grids: Sequence[Any]) -> str:
         rows = (line.split("\t") for line in format.write(grids).split("\n")[:-1])
+        if format.holds_text:  # Such a table is for spreadsheets, so it is guarded already.
+            rows = (list(map(unguarded, row)) for row in rows)
         return write_csv([cell.strip() for cell in row] for row in rows)
 
     return format._replace(write=with_commas, suffix="csv")

@@ -18,10 +18,35 @@ DELIMITERS = ("\t", ",", ";")
 _SAMPLE_ROWS = 60
 _WHOLE_NUMBER = re.compile(r"\+?([0-9]{1,12})(?:[.,]0*)?")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+# A spreadsheet would run such a cell as a formula, unless an apostrophe stands before it. A cell
+# that has apostrophes there already gets one more, so that every cell reads back as it was.
+_FORMULA = re.compile(r"'*(?:[=+@]|-.)")
 
 
-def read_rows(source: Source, delimiter: str) -> Rows:
-    """Yield (line, cells). The cells are not yet trimmed."""
+def read_rows(source: Source, delimiter: str, *, is_guarded: bool = False) -> Rows:
+    """Yield (line, cells). The cells are not yet trimmed.
+
+    A workbook or CSV may hold `guarded` cells. A TSV may only if its format `is_guarded`.
+    """
+    with closing(_raw_rows(source, delimiter)) as rows:
+        if is_guarded or source.kind == "xlsx" or delimiter != "\t":
+            for line, cells in rows:
+                yield line, list(map(unguarded, cells)) if "'" in "".join(cells) else cells
+        else:
+            yield from rows
+
+
+def guarded(row: Sequence[object]) -> list[str]:
+    """The cells, such that a spreadsheet takes none for a formula."""
+    cells = ("" if cell is None else str(cell) for cell in row)
+    return [f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells]
+
+
+def unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _raw_rows(source: Source, delimiter: str) -> Rows:
     if source.kind == "xlsx":
         return _workbook_rows(source)
     if source.has_quotes and delimiter != "\t":
@@ -55,7 +80,7 @@ def write_tsv(rows: Iterable[Sequence[object]]) -> str:
 
 def write_csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(map(guarded, rows))
     return text.getvalue()
 
 

@@ -111,7 +111,7 @@ def _read_any_format(source: Source, strictness: Strictness) -> LocationSheet:
         return read_meet_file(source)
     sheet = LocationSheet("location", layout.format.name, findings)
     if layout.format is GRID_ROWS:
-        with closing(read_rows(source, layout.delimiter)) as rows:
+        with closing(read_rows(source, layout.delimiter, is_guarded=True)) as rows:
             read_grid_table(rows, layout, sheet)
         return sheet
     _refuse_swapped_columns(layout, findings)

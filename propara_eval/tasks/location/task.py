@@ -6,7 +6,7 @@ from typing import Any
 
 from propara_eval.core.gold import Gold
 from propara_eval.data.records import write_records
-from propara_eval.data.table import write_csv, write_tsv
+from propara_eval.data.table import guarded, write_csv, write_tsv
 from propara_eval.data.task import Format, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 from propara_eval.tasks.grids.sheet import own_grids
@@ -48,6 +48,11 @@ def _write_tags(grids: Sequence[LocationGrid]) -> str:
     return write_records(dict(zip(TAG_KEYS, row, strict=True)) for row in rows)
 
 
+def _write_grid_tsv(grids: Sequence[LocationGrid]) -> str:
+    """It is for spreadsheets. The other TSVs are for scripts, which take cells as they are."""
+    return write_tsv(map(guarded, _grid_rows(grids)))
+
+
 def _step_rows(grids: Sequence[LocationGrid]) -> Iterator[tuple[str, int, str, Change]]:
     for grid in grids:
         for name, track in zip(grid.document.entities, grid.tracks, strict=True):
@@ -77,7 +82,7 @@ FORMATS = (
     Format(FormatName.ACTION, _write_actions),
     _lossy(FormatName.SENTENCE, _write_sentence_rows),
     _lossy(FormatName.GRIDS, _write_records, suffix="jsonl", holds_text=True, labels_key="states"),
-    _lossy(FormatName.GRID_TSV, lambda grids: write_tsv(_grid_rows(grids)), holds_text=True),
+    _lossy(FormatName.GRID_TSV, _write_grid_tsv, holds_text=True),
     _lossy(FormatName.GRID_CSV, lambda g: write_csv(_grid_rows(g)), suffix="csv", holds_text=True),
     _lossy(FormatName.TAGS, _write_tags, suffix="jsonl"),
 )

@@ -16,7 +16,15 @@ from propara_eval.core.errors import Findings, InputError, listing, quote
 from propara_eval.core.gold import SPLITS, Gold, join_caveats
 from propara_eval.data.catalog import load_gold
 from propara_eval.data.source import Source, open_source
-from propara_eval.data.table import DELIMITERS, Cells, is_blank, pick, read_rows, whole_number
+from propara_eval.data.table import (
+    DELIMITERS,
+    Cells,
+    guarded,
+    is_blank,
+    pick,
+    read_rows,
+    whole_number,
+)
 
 from ..datasets import PROPARA
 from ..grids import LocationGrid
@@ -54,7 +62,7 @@ def read_overlay(path: Path) -> Overlay:
         if (start := _find_start(source)) is None:
             raise findings.refuse(None, f"it has no {_VERSION_KEY} row", _START)
         delimiter, first_line = start
-        with closing(read_rows(source, delimiter)) as numbered:
+        with closing(read_rows(source, delimiter, is_guarded=True)) as numbered:
             rows = (
                 (line, [cell.strip() for cell in cells] + [""] * (len(COLUMNS) - len(cells)))
                 for line, cells in numbered
@@ -68,8 +76,8 @@ def read_overlay(path: Path) -> Overlay:
 
 
 def write_overlay(overlay: Overlay) -> str:
-    text = io.StringIO()
-    write = csv.writer(text, delimiter="\t", lineterminator="\n").writerow
+    rows: list[Sequence[object]] = []
+    write = rows.append
     head = {_VERSION_KEY: FORMAT_VERSION, "base": overlay.base, "caveat": overlay.caveat}
     for key, value in {**head, **overlay.hashes}.items():
         if value:
@@ -80,6 +88,8 @@ def write_overlay(overlay: Overlay) -> str:
         write([paragraph, first.kind, first.step, first.subject, first.value, type, reason])
         for edit in others:
             write([paragraph, edit.kind, edit.step, edit.subject, edit.value])
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(guarded, rows))
     return text.getvalue()
 
 
