@@ -75,6 +75,8 @@ def read_inspect_log(path: PathLike) -> InspectLog:
     if request := _first_request(name, (log.samples or [])[0].id):
         dropped = [key for key in _DROPPABLE if key in sampling and not _holds(request, key)]
         sampling = {key: value for key, value in sampling.items() if key not in dropped}
+        # Each request is given a seed of its own, so the plan has none.
+        dropped = sorted(dropped if _holds(request, "seed") else [*dropped, "seed"])
     details = details | {"settings": details["settings"] | sampling}
     kept = {str(s.id): s.scores[SCORER].metadata or {} for s in log.samples or () if s.scores}
     unanswered = None
@@ -96,8 +98,8 @@ def _first_request(name: str, sample_id: int | str) -> dict[str, Any] | None:
 
 
 def _holds(request: dict[str, Any], setting: str) -> bool:
-    """Providers nest their settings in different ways, and some write top_p as topP."""
-    spellings = (setting, setting.replace("_", ""))
+    """Providers nest their settings in different ways, and some write topP or random_seed."""
+    spellings = (setting, setting.replace("_", ""), f"random_{setting}")
     return any(
         _holds(value, setting)
         if isinstance(value, dict)

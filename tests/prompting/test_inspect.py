@@ -108,6 +108,9 @@ def test_the_record_holds_what_was_sent(server, inspect_eval):
     event.call.request["inferenceConfig"] = {"topP": 0.9, "temperature": None}
     write_eval_log(edited, "nested.eval")
     assert read_inspect_log("nested.eval").dropped == ["temperature"]
+    del event.call.request["seed"]
+    write_eval_log(edited, "unseeded.eval")
+    assert record_of(Path("unseeded.eval")).usage["rejected_parameters"] == "seed, temperature"
     event.call = None
     write_eval_log(edited, "silent.eval")
     record = record_of(Path("silent.eval"))
