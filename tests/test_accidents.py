@@ -196,10 +196,11 @@ NOTICED = {
 
 
 @pytest.mark.parametrize("name", NOTICED)
-def test_a_notice_names_the_cause_and_repair_mends_it(name, cli, workdir):
+def test_a_message_names_the_cause_and_repair_mends_it(name, cli, workdir):
     make, words = NOTICED[name]
     path = write("file", make()) if make else FAULTS / name
-    said = "\n".join(score(path, GOLD).notices)
+    code, _, said = cli("score", path, "--gold", GOLD)
+    assert code == (2 if "write -" in words else 0)  # Another mark for absent is refused.
     assert [word for word in words if word not in said] == []
     with_gold = ["--gold", GOLD] if "--gold" in said else []
     assert cli("convert", path, "--repair", *with_gold, "--out", "mended.tsv").code == 0
@@ -222,8 +223,10 @@ def test_any_other_word_for_absent_gets_a_notice(tmp_path):
 
 
 def test_an_empty_value_is_the_mark_that_the_file_lacks(tmp_path):
-    (notice,) = score(write(tmp_path / "file", CLEAN.replace({"?": "NaN"}).to_csv()), GOLD).notices
-    assert "'NaN' is read as a place. If it means unknown, write ?" in notice
+    with pytest.raises(
+        InputError, match=r"'NaN' is read as a place. If it means unknown, write \?"
+    ):
+        score(write(tmp_path / "file", CLEAN.replace({"?": "NaN"}).to_csv()), GOLD)
 
 
 def test_spelling_that_agrees_with_the_text_gets_no_notice(tmp_path):
@@ -269,9 +272,8 @@ def test_predictions_equal_to_the_gold_get_a_notice_on_every_route(
 
 
 def test_tracks_in_memory_get_notices(capsys):
-    states = {
-        r["para_id"]: [[s if s != "-" else "NA" for s in t] for t in r["states"]] for r in RECORDS
-    }
+    states = {r["para_id"]: list(map(list, r["states"])) for r in RECORDS}
+    states[RECORDS[0]["para_id"]][0][0] = "NA"
     changes = {
         grid.document.id: [[("NONE", "", "")] * len(track) for track in grid.tracks]
         for grid in load_gold(GOLD).grids

@@ -169,7 +169,6 @@ def test_grids_may_be_an_indented_array(tmp_path):
         (FOR_LOCATIONS["empty for unknown"], "read as unknown"),
         (lambda rows: [[*rows[0], "more"], *rows[1:]], "those cells are ignored"),
         (lambda rows: [row + row[3:] for row in rows], "the columns after number 6 are ignored"),
-        (lambda rows: tsv(rows).replace("?", "UNK"), "If it means unknown, write ?"),
         (FOR_BOTH_TASKS["windows-1252"], "is read as Windows-1252"),
     ],
 )

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from propara_eval import Document, Gold, InputError, LocationGrid, Scores, score
-from propara_eval.core.errors import quote
+from propara_eval.core.errors import Findings, quote
+from propara_eval.data.predictions import predicted_grid
 from propara_eval.tasks.location.grids import Track
 
 from .base import Schedule
@@ -55,7 +56,13 @@ class Network(nn.Module, ABC, Generic[Encoded]):
         return headline_score(self.scores(encoded, dev))
 
     def scores(self, encoded: Mapping[str, Encoded], gold: Gold) -> Scores:
-        return score({id: self.decode(document) for id, document in encoded.items()}, gold)
+        """Of the tracks as a run would store them."""
+        findings = Findings("the network's output")
+        tracks = {
+            id: predicted_grid(self.decode(document), gold.select([id], ""), findings).tracks
+            for id, document in encoded.items()
+        }
+        return score(tracks, gold)
 
     def prepare(self, *, freeze_embeddings: bool, dropout: bool) -> None:
         """Apply these settings to the pre-trained model, and move the network to its device."""

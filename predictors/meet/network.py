@@ -12,7 +12,14 @@ from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 from propara_eval import Document, Gold, InputError, LocationGrid, score
-from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track, clean_location, states_of
+from propara_eval.tasks.location.grids import (
+    ABSENT,
+    UNKNOWN,
+    Track,
+    clean_location,
+    mark_meant_by,
+    states_of,
+)
 from propara_eval.tasks.location.tags import Tag, tags_of, track_of
 from propara_eval.tasks.words import aliases
 
@@ -70,7 +77,8 @@ def lessons(grid: LocationGrid, *, all_places: bool) -> Iterator[tuple[str, str]
 def place_in(answer: str) -> str:
     """The location in an answer. "none" counts as unknown, since the tags decide existence."""
     location = clean_location(answer)
-    return UNKNOWN if location in ("", ABSENT, *_NO_LOCATION.values()) else location
+    names_none = location in ("", ABSENT, *_NO_LOCATION.values()) or mark_meant_by(location)
+    return UNKNOWN if names_none else location
 
 
 def _name(entity: str) -> str:

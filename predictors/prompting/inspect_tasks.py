@@ -24,10 +24,10 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from inspect_ai.util import JSONSchema, collect
 
 from propara_eval import Gold, InputError, load_gold, score
-from propara_eval.core.errors import unknown_name
+from propara_eval.core.errors import Findings, unknown_name
 from propara_eval.core.unanswered import as_rows
 from propara_eval.data import inspect_log
-from propara_eval.data.predictions import load_predictions
+from propara_eval.data.predictions import predicted_grid
 from propara_eval.data.task import find_task
 from propara_eval.runs.settings import resolve_settings, settings_of
 from propara_eval.scoring.scores import JSON_DIGITS
@@ -218,14 +218,14 @@ def tracks(choices: dict[str, Any]) -> Scorer:
         places: set[Place] = set()
         predicted = scaffold.tracks(document, replies, counts, places)
         counts.update(cells=document.cells, unanswered_cells=len(places))
-        grids = load_predictions({document.id: predicted}, alone).grids
-        text = find_task(gold.task).prediction_format.write(grids)
-        f1 = next(iter(_figures({document.id: predicted}, alone).values()))
+        grid = predicted_grid(predicted, alone, Findings("the model's answers"))
+        text = find_task(gold.task).prediction_format.write([grid])
+        f1 = next(iter(_figures({document.id: grid.tracks}, alone).values()))
         return Score(
             value=f1,
             metadata={
                 "predictions": text,
-                "tracks": predicted,
+                "tracks": grid.tracks,
                 "counts": counts,
                 "unanswered": as_rows(places, document) if places else [],
             },

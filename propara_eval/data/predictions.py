@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
+from ..core.documents import Grid
 from ..core.download import Pinned, fetch
-from ..core.errors import Findings, InputError, has_flag, listing
+from ..core.errors import MAX_PROBLEMS, Findings, InputError, has_flag, listing, quote
 from ..core.files import PathLike, read_versioned
 from ..core.gold import Gold, InMemory, Predictions
 from .catalog import find_owner
 from .gold_files import read_sheet
-from .sheet import NoMatchingDocuments, Sheet
+from .sheet import Gameable, NoMatchingDocuments, Sheet
 from .task import all_tasks, find_task
 
 RUN_FORMAT_VERSION = 2
 EQUALS_GOLD = "every label equals the gold. Check that these are a system's predictions"
+_MADE_PLAIN = "that would gain from the metric's syntax are stored plainly: see docs/scoring.md"
 
 
 def load_predictions(
@@ -32,14 +35,37 @@ def load_predictions(
     return with_notices(matched, sheet, gold)
 
 
-def with_notices(predictions: Predictions, sheet: Sheet, gold: Gold) -> Predictions:
-    """Add a notice for all that casts doubt on the score.
+def predicted_grid(tracks: Any, gold: Gold, findings: Findings) -> Grid:
+    """A predictor's output for the gold's one document.
+
+    A model may hit on a metric's syntax by accident. Its run must neither fail nor gain for that.
+    """
+    reader, (document,) = find_task(gold.task).reader, gold.documents
+    matched = reader.match(reader.read_values({document.id: tracks}, gold, findings), gold, False)
+    grids = matched.without_tricks(gold) if isinstance(matched, Gameable) else matched.grids
+    if grids != matched.grids:
+        findings.notice(f"answers in {quote(document.id)} {_MADE_PLAIN}")
+    return grids[0]
+
+
+def with_notices(
+    predictions: Predictions, sheet: Sheet, gold: Gold, *, as_official: bool = False
+) -> Predictions:
+    """Add a notice for all that casts doubt on the score, and refuse what would falsify it.
 
     Predictions that equal the gold are refused if their file has a second set of labels.
     """
     if predictions.filled:
         sheet.findings.notice(f"{predictions.filled:,} missing cells are taken as unchanged")
     find_task(gold.task).review(sheet, gold)
+    if isinstance(predictions, Gameable):
+        predictions.note_tricks(sheet, gold)
+    if sheet.refusals and as_official:
+        line, what, _ = sheet.refusals[0]
+        sheet.findings.notice(f"{what}. `propara-eval score` refuses this file", line)
+    elif gold.has_labels:
+        sheet.findings.problems += sheet.refusals[:MAX_PROBLEMS]
+        sheet.findings.raise_problems()
     if gold.has_labels and predictions.equal(gold):
         _refuse_second_labels(sheet)
         sheet.findings.notice(EQUALS_GOLD)

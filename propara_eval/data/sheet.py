@@ -1,12 +1,14 @@
 """What the tasks' readers share: the `Sheet` that they make of a file, or of Python values."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..core.documents import Grid
-from ..core.errors import Findings, listing, quote
+from ..core.errors import Findings, Problem, listing, quote
+from ..core.gold import Gold, Predictions
 
 _GOLD_NAME = re.compile(r"^(?!.*pred).*(?:gold|true|truth|(?<!p)ref(?:erence)?s?(?![a-z]))", re.I)
 _PREDICTION_NAME = re.compile(r"pred|hyp|output|generat", re.I)
@@ -40,10 +42,28 @@ class Sheet:
     second_labels: SecondLabels | None = None
     # False for text alone. Its rows then hold blanks.
     has_labels: bool = True
+    # Why its score would mislead. The official scripts let these pass, and so does `official`.
+    refusals: list[Problem] = field(default_factory=list)
 
     def note_second_labels(self, found: SecondLabels | None) -> None:
         if found and (not self.second_labels or found.is_sure > self.second_labels.is_sure):
             self.second_labels = found
+
+
+class Gameable(Predictions, ABC):
+    """Predictions for a metric that has a syntax of its own, from which an answer could gain."""
+
+    @abstractmethod
+    def note_tricks(self, sheet: Any, gold: Gold) -> None:
+        """Add what no honest system writes to the sheet's `refusals`."""
+
+    @abstractmethod
+    def without_tricks(self, gold: Gold) -> tuple[Grid, ...]:
+        """The nearest grids that are not refused."""
+
+    def beside(self, gold: Gold) -> list[tuple[Any, Any]]:
+        """Each gold grid with its prediction."""
+        return list(zip(gold.grids, self.grids, strict=True))
 
 
 def second_labels(scored: Sequence[str], others: Mapping[str, bool]) -> SecondLabels | None:

@@ -11,7 +11,7 @@ from ..core.documents import Grid
 from ..core.errors import Findings, InputError
 from ..core.files import as_json, read_versioned, to_json, write_atomically
 from ..core.gold import Gold
-from ..data.predictions import load_predictions
+from ..data.predictions import load_predictions, predicted_grid
 from ..data.subsets import Fold
 from ..data.task import find_task
 from .plan import Job
@@ -37,7 +37,6 @@ def predict_into(grids: list[Grid], name: str, predictor: Predictor, gold: Gold)
     Each document is checked as it arrives, so that a fault stops the run early.
     """
     fix = "predict(documents) must yield one list of tracks for each document, in order."
-    task = find_task(gold.task)
     notices: dict[str, None] = {}
     with progress_bar() as bar:
         progress = bar.add_task(f"{name} on {gold.label}", total=len(gold.grids))
@@ -48,10 +47,8 @@ def predict_into(grids: list[Grid], name: str, predictor: Predictor, gold: Gold)
                 raise InputError(
                     f"{name} answered {len(grids)} of {len(gold.grids)} documents. {fix}"
                 )
-            document_gold = replace(gold, grids=(grid,))
             findings = Findings(f"the output of {name}")
-            sheet = task.reader.read_values({grid.document.id: tracks}, document_gold, findings)
-            grids += task.reader.match(sheet, document_gold, False).grids
+            grids.append(predicted_grid(tracks, replace(gold, grids=(grid,)), findings))
             notices |= dict.fromkeys(findings.notices)
             bar.advance(progress)
         if next(answers, _NO_MORE) is not _NO_MORE:

@@ -13,6 +13,7 @@ from propara_eval.tasks.location.grids import (
     LocationGrid,
     Track,
     clean_location,
+    mark_meant_by,
     states_of,
     track_from_states,
 )
@@ -151,7 +152,8 @@ def _track_of_locations(cells: Sequence[str | None], counts: Counter[str]) -> Tr
 def _decoded(
     states: Sequence[Tag | None], locations: Sequence[str | None], counts: Counter[str]
 ) -> Track:
-    track = decode(states, locations)
+    # A word such as "nan" names no place, and `score` would take it for a misspelt mark.
+    track = decode(states, [None if mark_meant_by(each or "") else each for each in locations])
     counts["repaired_states"] += sum(
         state not in (None, tag) for state, tag in zip(states, tags_of(track), strict=True)
     )

@@ -1,6 +1,6 @@
 """The grids that `convert` writes: repairing tracks, and finding rows that a format cannot hold."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise, starmap
 from typing import NamedTuple
@@ -24,7 +24,13 @@ from .grids import (
     change_between,
     states_of,
 )
-from .predictions import aligning, by_folded_name, by_vocabulary, has_a_track_per_alias
+from .predictions import (
+    LocationPredictions,
+    aligning,
+    by_folded_name,
+    by_vocabulary,
+    has_a_track_per_alias,
+)
 from .sheet import FormatName, LocationSheet
 from .spelling import note_respellings, respell
 from .tags import EVENT_TAGS, TAG_NAMES, decode, tags_of, track_from_tags
@@ -60,7 +66,7 @@ def converted_grids(
         note_respellings(sheet, gold)
     grids = aligned_grids(sheet, gold, repair, allow_missing) if gold else own_grids(sheet)
     if repair:
-        grids, repairs = repair_grids(grids, to.name)
+        grids, repairs = repair_grids(grids, to.name, gold)
         findings.notices += [f"{findings.source}: {change}." for change in repairs]
         dropped = counted(sum(change.drops_an_event for change in repairs), "event")
         findings.notice(f"{len(repairs):,} rows were repaired, and {dropped} left out")
@@ -138,21 +144,25 @@ def _in_vocabulary(grid: LocationGrid, gold: Gold, sheet: LocationSheet) -> Loca
 
 
 def repair_grids(
-    grids: Sequence[LocationGrid], to: str
+    grids: Sequence[LocationGrid], to: str, gold: Gold | None = None
 ) -> tuple[tuple[LocationGrid, ...], list[Repair]]:
     """Valid grids, and each row that had to change. The actions decide the events.
 
-    They hold only what the format `to` can.
+    They hold only what the format `to` can, and nothing that scoring on `gold` would refuse.
     """
-    repaired = []
-    repairs: list[Repair] = []
-    for grid in grids:
-        tracks = tuple(map(_decoded, grid.tracks))
-        if to != FormatName.ACTION:
-            tracks = tuple(map(_as_tags if to == FormatName.TAGS else _as_states, tracks))
-        repairs += _differences(grid, tracks)
-        repaired.append(replace(grid, tracks=tracks))
-    return tuple(repaired), repairs
+    repaired = _with_tracks(grids, _decoded)
+    if gold:
+        repaired = LocationPredictions(FormatName.ACTION, repaired).without_tricks(gold)
+    if to != FormatName.ACTION:
+        repaired = _with_tracks(repaired, _as_tags if to == FormatName.TAGS else _as_states)
+    pairs = zip(grids, repaired, strict=True)
+    return repaired, [each for old, new in pairs for each in _differences(old, new.tracks)]
+
+
+def _with_tracks(
+    grids: Sequence[LocationGrid], change: Callable[[Track], Track]
+) -> tuple[LocationGrid, ...]:
+    return tuple(replace(grid, tracks=tuple(map(change, grid.tracks))) for grid in grids)
 
 
 def alterations(to: str, grids: Sequence[LocationGrid]) -> list[Repair]:

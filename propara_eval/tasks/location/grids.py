@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Final, NamedTuple
@@ -28,7 +29,8 @@ EMPTY = re.compile(
     r"[<(]?(?:n/?a|na_\w+|nan|nat|null|none|nil|undefined|false|0|0\.0)[>)]?|\\n|\.|#[\w/]+[?!]?",
     re.I,
 )
-_OTHER_ABSENT = re.compile(r"[='\"]*[-\u2010-\u2015\u2212\uff0d]+['\"]?|absent|not[_ ]exist", re.I)
+_OTHER_ABSENT = re.compile(r"[='\"]*[-\u2010-\u2015\u2212\uff0d]+['\"]?", re.I)
+_ABSENT_IN_WORDS = re.compile(r"absent|(?:does[_ ])?not[_ -]exists?|non[_ -]?existent", re.I)
 _OTHER_UNKNOWN = re.compile(r"<?unk>?|unknown|[?\uff1f]+", re.I)
 
 
@@ -148,9 +150,15 @@ def bad_track(what: str, fix: str) -> InputError:
     return InputError(f"{what}. {fix}.", [Problem(None, what, fix)])
 
 
+@lru_cache(maxsize=1 << 16)
 def mark_meant_by(location: str, empty: str = ABSENT) -> str | None:
     """Return `-` or `?` if the location is another way to write it. `NA` gives `empty`."""
     if location in (ABSENT, UNKNOWN):
         return None
-    meanings = ((_OTHER_ABSENT, ABSENT), (_OTHER_UNKNOWN, UNKNOWN), (EMPTY, empty))
+    meanings = (
+        (_OTHER_ABSENT, ABSENT),
+        (_ABSENT_IN_WORDS, ABSENT),
+        (_OTHER_UNKNOWN, UNKNOWN),
+        (EMPTY, empty),
+    )
     return next((mark for pattern, mark in meanings if pattern.fullmatch(location)), None)

@@ -61,7 +61,7 @@ def evaluate(predictions: Path, answers: Path, sentences: Path | None) -> Evalua
 
     with refusing_other_documents(sheet, gold):
         matched = match(sheet, gold, allow_missing=False, documents=documents)
-    notices = gold.notices + with_notices(matched, sheet, gold).notices
+    notices = gold.notices + with_notices(matched, sheet, gold, as_official=True).notices
     totals = Tally(DOCUMENT, DOCUMENT.count(matched, gold)).totals()
     return Evaluation(gold, matched.grids, official_fractions(totals), notices)
 

@@ -9,14 +9,15 @@ from itertools import pairwise
 
 from propara_eval.core.documents import Document, Grid, fold
 from propara_eval.core.errors import Findings, InputError, listing
-from propara_eval.core.gold import Gold, Predictions
+from propara_eval.core.gold import Gold
 from propara_eval.core.metrics import without_family
 from propara_eval.data.catalog import conventions_of, is_at_hand, is_named, load_gold
-from propara_eval.data.sheet import NoMatchingDocuments
+from propara_eval.data.sheet import Gameable, NoMatchingDocuments
 from propara_eval.data.subsets import shared_slice
 from propara_eval.tasks.grids.sheet import Aligner, Key, Row
 from propara_eval.tasks.words import aliases, name_matcher
 
+from . import tricks
 from .datasets import PARAGRAPHS, PROPARA
 from .grids import Annotation, LocationGrid, Track, states_of
 from .sheet import FormatName, LocationSheet
@@ -26,7 +27,7 @@ _PLACEHOLDER = re.compile(r"[-?]|loc[0-9]+")
 _NEED_LOCATIONS = ("cat3", "macro", "micro", "location_words")
 
 
-class LocationPredictions(Predictions):
+class LocationPredictions(Gameable):
     """The grids of a sentence file list the annotators' names, and not the gold's participants."""
 
     grids: tuple[LocationGrid, ...]
@@ -44,6 +45,18 @@ class LocationPredictions(Predictions):
 
     def essence(self, track: Track) -> object:
         return list(map(str.casefold, states_of(track)))
+
+    def note_tricks(self, sheet: LocationSheet, gold: Gold) -> None:
+        if self._has_document_score(gold):
+            tricks.note_tricks(sheet, self.beside(gold))
+
+    def without_tricks(self, gold: Gold) -> tuple[LocationGrid, ...]:
+        if not self._has_document_score(gold):
+            return self.grids
+        return tuple(tricks.without_tricks(*pair) for pair in self.beside(gold))
+
+    def _has_document_score(self, gold: Gold) -> bool:
+        return self.format != FormatName.SENTENCE and "changes" not in gold.families
 
     def is_attempted(self, metric: str) -> bool:
         return self.has_locations or without_family(metric) not in _NEED_LOCATIONS

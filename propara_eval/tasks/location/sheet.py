@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
 
+from propara_eval.core.documents import fold_id
 from propara_eval.core.errors import counted, quote
 from propara_eval.data.source import MAX_STEPS, too_many_steps
 from propara_eval.tasks.grids.sheet import GridSheet, Row, label_of
@@ -67,6 +68,18 @@ class LocationSheet(GridSheet):
             where = f" of paragraph {next(iter(self.rows))}" if len(self.rows) == 1 else ""
             events = counted(self.dropped, "event") + where
             self.findings.notice(f"left out {events} that the other tags make impossible")
+
+    def first_line(self, location: str, document: str | None = None) -> int | None:
+        """The first that has this location, in one document or in any."""
+        lines = (
+            line
+            for id, tracks in self.rows.items()
+            if document is None or fold_id(document) == fold_id(id)
+            for rows in tracks.values()
+            for _, change, line in rows
+            if line and change and location in change[1:]
+        )
+        return min(lines, default=None)
 
     def add_states(
         self, document: str, name: str, states: Sequence[tuple[str | None, int | None]]

@@ -1,15 +1,18 @@
 """Finding locations that are probably misspelt, such as `NA` for `-`, or a curly apostrophe.
 
 The metrics score them as written. They get a notice, and only `convert --repair` changes them.
+Predictions that write a mark mostly in another way are refused, since their score would be wrong.
 """
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from propara_eval.core.documents import fold_id
-from propara_eval.core.errors import quote
+from propara_eval.core.errors import Problem, quote
 from propara_eval.core.gold import Gold
 from propara_eval.tasks.grids.sheet import label_of, step_of
 
@@ -46,19 +49,24 @@ class Respelling(NamedTuple):
 
 def note_respellings(sheet: LocationSheet, gold: Gold | None) -> None:
     found = _respellings(sheet, gold)
-    for respelling in found[:_MOST_NOTICES]:
+    refused = _in_place_of_marks(sheet, found, gold) if gold else []
+    for respelling in sorted(found, key=refused.__contains__, reverse=True)[:_MOST_NOTICES]:
         document, written, meant = respelling
         if document is None:
             meaning = "absent" if meant == ABSENT else "unknown"
-            what = f"{quote(written)} is read as a place. If it means {meaning}, write {meant}"
+            what = f"{quote(written)} is read as a place"
+            fix = f"If it means {meaning}, write {meant}"
         else:
             what = f"{quote(written)} has {_odd_character(written, meant)}, and so does not match "
-            what += f"the text's {quote(meant)}. Spell it as the text does"
-        line = _first_line(sheet, respelling)
+            what += f"the text's {quote(meant)}"
+            fix = "Spell it as the text does"
+        line = sheet.first_line(respelling.written, respelling.document)
         if line and gold:  # Tracks in memory have no lines, and cannot be converted.
             options = " --gold GOLD" if document else ""
-            what += f"; `convert --repair{options}` does that"
-        sheet.findings.notice(what, line)
+            fix += f"; `convert --repair{options}` does that"
+        sheet.findings.notice(f"{what}. {fix}", line)
+        if respelling in refused:
+            sheet.refusals.append(Problem(line, what, fix))
     if gold and not found and _moves_but_is_never_absent(sheet) and _has_absences(gold):
         sheet.findings.notice(
             "no location is absent, so nothing is created or destroyed. Absent is written -"
@@ -67,12 +75,31 @@ def note_respellings(sheet: LocationSheet, gold: Gold | None) -> None:
         sheet.findings.notice(f"{len(found) - _MOST_NOTICES:,} more locations are spelt like those")
 
 
+def _in_place_of_marks(
+    sheet: LocationSheet, found: list[Respelling], gold: Gold
+) -> list[Respelling]:
+    """The other spellings of a mark, if they outnumber it. A word of the text may be a place."""
+    if not (marks := [each for each in found if each.document is None]):
+        return []
+    texts = {fold_id(d.id): " ".join(d.sentences).casefold() for d in gold.documents}
+    counts: Counter[str] = Counter()
+    for id in sheet.rows:
+        if (text := texts.get(fold_id(id))) is not None:
+            words = set(re.findall(r"\w+", text))
+            written = (location for change in _changes(sheet, id) for location in change[1:])
+            counts.update(each for each in written if each.casefold() not in words)
+    others: Counter[str] = Counter()
+    for _, location, mark in marks:
+        others[mark] += counts[location]
+    return [m for m in marks if counts[m.written] and others[m.meant] > counts[m.meant]]
+
+
 def respell(sheet: LocationSheet, gold: Gold | None) -> None:
     """Make the changes that `note_respellings` proposes."""
     found = _respellings(sheet, gold)
     for respelling in found:
         what = f"{quote(respelling.written)} becomes {quote(respelling.meant)}"
-        sheet.findings.notice(what, _first_line(sheet, respelling))
+        sheet.findings.notice(what, sheet.first_line(respelling.written, respelling.document))
     if not found:
         return
     for id, tracks in sheet.rows.items():
@@ -204,15 +231,3 @@ def _locations(changes: Iterable[Change]) -> set[str]:
 
 def _gold_locations(*grids: LocationGrid) -> set[str]:
     return _locations(chain.from_iterable(track for grid in grids for track in grid.tracks))
-
-
-def _first_line(sheet: LocationSheet, respelling: Respelling) -> int | None:
-    lines = (
-        line
-        for id, tracks in sheet.rows.items()
-        if respelling.document in (None, id)
-        for rows in tracks.values()
-        for _, change, line in rows
-        if line and change and respelling.written in change[1:]
-    )
-    return min(lines, default=None)

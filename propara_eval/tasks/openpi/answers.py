@@ -59,6 +59,8 @@ def parse(answer: str) -> StateChange | None:
 
 def separated(answer: str) -> list[str]:
     """The changes in an answer that joins several; otherwise the answer itself."""
+    if answer.lower().count("after") < 2:  # A shortcut: each change has this word.
+        return [answer]
     pieces = (_JOINT.sub("", piece).strip() for piece in _AFTER_A_CHANGE.split(answer))
     parts = list(filter(None, pieces))
     is_joined = len(parts) > 1 and sum(bool(parse(part)) for part in parts) > 1

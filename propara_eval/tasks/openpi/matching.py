@@ -10,8 +10,9 @@ from propara_eval.core.documents import Document
 from propara_eval.core.download import read_manifest
 from propara_eval.core.errors import counted, has_flag, listing, nearest, quote
 from propara_eval.core.gold import Gold, Predictions
-from propara_eval.data.sheet import NoMatchingDocuments, Sheet
+from propara_eval.data.sheet import Gameable, NoMatchingDocuments, Sheet
 
+from . import tricks
 from .answers import Answers, Article, parse, separated, step_id
 from .reader import Step
 
@@ -22,9 +23,15 @@ _NO_ANSWERS = Step((), (), "", None)
 _MOST_SUGGESTIONS = 5
 
 
-class ArticlePredictions(Predictions):
+class ArticlePredictions(Gameable):
     def essence(self, track: Answers) -> object:
         return {tuple(_words(answer)) for answer in track}
+
+    def note_tricks(self, sheet: Sheet, gold: Gold) -> None:
+        tricks.note_tricks(sheet, self.beside(gold))
+
+    def without_tricks(self, gold: Gold) -> tuple[Article, ...]:
+        return tuple(tricks.without_tricks(*pair) for pair in self.beside(gold))
 
 
 def as_gold(sheet: Sheet) -> Gold:

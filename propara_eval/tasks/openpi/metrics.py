@@ -111,7 +111,7 @@ def _longest_common_subsequence(first: Wording, second: Wording) -> int:
 
 
 # A table of several systems compares each of them with the same gold answers.
-_wording_of = lru_cache(maxsize=8192)(Wording)
+wording_of = lru_cache(maxsize=8192)(Wording)
 
 
 def as_scored(predicted: Answers) -> Answers:
@@ -124,11 +124,11 @@ def as_scored(predicted: Answers) -> Answers:
 
 def similarity_tables(predicted: Answers, gold: Answers) -> list[Table]:
     """A table for each of `SIMILARITIES`."""
-    references = list(map(_wording_of, gold))
+    references = list(map(wording_of, gold))
     # For each predicted answer: one row of values for each similarity.
     rows = [
         zip(*[similarities(wording, reference) for reference in references], strict=True)
-        for wording in map(_wording_of, predicted)
+        for wording in map(wording_of, predicted)
     ]
     return list(zip(*rows, strict=True))
 

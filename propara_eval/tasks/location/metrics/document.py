@@ -123,6 +123,7 @@ def count_document(gold: LocationGrid, predicted: LocationGrid) -> Counts:
     return tuple(counts)
 
 
+@lru_cache(maxsize=1 << 16)
 def normal_form(location: str) -> str:
     return _normal_term(AS_WORDS.get(location, location))
 
