@@ -8,6 +8,7 @@ from ..core.console import notify
 from ..core.errors import InputError, listing
 from ..core.files import PathLike, write_text
 from ..core.gold import Gold, InMemory
+from ..core.keywords import for_the_caller
 from ..data.catalog import load_corpus
 from ..data.predictions import load_predictions
 from ..data.task import DEFAULT_GOLD, find_task
@@ -65,7 +66,10 @@ def score(
     else:
         scores = mean_of(seeds)
     return replace(
-        scores, notices=tuple(notices), warnings=tuple(system.faults), unanswered=system.unanswered
+        scores,
+        notices=tuple(map(for_the_caller, notices)),
+        warnings=tuple(system.faults),
+        unanswered=system.unanswered,
     )
 
 

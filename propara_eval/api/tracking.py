@@ -4,12 +4,14 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from ..core.console import notify
 from ..core.documents import Document
-from ..core.errors import InputError, counted
+from ..core.errors import InputError, counted, quote
 from ..core.gold import Gold
+from ..core.keywords import with_keywords
 from ..data.task import DEFAULT_GOLD
 from ..runs.plan import load_training
 from ..runs.predicting import predict_into, usage_of
@@ -20,6 +22,8 @@ from ..tasks.location.grids import UNKNOWN, LocationGrid, track_from_states
 _AFTER_STOP = re.compile(r"""(?:(?<=[.!?])|(?<=[.!?]["”')]))\s+""")
 # A full stop after a list's number or a common abbreviation does not end the sentence.
 _FALSE_STOP = re.compile(r"(?:^(?:step )?\d+|\b(?:e\.g|i\.e|vs|approx|dr|mrs?|ms|st))\.$", re.I)
+_FINAL_STOP = re.compile(r"""[.!?]["”')]?$""")
+_LIST_ITEM = re.compile(r"(?:[-*•]|(?:step )?\d+[.):])\s", re.I)
 
 
 def load_tracker(
@@ -39,7 +43,7 @@ def load_tracker(
 
     Returns:
         A function from a paragraph and its participants' names to their grid. A paragraph is a
-        list of steps, or a text with one step on each line. One line is split into sentences.
+        list of steps, or a text with one step on each line. Any other is split into sentences.
 
     >>> track = load_tracker("runs/tracker")
     >>> grid = track("Snow falls on a hill. The snow melts.", ["snow"])
@@ -70,13 +74,12 @@ def load_tracker(
         model.restore("location")
     elif training and isinstance(model, Learns):
         model.fit(training.train, training.dev)
-    return partial(_track, predictor, model)
+    return partial(with_keywords(_track, keywords_of=load_tracker), predictor, model)
 
 
 def document_of(paragraph: str | Sequence[str], participants: Sequence[str]) -> Document:
     if isinstance(paragraph, str):
-        lines = [line for line in paragraph.splitlines() if line.strip()]
-        paragraph = _sentences(lines[0]) if len(lines) == 1 else lines
+        paragraph = _steps_of([line.strip() for line in paragraph.splitlines() if line.strip()])
     names = [participants] if isinstance(participants, str) else participants
     steps = tuple(" ".join(step.split()) for step in paragraph)
     entities = tuple(" ".join(name.split()) for name in names)
@@ -85,6 +88,29 @@ def document_of(paragraph: str | Sequence[str], participants: Sequence[str]) -> 
     if not (entities and all(entities)):
         raise InputError("A participant has no name, or there is none. Name each thing to track.")
     return Document("1", steps, entities)
+
+
+def _steps_of(lines: list[str]) -> list[str]:
+    """A step is a line, unless there is only one or the lines break within sentences."""
+    sentences = _sentences(" ".join(lines))
+    if len(lines) == 1:
+        return sentences
+    breaks = [pair for pair in pairwise(lines) if not _ends_a_sentence(pair[0])]
+    has_stops = any(map(_ends_a_sentence, sentences))
+    if not (breaks and has_stops) or all(map(_LIST_ITEM.match, lines)):
+        return lines
+    # Where sentences start with capitals, a line that starts without one goes on with the last.
+    if not lines[0][0].islower() and any(following[0].islower() for _, following in breaks):
+        notify(f"The text is wrapped, so it is read as {counted(len(sentences), 'sentence')}.")
+        return sentences
+    raise InputError(
+        f"The line {quote(breaks[0][0])} has no full stop, so its step may go on in the next. "
+        "End each step's line with a full stop, or put the whole paragraph on one line."
+    )
+
+
+def _ends_a_sentence(text: str) -> bool:
+    return bool(_FINAL_STOP.search(text)) and not _FALSE_STOP.search(text)
 
 
 def _sentences(line: str) -> list[str]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from .keywords import for_the_caller
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -20,7 +22,7 @@ def printable(text: str) -> str:
 
 def notify(*notices: str) -> None:
     for notice in notices:
-        print(printable(notice), file=sys.stderr)
+        print(printable(for_the_caller(notice)), file=sys.stderr)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 MAX_PROBLEMS = 10_000
 SHOWN_PER_KIND = 5
-# The flags of the command that is running; None in the Python API.
+# The flags of the command that is running, or those that a Python function has keywords for.
 COMMAND_FLAGS: ContextVar[frozenset[str] | None] = ContextVar("flags", default=None)
 
 
@@ -48,6 +48,9 @@ class InputError(Exception):
     def reword(self, change: Callable[[str], str]) -> None:
         """Change each line of the message, for example to take a secret out of it."""
         self.summary, self.details = change(self.summary), tuple(map(change, self.details))
+        self.problems = tuple(
+            p._replace(what=change(p.what), fix=change(p.fix)) for p in self.problems
+        )
         self.args = ("\n  ".join([self.summary, *self.details]),)
 
 
@@ -91,7 +94,10 @@ class Findings:
                 shown.append(problem.describe(self.source))
         more = " or more" if len(problems) >= MAX_PROBLEMS else ""
         if hidden := len(problems) - len(shown):
-            shown.append(f"... and {hidden:,} more like these; `propara-eval validate` lists them.")
+            # What only a conversion would lose is no fault of the file, so `validate` finds none.
+            are_losses = all(problem.fix.startswith("Pass --repair") for problem in problems)
+            lister = "--repair" if are_losses else "`propara-eval validate`"
+            shown.append(f"... and {hidden:,} more like these; {lister} lists them.")
         summary = f"{self.source} has {len(problems):,}{more} problems."
         return InputError(summary, problems, details=shown)
 
