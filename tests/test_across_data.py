@@ -255,7 +255,7 @@ def test_seeds_stay_together_if_only_some_know_their_training_datas_hash(run, cl
 
 def test_what_could_be_mistaken_is_refused_or_explained(run, cli):
     run("logreg", "rules", "--gold", "mine", "edited")
-    assert "Δ includes that change: logreg." in cli("table", "runs").out
+    assert "For logreg, the training data changes with the test data" in cli("table", "runs").out
     assert "also differ in their training data" in cli("compare", "runs").out
     assert "Several systems are called rules" in cli("compare", "runs", "--against", "rules").err
     names = [row["System"] for row in cells_of(cli("table", "Ours=runs").out)]

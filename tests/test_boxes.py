@@ -12,7 +12,7 @@ import pytest
 from helpers import write
 
 from propara_eval import InputError, load_gold, score, write_predictions
-from propara_eval.boards.scores import label_of
+from propara_eval.boards.scores import heading_of
 from propara_eval.tasks.boxes.generator import NOUNS, Settings
 
 pytestmark = pytest.mark.usefixtures("home", "workdir")
@@ -312,4 +312,4 @@ def test_a_large_difference_on_few_documents_is_not_called_too_small(cli):
 
 
 def test_its_headings_do_not_replace_those_of_a_papers_table():
-    assert (label_of("boxes.accuracy"), label_of("accuracy")) == ("All", "Acc")
+    assert (heading_of("boxes.accuracy"), heading_of("accuracy")) == ("All", "Acc")

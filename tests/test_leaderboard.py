@@ -178,7 +178,7 @@ def test_cross_dataset_tables(board, cli):
 
 def test_reported_figures_are_flagged_by_arithmetic():
     flagged = {
-        (table.title.partition(":")[0], *row[: table.labels]): round(value, 1)
+        (table.title.partition(":")[0], *row[: table.text_columns]): round(value, 1)
         for table in reported_on(["propara", "recipes"], ROOT / "results")
         for row in table.rows
         for column, value in table.inconsistencies(row)

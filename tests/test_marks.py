@@ -138,7 +138,7 @@ def test_each_interval_is_in_range_and_agrees_with_its_verdict(seed, cli, home, 
         low, high = test.difference_ci
         assert -100 <= low <= test.difference <= high <= 100
         assert low < high
-        says_so = re.search("is significantly better|differ on .* as a single pair", test.verdict)
+        says_so = re.search("is significantly better|differ on .* before correction", test.verdict)
         assert (not low <= 0 <= high) == (test.p < 0.05) == bool(says_so)
 
 

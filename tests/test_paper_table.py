@@ -133,7 +133,7 @@ def test_against_tells_a_file_from_its_published_namesake(mine, cli, against):
 def test_the_caption_says_what_is_not_tested_and_what_is_filled_in(mine, cli):
     write("part.tsv", "".join(Path(mine).read_text().splitlines(keepends=True)[:-3]))
     out = cli("table", "part.tsv", "--allow-missing", "--against", "ProLocal").out
-    assert "Not tested, for want of two scores: P, R, F1." in out
+    assert "Not tested: P, R, F1. A test needs" in out
     assert "part: 3 missing cells are taken as unchanged." in out
 
 

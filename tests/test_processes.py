@@ -126,7 +126,7 @@ def test_a_rerun_replaces_a_result_only_when_it_has_finished(end, start):
     assert rerun.wait(60) != 0
     assert {path: path.read_bytes() for path in result} == result
     results = load_results(Path("results"))
-    assert ([entry.name for entry in results.entries], results.unranked) == (["slow:Slow"], [])
+    assert ([entry.given_as for entry in results.entries], results.unranked) == (["slow:Slow"], [])
 
     assert start(*RUN, "--set", "place=there").wait(60) == 0
     assert json.loads(Path("results/run/run.json").read_text())["settings"] == {"place": "there"}

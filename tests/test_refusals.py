@@ -99,7 +99,7 @@ def test_a_wrong_file(cli, workdir, content, message):
         (["score", SAMPLE, "--gold", "sample", "--identical"], "narrows --shared-with"),
         (["compare", SAMPLE, "--gold", "sample"], "two or more systems"),
         (["compare", SAMPLE, SAMPLE, "--gold", "sample", "--metric", "bleu"], "no metric"),
-        (["explain", SAMPLE, "--gold", "sample", "--doc", "1"], "no document in sample test"),
+        (["explain", SAMPLE, "--gold", "sample", "--doc", "1"], "documents of sample test"),
         (["convert", SAMPLE, "--to", "presence"], "cannot hold the location task"),
         (["convert", SAMPLE, "--out", SAMPLE / "below-a-file"], "Cannot write"),
         (["official", "-p", SAMPLE_RECIPES, "-a", SAMPLE_RECIPES], "holds no ProPara grids"),

@@ -48,7 +48,7 @@ def _corpus(cli, home, workdir, monkeypatch):
 
 
 def rows():
-    return {entry.name: len(entry.seeds) for entry in load_results(Path("results")).entries}
+    return {entry.given_as: len(entry.seeds) for entry in load_results(Path("results")).entries}
 
 
 def reasons():

@@ -68,7 +68,7 @@ def score(
     return replace(
         scores,
         notices=tuple(map(for_the_caller, notices)),
-        warnings=tuple(system.faults),
+        warnings=tuple(system.run_warnings),
         unanswered=system.unanswered,
     )
 

@@ -41,17 +41,18 @@ class Board:
     columns: Sequence[Column]
     resampling: Resampling
     digits: int
-    # The rows that are tested against each other, in every column.
+    # The pairs of rows that get a significance test, in every column.
     pairs: Sequence[Pair] = ()
 
     def __post_init__(self) -> None:
         if outdated := read_by_earlier_readers(self.systems):
             seed, reader, newest = outdated[0]
             raise InputError(
-                f"The replies of {seed.folder or seed.predictions} were read by reader {reader}, "
-                f"and others by reader {newest}, so their scores do not compare. Read each earlier "
-                "run again: `propara-eval run --from RUN --out RUN --set offline=true`. Without "
-                "that setting, it also asks again where it must."
+                f"The replies of {seed.folder or seed.predictions} were read by version {reader} "
+                f"of the reply reader, and others by version {newest}, so their scores do not "
+                "compare. Read each earlier run again: "
+                "`propara-eval run --from RUN --out RUN --set offline=true`. Without that setting, "
+                "it also asks again where it must."
             )
 
     @classmethod
@@ -81,8 +82,8 @@ class Board:
                 found += system.warnings_for(row.label + where)
         return found
 
-    def systems_on(self, place: int) -> list[System | None]:
-        return [row.cells[place] for row in self.rows]
+    def systems_on(self, gold_index: int) -> list[System | None]:
+        return [row.by_gold[gold_index] for row in self.rows]
 
     @cached_property
     def comparisons(self) -> list[Comparison]:
@@ -97,14 +98,14 @@ class Board:
         for column in self.columns:
             figures = self._plain_figures(column)
             if intervals:
-                estimates = self.comparisons[column.place].estimates
+                estimates = self.comparisons[column.gold_index].estimates
                 for index, figure in enumerate(figures):
-                    own = estimates[index][column.metric]
+                    estimate = estimates[index][column.metric]
                     figures[index] = replace(
-                        figure, interval=own.interval, is_resampled=own.is_resampled
+                        figure, interval=estimate.interval, is_resampled=estimate.is_resampled
                     )
             if marking:
-                comparison = self.comparisons[column.place]
+                comparison = self.comparisons[column.gold_index]
                 for index, figure in enumerate(figures):
                     mark = marking(comparison, index, column.metric)
                     figures[index] = replace(figure, mark=mark or figure.mark)
@@ -123,32 +124,36 @@ class Board:
             signatures.append(signature_of_all(gold, seeds, *options))
         return signatures
 
-    def same_seeds(self, place: int) -> set[Pair]:
+    def same_seeds(self, gold_index: int) -> set[Pair]:
         """The pairs that are the same trained models, tested on different golds."""
-        tested = self._tested_on(place)
-        return {(a, b) for a, b in self._pairs_on(place) if tested[a].has_the_seeds_of(tested[b])}
+        systems = self._with_predictions_on(gold_index)
+        pairs = self._pairs_on(gold_index)
+        return {(a, b) for a, b in pairs if systems[a].has_the_seeds_of(systems[b])}
 
-    def _tested_on(self, place: int) -> dict[int, System]:
+    def _with_predictions_on(self, gold_index: int) -> dict[int, System]:
         """By their rows' indexes, the systems that have predictions for this gold."""
-        systems = enumerate(self.systems_on(place))
+        systems = enumerate(self.systems_on(gold_index))
         return {index: system for index, system in systems if system and system.seeds}
 
-    def _pairs_on(self, place: int) -> list[Pair]:
-        tested = self._tested_on(place)
-        return [(a, b) for a, b in self.pairs if a in tested and b in tested]
+    def _pairs_on(self, gold_index: int) -> list[Pair]:
+        systems = self._with_predictions_on(gold_index)
+        return [(a, b) for a, b in self.pairs if a in systems and b in systems]
 
-    def _compared(self, place: int) -> Comparison:
+    def _compared(self, gold_index: int) -> Comparison:
         return compare_scores(
-            [system.scores if system else [] for system in self.systems_on(place)],
-            [column.metric for column in self.columns if column.place == place],
-            self.resampling.of(self.golds[place]),
-            self._pairs_on(place),
-            self.same_seeds(place),
+            [system.scores if system else [] for system in self.systems_on(gold_index)],
+            [column.metric for column in self.columns if column.gold_index == gold_index],
+            self.resampling.of(self.golds[gold_index]),
+            self._pairs_on(gold_index),
+            self.same_seeds(gold_index),
         )
 
     def _plain_figures(self, column: Column) -> list[Figure]:
-        """The best are those that print highest. A count has no best, and a reference never is."""
-        systems = self.systems_on(column.place)
+        """Mark the highest score as rounded for print, with its ties.
+
+        Counts and reference rows are never marked.
+        """
+        systems = self.systems_on(column.gold_index)
         figures = [figure_of(system, column.metric, self.digits) for system in systems]
         as_printed = {}
         for index, (system, figure) in enumerate(zip(systems, figures, strict=True)):
@@ -165,7 +170,10 @@ class Board:
 def notes_on_ceilings(
     golds: Sequence[Gold], columns: Sequence[Column], digits: int
 ) -> Iterator[str]:
-    """A gold may score under 100 against itself, and then a perfect system differs between two."""
+    """Note each metric on which the golds score differently against themselves.
+
+    Even a perfect system would show that gap.
+    """
     perfect = [score(gold.grids, gold) for gold in golds]
     for column in columns:
         ceilings = [Figure(scores.get(column.metric)).parts(digits)[0] for scores in perfect]

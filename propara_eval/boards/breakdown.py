@@ -165,6 +165,6 @@ def chart(breakdown: Breakdown, names: Sequence[str], format: str, description: 
     panels = []
     for (by, measure), by_group in rates_by_panel.items():
         by_system = zip(*by_group.values(), strict=True)
-        series = [[Point(r.value, r.interval, r.unanswered) for r in own] for own in by_system]
+        series = [[Point(r.value, r.interval, r.unanswered) for r in rates] for rates in by_system]
         panels.append(Panel(measure, by, list(by_group), series))
     return draw_panels(panels, names, format, description)

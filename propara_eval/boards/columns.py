@@ -9,7 +9,7 @@ from ..core.metrics import ColumnGroup, Family, without_family
 from ..data.task import find_task
 from ..render.table import Group
 from ..systems.system import System
-from .scores import label_of
+from .scores import heading_of
 
 
 class Column(NamedTuple):
@@ -18,7 +18,7 @@ class Column(NamedTuple):
     group: Group
     family: Family
     # The index of its gold among the table's.
-    place: int = 0
+    gold_index: int = 0
 
     @property
     def full_heading(self) -> str:
@@ -28,7 +28,7 @@ class Column(NamedTuple):
     @property
     def headings(self) -> list[str]:
         """Each way in which a table of ours heads it."""
-        return [self.heading, self.full_heading, label_of(self.metric)]
+        return [self.heading, self.full_heading, heading_of(self.metric)]
 
 
 def standard_columns(gold: Gold, metrics: Iterable[str]) -> list[Column]:
@@ -52,7 +52,7 @@ def _every_column(gold: Gold, metrics: Sequence[str]) -> list[Column]:
         group = groups.pop() if len(groups) == 1 else Group(family.title.capitalize(), "")
         for metric in metrics:
             if metric.startswith(f"{family.name}."):
-                other = Column(metric, label_of(metric), group, family)
+                other = Column(metric, heading_of(metric), group, family)
                 columns.setdefault(metric, in_groups.get(metric, other))
     return list(columns.values())
 
@@ -108,18 +108,18 @@ def columns_across(
         for gold in golds
     }
     columns = []
-    for place, gold in enumerate(golds):
+    for gold_index, gold in enumerate(golds):
         alike = [set(by_gold[other.key]) for other in golds if other.benchmark == gold.benchmark]
         common = set.intersection(*alike)
         known = [metric for metric in by_gold[gold.key] if metric in common] or by_gold[gold.key]
-        own = standard_columns(gold, known)
+        gold_columns = standard_columns(gold, known)
         if names:
             every = _every_column(gold, known)
             called = (column for name in names for column in _called_in_one_family(name, every))
-            own = list({column.metric: column for column in called}.values())
+            gold_columns = list({column.metric: column for column in called}.values())
         elif is_brief:
-            own = [column for column in own if column.metric == column.family.headline]
-        columns += [column._replace(place=place) for column in own]
+            gold_columns = [each for each in gold_columns if each.metric == each.family.headline]
+        columns += [column._replace(gold_index=gold_index) for column in gold_columns]
     return columns
 
 
@@ -133,16 +133,17 @@ def paper_columns(
     for name in names:
         if not columns_across(golds, systems, [name]):
             known = [without_family(metric) for metric in metrics_of(systems)]
-            raise unknown_name("metric on these data sets called", name, dict.fromkeys(known))
+            fix = "Only the metrics of these data sets can be shown."
+            raise unknown_name("metric", name, dict.fromkeys(known), fix)
     chosen, headlines = columns_across(golds, systems, names), columns_across(golds, systems, ())
     # A data set that has none of the named metrics keeps its headlines.
-    named = {column.place for column in chosen}
-    columns = [*chosen, *(column for column in headlines if column.place not in named)]
-    return sorted(columns, key=lambda column: column.place)
+    named = {column.gold_index for column in chosen}
+    columns = [*chosen, *(column for column in headlines if column.gold_index not in named)]
+    return sorted(columns, key=lambda column: column.gold_index)
 
 
 def _columns_of(family: Family) -> Iterator[Column]:
-    plain = {name: label_of(f"{family.name}.{name}") for name in family.columns}
+    plain = {name: heading_of(f"{family.name}.{name}") for name in family.columns}
     default = ColumnGroup(family.title.capitalize(), "", plain)
     for title, short_title, headings in family.standard_columns or [default]:
         for name, heading in headings.items():

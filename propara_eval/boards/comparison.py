@@ -21,8 +21,8 @@ from .columns import Column, chosen_columns
 
 UNANSWERED_HEADING = "unanswered %"
 _SMALLEST_P = 0.0001
-# Few cells hold an event. A right system that is silent only on those loses up to 4.2 points of
-# a headline metric for each percent of cells unanswered (recipe locations, dev).
+# Events are rare, so a perfect system that leaves only the event cells unanswered loses up to 4.2
+# points of a headline metric for each 1% of cells (measured on recipe-locations dev).
 _POINTS_PER_PERCENT = 5
 _COMPARE_NOTES = (
     "Brackets hold 95% intervals. Letters name the systems that a score beats, at p (Holm) < "
@@ -68,7 +68,8 @@ def _columns_for(systems: Sequence[System], names: Sequence[str]) -> list[Column
         names = [metrics[0] for metrics in candidates if metrics]
     columns = chosen_columns(first.gold, shared, names)
     if lacking := [column.metric for column in columns if column.metric not in shared]:
-        raise unknown_name("metric that all these systems have called", lacking[0], shared)
+        fix = "Every system in a comparison must have the metric."
+        raise unknown_name("shared metric", lacking[0], shared, fix)
     return columns
 
 
@@ -87,6 +88,7 @@ def _telling_pairs(systems: Sequence[System]) -> list[Pair]:
 
 
 def notes_on(board: Board) -> list[str]:
+    """What stands under the table."""
     pairs = ((board.systems[a], board.systems[b]) for a, b in board.pairs)
     retrained = [
         f"{first.label} and {second.label} also differ in their training data."
@@ -99,21 +101,22 @@ def notes_on(board: Board) -> list[str]:
 
 
 def notices_on(board: Board) -> list[str]:
+    """What goes to standard error."""
     golds = golds_of(board.systems)
     caveats = filter(None, (gold.caveat for gold in golds))
     return [*notices_about(board.systems), *caveats, *board.comparisons[0].warnings]
 
 
 def letter(index: int) -> str:
-    """A row's label: a to z, then aa, ab and so on."""
+    """A row's letter: a to z, then aa, ab and so on."""
     prefix = letter(index // 26 - 1) if index >= 26 else ""
     return prefix + chr(ord("a") + index % 26)
 
 
-def beaten_letters(comparison: Comparison, row: int, metric: str) -> str:
+def beaten_letters(comparison: Comparison, row_index: int, metric: str) -> str:
     """The rows that this one beats, with runs shortened: b,d-g."""
     parts = []
-    beaten = enumerate(comparison.beaten_by(row, metric))
+    beaten = enumerate(comparison.beaten_by(row_index, metric))
     # Within a run of consecutive indexes, index minus position is constant.
     for _, group in groupby(beaten, lambda pair: pair[1] - pair[0]):
         run = [letter(index) for _, index in group]
@@ -128,7 +131,9 @@ def comparison_plot(board: Board) -> list[Table]:
     return [
         replace(
             empty,
-            plot=[(row.name, own[index]) for row, own in zip(board.rows, figures, strict=True)],
+            plot=[
+                (row.row_name, cells[index]) for row, cells in zip(board.rows, figures, strict=True)
+            ],
             axis=column.full_heading,
         )
         for index, column in enumerate(board.columns)
@@ -138,15 +143,15 @@ def comparison_plot(board: Board) -> list[Table]:
 def comparison_tables(board: Board) -> list[Table]:
     """The systems' scores, and the tests between them with a verdict on the first metric."""
     (comparison,), digits = board.comparisons, board.digits
-    names = [row.name for row in board.rows]
+    names = [row.row_name for row in board.rows]
     figures = board.figures(intervals=True, marking=beaten_letters)
-    systems: list[list[Cell]] = [[letter(i), name, *figures[i]] for i, name in enumerate(names)]
+    score_rows: list[list[Cell]] = [[letter(i), name, *figures[i]] for i, name in enumerate(names)]
     headings = ["", "system", *comparison.metrics]
     if any(system.unanswered is not None for system in board.systems):
         headings.append(UNANSWERED_HEADING)
-        for row, system in zip(systems, board.systems, strict=True):
+        for row, system in zip(score_rows, board.systems, strict=True):
             row.append(Figure(system.unanswered))
-    pairs: list[list[Cell]] = [
+    test_rows: list[list[Cell]] = [
         [
             test.metric,
             f"{letter(test.first)} - {letter(test.second)}",
@@ -160,11 +165,11 @@ def comparison_tables(board: Board) -> list[Table]:
     first_metric = [test for test in comparison.tests if test.metric == comparison.metrics[0]]
     verdicts = [_verdict(test, board, names, digits) for test in first_metric]
     return [
-        Table("", headings, systems, digits=digits),
+        Table("", headings, score_rows, digits=digits),
         Table(
             "",
             ["metric", "pair", "difference", "detectable", "p", "p (Holm)"],
-            pairs,
+            test_rows,
             ["", *verdicts, "", *notes_on(board), *_COMPARE_NOTES],
             digits,
             signatures=board.signatures(is_resampled=True),
@@ -206,8 +211,8 @@ def _finding(test: PairedTest, names: Sequence[str], comparison: Comparison, dig
     if test.p < SIGNIFICANCE:
         tests = counted(sum(other.metric == test.metric for other in comparison.tests), "test")
         return (
-            f"{first} and {second} differ on {test.metric} as a single pair, which their interval "
-            f"shows, but not significantly once p is corrected for the {tests}."
+            f"{first} and {second} differ on {test.metric} before correction (p < {SIGNIFICANCE}), "
+            f"but not significantly once p is corrected for the {tests}."
         )
     if abs(test.difference) >= test.detectable:
         return f"{opening}: they differ on too few of these {evidence} to rule out chance."
@@ -218,18 +223,18 @@ def _finding(test: PairedTest, names: Sequence[str], comparison: Comparison, dig
 
 
 def pair_records(board: Board) -> list[dict[str, Any]]:
-    (comparison,), names = board.comparisons, [system.name for system in board.systems]
+    (comparison,), names = board.comparisons, [system.given_as for system in board.systems]
     if len(set(names)) < len(names):  # NAME=FOLDER gives its runs on all golds that one name.
-        names = [row.name for row in board.rows]
+        names = [row.row_name for row in board.rows]
     records = []
     for test in comparison.tests:
         record: dict[str, Any] = {"metric": test.metric}
-        for side, system in (("a", test.first), ("b", test.second)):
-            estimate = comparison.estimates[system][test.metric]
-            record[side] = names[system]
+        for side, index in (("a", test.first), ("b", test.second)):
+            estimate = comparison.estimates[index][test.metric]
+            record[side] = names[index]
             record[f"{side}_score"] = round(estimate.value or 0, JSON_DIGITS)
             record[f"{side}_ci"] = rounded(estimate.interval)
-            if (percent := board.systems[system].unanswered) is not None:
+            if (percent := board.systems[index].unanswered) is not None:
                 record[f"{side}_unanswered"] = round(percent, JSON_DIGITS)
         record["difference"] = round(test.difference, JSON_DIGITS)
         record |= {"p": test.p, "p_holm": test.p_holm}

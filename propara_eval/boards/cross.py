@@ -16,7 +16,7 @@ from ..systems.system import System, caveats_of_data, golds_of
 from .board import Board, Resampling, figure_of
 from .columns import columns_across
 from .effects import Effects
-from .scores import label_of
+from .scores import heading_of
 
 SECTION = "Across data sets"
 _RESCORED = "A system that was run on one of the two is scored against both with those predictions."
@@ -34,16 +34,16 @@ def cross_tables(
     entries: Sequence[System], metrics: Sequence[str], resampling: Resampling, digits: int
 ) -> Iterator[Table]:
     """For each selection: its headlines with the effect of each corpus, and then all its scores."""
-    for subject, systems, own_notes in _selections(entries):
+    for subject, systems, selection_notes in _selections(entries):
         golds = golds_of(systems)
         if not (columns := columns_across(golds, systems, metrics)):
             continue
         ordered = sorted(systems, key=lambda system: (system.row_name.casefold(), system.row_name))
         board = Board(rows_of(ordered, golds), golds, columns, resampling, digits)
         families = dict.fromkeys(
-            f"{label_of(each.metric)}: {each.family.title}." for each in columns
+            f"{heading_of(each.metric)}: {each.family.title}." for each in columns
         )
-        notes = [*own_notes, *caveats_of_data(systems), " ".join(families)]
+        notes = [*selection_notes, *caveats_of_data(systems), " ".join(families)]
         yield _with_effects(board, f"Trained on × tested on: {subject}", notes)
         if not metrics:
             every = columns_across(golds, systems, (), is_brief=False)
@@ -104,17 +104,19 @@ def _on_shared_documents(entries: Sequence[System], first: Gold, second: Gold) -
 
 def _with_effects(board: Board, title: str, notes: Sequence[str]) -> Table:
     effects, names = Effects(board), [gold.name for gold in board.golds]
-    headings = [f"{label_of(column.metric)} on {names[column.place]}" for column in board.columns]
-    for column, _ in effects.shifts:
-        which = f", {names[column.place]}" if len(names) > 2 else ""
-        headings.append(f"Δ {label_of(column.metric)}{which}")
+    headings = [
+        f"{heading_of(column.metric)} on {names[column.gold_index]}" for column in board.columns
+    ]
+    for column, _ in effects.delta_columns:
+        which = f", {names[column.gold_index]}" if len(names) > 2 else ""
+        headings.append(f"Δ {heading_of(column.metric)}{which}")
     lines = list(effects.lines(board.figures()))
     rows: list[list[Cell]] = [
-        [row.name, f"Δ {row.train}" if base else row.train, *figures]
+        [row.row_name, f"Δ {row.train}" if base else row.train, *figures]
         for row, figures, base in lines
     ]
-    has_gains = any(line.base for line in lines)
-    direction = ["A Δ row is the gain over its system's first row."] if has_gains else []
+    has_delta_lines = any(line.base for line in lines)
+    direction = ["A Δ row is the gain over its system's first row."] if has_delta_lines else []
     return Table(
         title,
         ["system", "trained on", *headings],
@@ -129,15 +131,15 @@ def _with_effects(board: Board, title: str, notes: Sequence[str]) -> Table:
 def _in_detail(board: Board, title: str, notes: Sequence[str]) -> Table:
     """A line for each row and gold."""
     # The golds of one benchmark all have the first one's metrics.
-    metrics = [column.metric for column in board.columns if column.place == 0]
+    metrics = [column.metric for column in board.columns if column.gold_index == 0]
     rows: list[list[Cell]] = []
     for row in board.rows:
         for system in row.systems:
             figures = (figure_of(system, metric, board.digits) for metric in metrics)
-            rows.append([row.name, row.train, system.gold.name, *figures])
+            rows.append([row.row_name, row.train, system.gold.name, *figures])
     return Table(
         title,
-        ["system", "trained on", "tested on", *map(label_of, metrics)],
+        ["system", "trained on", "tested on", *map(heading_of, metrics)],
         rows,
         notes,
         board.digits,

@@ -18,7 +18,7 @@ from .board import Board, notes_on_ceilings
 from .columns import Column
 
 
-class Shift(NamedTuple):
+class DeltaColumn(NamedTuple):
     """A Δ column: one of the board's columns, minus the same metric on an earlier gold."""
 
     column: Column
@@ -26,11 +26,15 @@ class Shift(NamedTuple):
 
 
 class Line(NamedTuple):
-    """A line of the table: figures for the board's columns, and then for the Δ columns."""
+    """A printed line, for a `Row` or for the difference of two.
+
+    It has figures for the board's columns, and then for the Δ columns. Tables call a Δ line a
+    "Δ row".
+    """
 
     row: Row
     figures: Sequence[Figure]
-    # If given, this is a Δ line, whose figures are the row's minus those of this one.
+    # If given, this is a Δ line: its figures are those of `row` minus those of `base`.
     base: Row | None = None
 
 
@@ -41,29 +45,31 @@ class Effects:
     board: Board
 
     def __bool__(self) -> bool:
-        return bool(self.shifts or self._base_rows)
+        return bool(self.delta_columns or self._base_rows)
 
     @cached_property
-    def shifts(self) -> list[Shift]:
-        columns = {(column.place, column.metric): column for column in self.board.columns}
+    def delta_columns(self) -> list[DeltaColumn]:
+        columns = {(column.gold_index, column.metric): column for column in self.board.columns}
         return [
-            Shift(columns[place, metric], columns[base, metric])
-            for place, metric in columns
-            if (base := self._base_places.get(place)) is not None and (base, metric) in columns
+            DeltaColumn(columns[gold_index, metric], columns[base, metric])
+            for gold_index, metric in columns
+            if (base := self._base_gold_indexes.get(gold_index)) is not None
+            and (base, metric) in columns
         ]
 
     def lines(self, figures: Sequence[Sequence[Figure]]) -> Iterator[Line]:
         """Each row with these figures. The Δ lines of a system follow its last row."""
         by_row = dict(zip(self.board.rows, figures, strict=True))
-        for _, group in groupby(self.board.rows, key=lambda row: row.name):
+        in_delta_columns = self._delta_column_figures
+        for _, group in groupby(self.board.rows, key=lambda row: row.row_name):
             rows = list(group)
             for row in rows:
-                yield Line(row, [*by_row[row], *self._shifted[row]])
+                yield Line(row, [*by_row[row], *in_delta_columns[row]])
             for row in rows:
                 if base := self._base_rows.get(row):
                     # Where a Δ line meets a Δ column, the difference is not tested.
-                    corner = map(_minus, self._shifted[row], self._shifted[base])
-                    yield Line(row, [*self._gains[row], *corner], base)
+                    corner = map(_minus, in_delta_columns[row], in_delta_columns[base])
+                    yield Line(row, [*self._delta_line_figures[row], *corner], base)
 
     def notes(self) -> Iterator[str]:
         if not self:
@@ -71,35 +77,46 @@ class Effects:
         if directions := [f"{later.label} minus {base.label}" for base, later in self._gold_pairs]:
             yield f"A Δ column is {', or '.join(directions)}."
         yield "Each Δ is paired, and has its 95% interval and uncorrected p."
-        differences = chain(*self._shifted.values(), *self._gains.values())
+        in_delta_columns = self._delta_column_figures
+        differences = chain(*in_delta_columns.values(), *self._delta_line_figures.values())
         if any(figure.p is not None and not figure.interval for figure in differences):
             yield f"A Δ has no interval if fewer than {FEWEST_UNITS} prompts or documents differ."
-        has_a_shift = [row for row, own in self._shifted.items() if any(each.p for each in own)]
-        if names := _names_of([row for row in has_a_shift if row.train == THE_TESTED]):
-            yield f"Trained on each data set in turn, so that Δ includes that change: {names}."
-        if names := _names_of(list(filter(_has_unpaired_seeds, has_a_shift))):
+        with_a_delta = [row for row in self.board.rows if any(f.p for f in in_delta_columns[row])]
+        if names := _names_of([row for row in with_a_delta if row.train == THE_TESTED]):
+            yield (
+                f"For {names}, the training data changes with the test data, so Δ mixes the "
+                "effects of both."
+            )
+        if names := _names_of(list(filter(_has_unpaired_seeds, with_a_delta))):
             yield f"Δ is over the seeds that both data sets have: {names}."
-        for base, place in self._place_pairs:
-            golds = [self.board.golds[base], self.board.golds[place]]
+        for base, later in self._gold_index_pairs:
+            golds = [self.board.golds[base], self.board.golds[later]]
             if any(unpaired_documents(golds)):
                 shared = counted(len(shared_ids(golds)), "document")
                 labels = " and ".join(gold.label for gold in golds)
                 yield f"Between {labels}, Δ is over the {shared} that both have."
-            yield from notes_on_ceilings(golds, self._shifted_columns(place), self.board.digits)
+            columns = self._columns_with_a_delta(later)
+            yield from notes_on_ceilings(golds, columns, self.board.digits)
 
     def notices(self) -> list[str]:
         return [notice for golds in self._gold_pairs for notice in unpaired_documents(golds)]
 
     @cached_property
-    def _base_places(self) -> dict[int, int]:
-        """For a gold, the first earlier one that has its split, documents and a tested system."""
+    def _base_gold_indexes(self) -> dict[int, int]:
+        """For each gold's index, that of its base.
+
+        The base is the first earlier gold with the same split, some shared documents, and a row
+        with predictions on both.
+        """
         board, bases = self.board, dict[int, int]()
-        for base, place in combinations(range(len(board.golds)), 2):
-            golds = [board.golds[base], board.golds[place]]
+        for base, later in combinations(range(len(board.golds)), 2):
+            golds = [board.golds[base], board.golds[later]]
             is_one_split = len({gold.split for gold in golds if gold.split}) <= 1
-            is_on_both = any(_are_tested(row.cells[base], row.cells[place]) for row in board.rows)
+            is_on_both = any(
+                _both_have_predictions(row.by_gold[base], row.by_gold[later]) for row in board.rows
+            )
             if is_one_split and is_on_both and shared_ids(golds):
-                bases.setdefault(place, base)
+                bases.setdefault(later, base)
         return bases
 
     @cached_property
@@ -109,40 +126,43 @@ class Effects:
         for base, row in combinations(self.board.rows, 2):
             is_one_system = base.systems[0].row_name == row.systems[0].row_name
             is_retrained = is_one_system and base.train and row.train
-            if is_retrained and any(map(_are_tested, base.cells, row.cells)):
+            if is_retrained and any(map(_both_have_predictions, base.by_gold, row.by_gold)):
                 bases.setdefault(row, base)
         return bases
 
     @property
-    def _place_pairs(self) -> list[tuple[int, int]]:
+    def _gold_index_pairs(self) -> list[tuple[int, int]]:
         """The indexes of the earlier and the later gold, for each group of Δ columns."""
-        return list(dict.fromkeys((shift.base.place, shift.column.place) for shift in self.shifts))
+        pairs = ((base.gold_index, column.gold_index) for column, base in self.delta_columns)
+        return list(dict.fromkeys(pairs))
 
     @property
     def _gold_pairs(self) -> list[list[Gold]]:
-        return [[self.board.golds[place] for place in pair] for pair in self._place_pairs]
+        return [[self.board.golds[index] for index in pair] for pair in self._gold_index_pairs]
 
-    def _shifted_columns(self, place: int) -> list[Column]:
-        return [shift.column for shift in self.shifts if shift.column.place == place]
+    def _columns_with_a_delta(self, gold_index: int) -> list[Column]:
+        return [column for column, _ in self.delta_columns if column.gold_index == gold_index]
 
     @cached_property
-    def _shifted(self) -> dict[Row, list[Figure]]:
+    def _delta_column_figures(self) -> dict[Row, list[Figure]]:
         """Each row's figures in the Δ columns."""
         figures: dict[Row, list[Figure]] = {row: [] for row in self.board.rows}
-        for base, place in self._place_pairs:
-            columns = self._shifted_columns(place)
+        for base, later in self._gold_index_pairs:
+            columns = self._columns_with_a_delta(later)
             for row in figures:
-                figures[row] += self._differences(row.cells[place], row.cells[base], columns)
+                figures[row] += self._differences(row.by_gold[later], row.by_gold[base], columns)
         return figures
 
     @cached_property
-    def _gains(self) -> dict[Row, list[Figure]]:
+    def _delta_line_figures(self) -> dict[Row, list[Figure]]:
         """The figures of each Δ line, in the board's own columns."""
         figures: dict[Row, list[Figure]] = {row: [] for row in self._base_rows}
-        for place in range(len(self.board.golds)):
-            columns = [column for column in self.board.columns if column.place == place]
+        for gold_index in range(len(self.board.golds)):
+            columns = [column for column in self.board.columns if column.gold_index == gold_index]
             for row, base in self._base_rows.items():
-                figures[row] += self._differences(row.cells[place], base.cells[place], columns)
+                figures[row] += self._differences(
+                    row.by_gold[gold_index], base.by_gold[gold_index], columns
+                )
         return figures
 
     def _differences(
@@ -150,10 +170,12 @@ class Effects:
     ) -> list[Figure]:
         """The system's scores minus the base's, tested as `compare` tests them."""
         figures = {}
-        if system and base and _are_tested(system, base):
-            own = [column._replace(place=0) for column in columns]
+        if system and base and _both_have_predictions(system, base):
+            pair_columns = [column._replace(gold_index=0) for column in columns]
             board = self.board
-            pair = Board.of(paired([system, base]), own, board.resampling, board.digits, [(0, 1)])
+            pair = Board.of(
+                paired([system, base]), pair_columns, board.resampling, board.digits, [(0, 1)]
+            )
             for test in pair.comparisons[0].tests:
                 figures[test.metric] = Figure(
                     test.difference, test.interval, is_difference=True, p=test.p
@@ -161,7 +183,7 @@ class Effects:
         return [figures.get(column.metric, Figure(None)) for column in columns]
 
 
-def _are_tested(first: System | None, second: System | None) -> bool:
+def _both_have_predictions(first: System | None, second: System | None) -> bool:
     """Whether we have predictions of both, and not only quoted figures."""
     return bool(first and first.seeds and second and second.seeds)
 
@@ -171,7 +193,7 @@ def _has_unpaired_seeds(row: Row) -> bool:
 
 
 def _names_of(rows: Sequence[Row]) -> str:
-    return listing(dict.fromkeys(row.name for row in rows), len(rows))
+    return listing(dict.fromkeys(row.row_name for row in rows), len(rows))
 
 
 def _minus(figure: Figure, base: Figure) -> Figure:

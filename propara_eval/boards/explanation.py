@@ -72,7 +72,7 @@ class ErrorReport:
         if system.caveats:
             record["caveats"] = system.caveats
         if self.breakdown:
-            record["breakdown"] = breakdown_records(self.breakdown, [system.name])
+            record["breakdown"] = breakdown_records(self.breakdown, [system.given_as])
         return record | {"signature": self.signature}
 
 
@@ -99,7 +99,8 @@ def error_report(
     ids = {each.title: each.document.id for each in by_seed[0]}
     ids |= {document.id: document.id for document in gold.documents}
     if doc not in ids:
-        raise unknown_name(f"document in {gold.label} called", doc, (d.id for d in gold.documents))
+        fix = f"These are the documents of {gold.label}."
+        raise unknown_name("document", doc, (document.id for document in gold.documents), fix)
     by_seed = [[each for each in seed if each.document.id == ids[doc]] for seed in by_seed]
     return ErrorReport(system, by_seed, None, signature_of(gold, *options))
 
@@ -109,12 +110,12 @@ def explain_system(system: System) -> tuple[list[list[Explanation]], list[str]]:
     has_seeds = len(system.seeds) > 1
     # Seeds are scored too, which refuses one that is given twice.
     by_seed, notices = [], notices_about([system], of_files=has_seeds)
-    for seed, label in zip(system.seeds, system.seed_labels, strict=True):
+    for seed, number in zip(system.seeds, system.seed_numbers, strict=True):
         explained = explain_predictions(
             seed.predictions, seed.gold, allow_missing=seed.allow_missing
         )
         found = seed.with_unanswered(explained.explanations)
-        by_seed.append([each._replace(seed=label) for each in found] if has_seeds else found)
+        by_seed.append([each._replace(seed=number) for each in found] if has_seeds else found)
         if not system.published:  # The user cannot fix a published file.
             notices += explained.file_notices
         notices += explained.remarks

@@ -25,7 +25,7 @@ from .columns import chosen_metrics, metrics_of, standard_columns
 from .cross import cross_tables
 from .ranking import Ranking
 from .reported import ReportedTable
-from .summary import Benchmark
+from .summary import GoldSummary
 
 _RANKINGS = (
     f"Brackets hold 95% confidence intervals. {ranking.TIED_NOTE} The best score is bold, several "
@@ -69,14 +69,14 @@ class Leaderboard:
 
     @cached_property
     def summary(self) -> list[Table]:
-        """The systems by benchmarks, a table for each benchmark, and the papers' main tables."""
-        benchmarks = self._benchmarks
-        tables = [benchmark.table for benchmark in benchmarks]
-        if len(benchmarks) > 1 and (overview := summary.overview(benchmarks)).rows:
+        """The overview, a table for each gold, and the papers' main tables."""
+        gold_summaries = self._gold_summaries
+        tables = [gold_summary.table for gold_summary in gold_summaries]
+        if len(gold_summaries) > 1 and (overview := summary.overview(gold_summaries)).rows:
             tables.insert(0, overview)
         chosen = (table for table in self.reported if table.in_summary)
-        for _, own in groupby(chosen, key=lambda table: (table.source, table.in_summary)):
-            tables.append(reported.side_by_side(list(own)))
+        for _, paper_tables in groupby(chosen, key=lambda table: (table.source, table.in_summary)):
+            tables.append(reported.side_by_side(list(paper_tables)))
         # A paper's tables follow the runs on their data set.
         sections = list(dict.fromkeys(table.section for table in tables))
         return sorted(tables, key=lambda table: sections.index(table.section))
@@ -86,14 +86,15 @@ class Leaderboard:
         if missing := self.results.not_recomputed:
             rows = listing(missing, len(missing))
             return [f"A download failed, so these rows could not be recomputed: {rows}."]
-        findings = (benchmark.finding() for benchmark in self._benchmarks)
+        findings = (gold_summary.finding() for gold_summary in self._gold_summaries)
         return [without_paths(finding) for finding in findings if finding]
 
     def how_to_read(self) -> str:
-        rows = [row for benchmark in self._benchmarks for row in benchmark.rows]
-        has_quotes = any(row.quote for row in rows) or any(t.in_summary for t in self.reported)
+        systems = [system for each in self._gold_summaries for system in each.systems]
+        has_paper_tables = any(table.in_summary for table in self.reported)
+        has_quotes = has_paper_tables or any(system.quote for system in systems)
         flag = [reported.FLAG_NOTE] if has_quotes else []
-        return " ".join([summary.HOW_TO_READ, *flag, ranking.meanings_of(rows)])
+        return " ".join([summary.HOW_TO_READ, *flag, ranking.meanings_of(systems)])
 
     def introductions(self) -> dict[str, str]:
         """For each heading of the summary and the details, the paragraph under it."""
@@ -102,8 +103,8 @@ class Leaderboard:
             reported.SECTION: reported.INTRODUCTION,
         }
         defined: set[str] = set()
-        for benchmark in self._benchmarks:
-            gold, known = benchmark.gold, metrics_of(benchmark.entries)
+        for gold_summary in self._gold_summaries:
+            gold, known = gold_summary.gold, metrics_of(gold_summary.entries)
             sentences = [description_of(gold)]
             for column in standard_columns(gold, known):
                 if column.family.definition not in defined:
@@ -120,7 +121,10 @@ class Leaderboard:
     def as_data(self) -> list[Table]:
         """The details for programs, which get each system's full name."""
         ranked = [each.as_data() for rankings in self._rankings for each in rankings]
-        in_full = [replace(entry, own_label=Label(entry.name)) for entry in self.results.entries]
+        in_full = [
+            replace(entry, label_among_others=Label(entry.given_as))
+            for entry in self.results.entries
+        ]
         return ranked + list(self._other_tables(in_full))
 
     @cached_property
@@ -132,21 +136,24 @@ class Leaderboard:
         return list(ranking.rankings_of(entries, self.metrics, self.resampling, self.digits))
 
     @cached_property
-    def _benchmarks(self) -> list[Benchmark]:
-        """One split of each data set: test, if it has rows. Data with a caveat is a detail."""
+    def _gold_summaries(self) -> list[GoldSummary]:
+        """One for each data set, on its test split if that has rows.
+
+        A data set with a caveat appears only on the details page, unless all have one.
+        """
         first_splits: dict[str, list[Ranking]] = {}
         for rankings in self._rankings:
             first_splits.setdefault(rankings[0].gold.name, rankings)
         sound = [rankings for rankings in first_splits.values() if not rankings[0].gold.caveat]
-        return list(map(self._benchmark, sound or first_splits.values()))
+        return list(map(self._gold_summary, sound or first_splits.values()))
 
-    def _benchmark(self, rankings: Sequence[Ranking]) -> Benchmark:
+    def _gold_summary(self, rankings: Sequence[Ranking]) -> GoldSummary:
         entries = summary.entries_of(rankings)
-        shown = entries if self.systems else summary.without_details(entries)
+        shown = entries if self.systems else summary.shown_in_summary(entries)
         if len(shown) < len(entries):
             rankings = self._ranked(shown)
         quoted = self._quoted(rankings[0].gold)
-        return Benchmark(rankings, quoted, self.metrics, is_a_selection=bool(self.systems))
+        return GoldSummary(rankings, quoted, self.metrics, is_a_selection=bool(self.systems))
 
     def _quoted(self, gold: Gold) -> list[System]:
         return [
@@ -161,27 +168,27 @@ class Leaderboard:
         if unranked := self.results.unranked:
             yield Table("Runs that are not ranked", ["run", "why"], unranked, section="Left out")
         yield from map(reported.reported_table, self.reported)
-        for benchmark in self._benchmarks:
-            quoted = [system.published for system in benchmark.quoted if system.published]
+        for gold_summary in self._gold_summaries:
+            quoted = [system.published for system in gold_summary.quoted if system.published]
             if quoted and not self.metrics:
-                yield reported.reported_table(reported.quotes_as_table(quoted, benchmark.gold))
+                yield reported.reported_table(reported.quotes_as_table(quoted, gold_summary.gold))
 
 
-def files_of(board: Leaderboard, format: str, target: Path) -> Mapping[Path, str | bytes]:
+def files_of(leaderboard: Leaderboard, format: str, target: Path) -> Mapping[Path, str | bytes]:
     """The content of each file to write."""
     if format in PLOT_FORMATS:
-        if not (picture := _picture(board, format)):
+        if not (picture := _picture(leaderboard, format)):
             raise InputError("A figure needs two rows that have intervals. Choose more rows.")
         return {target: picture}
     if format == "html":
-        return {target: _html_page(board)}
+        return {target: _html_page(leaderboard)}
     if format == "latex":
-        return {target: latex.to_latex(board.details(), board.introductions())}
+        return {target: latex.to_latex(leaderboard.details(), leaderboard.introductions())}
     if format == "csv":
-        return {target: records.to_csv(board.as_data())}
+        return {target: records.to_csv(leaderboard.as_data())}
     if format == "json":
-        return {target: records.tables_to_json(board.as_data())}
-    return _markdown_files(board, target)
+        return {target: records.tables_to_json(leaderboard.as_data())}
+    return _markdown_files(leaderboard, target)
 
 
 def is_our_own(path: Path) -> bool:
@@ -201,57 +208,57 @@ def says_the_same(path: Path, content: str | bytes) -> bool:
     return _PICTURE_IN_HTML.sub(b"", stored) == _PICTURE_IN_HTML.sub(b"", fresh)
 
 
-def _picture(board: Leaderboard, format: str) -> bytes | None:
-    if not (plotted := [table for table in board.summary if table.plot]):
+def _picture(leaderboard: Leaderboard, format: str) -> bytes | None:
+    if not (plotted := [table for table in leaderboard.summary if table.plot]):
         return None
     from ..render.plot import draw_intervals
 
     return draw_intervals(plotted, format)
 
 
-def _html_page(board: Leaderboard) -> str:
+def _html_page(leaderboard: Leaderboard) -> str:
     from .page import Page, pack_entries, to_html, with_panels  # It loads Jinja.
 
-    entries = board.results.entries
+    entries = leaderboard.results.entries
     page = Page(
         _TITLE,
-        [summary.OPENING, board.findings(), board.how_to_read()],
-        board.summary,
+        [summary.OPENING, leaderboard.findings(), leaderboard.how_to_read()],
+        leaderboard.summary,
         list(pack_entries(entries)),
-        with_panels(board.details(), entries),
-        board.introductions(),
+        with_panels(leaderboard.details(), entries),
+        leaderboard.introductions(),
     )
     return to_html(page)
 
 
-def _markdown_files(board: Leaderboard, target: Path) -> dict[Path, str | bytes]:
+def _markdown_files(leaderboard: Leaderboard, target: Path) -> dict[Path, str | bytes]:
     """The summary goes to `target`, with the details and their plot beside it."""
-    body = to_markdown(board.details(), board.introductions())
+    body = to_markdown(leaderboard.details(), leaderboard.introductions())
     # No other file can go beside standard output, a pipe or a device.
     if str(target) == "-" or (target.exists() and not target.is_file()):
-        return {target: _joined(_summary_page(board), "# Details", body)}
+        return {target: _joined(_summary_page(leaderboard), "# Details", body)}
     second_page, picture = target.with_stem(f"{target.stem}-details"), target.with_suffix(".svg")
     pointer = f"[The details]({quote(second_page.name)}) hold {_IN_DETAILS}."
-    if unranked := len(board.results.unranked):
+    if unranked := len(leaderboard.results.unranked):
         pointer += f" They also list the runs that are not ranked ({unranked})."
     opening = f"{_WRITTEN_BY} [The summary]({quote(target.name)}) is shorter."
     files: dict[Path, str | bytes] = {second_page: _joined(f"# {_TITLE}: details", opening, body)}
     figure = ""
-    if svg := _picture(board, "svg"):
+    if svg := _picture(leaderboard, "svg"):
         files[picture] = svg
         figure = f"![{PLOT_TITLE}]({quote(picture.name)})"
-    return files | {target: _joined(_summary_page(board, pointer, figure))}
+    return files | {target: _joined(_summary_page(leaderboard, pointer, figure))}
 
 
-def _summary_page(board: Leaderboard, pointer: str = "", figure: str = "") -> str:
+def _summary_page(leaderboard: Leaderboard, pointer: str = "", figure: str = "") -> str:
     return _joined(
         f"# {_TITLE}",
         escape(summary.OPENING),
         figure,
-        bullets(board.findings()),
-        escape(board.how_to_read()),
+        bullets(leaderboard.findings()),
+        escape(leaderboard.how_to_read()),
         f"{_WRITTEN_BY} {pointer}",
-        to_markdown(board.summary, board.introductions()),
+        to_markdown(leaderboard.summary, leaderboard.introductions()),
     )
 
 

@@ -98,7 +98,7 @@ def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
     system, by_seed = report.system, report.by_seed
     labels = [system.label]
     if len(by_seed) > 1:
-        labels = [f"{system.label}, seed {each}" for each in system.seed_labels]
+        labels = [f"{system.label}, seed {number}" for number in system.seed_numbers]
     tables = []
     with suppress(InputError):  # A file that cannot be scored can still be explained.
         tables = [replace(t, section="Scores") for t in score_tables(mean_of(system.scores))]
@@ -173,8 +173,11 @@ def _pack(gold: Gold, systems: Mapping[str, Sequence[Explanation]]) -> Packed:
         "notes": [*filter(None, [gold.caveat]), without_paths(signature_of(gold))],
         "documents": list(map(_gold_side, of_any_system)),
         "systems": [
-            {"name": without_paths(name), "documents": [_predicted_side(e, metric) for e in own]}
-            for name, own in systems.items()
+            {
+                "name": without_paths(name),
+                "documents": [_predicted_side(e, metric) for e in explained],
+            }
+            for name, explained in systems.items()
         ],
     }
     text = json.dumps(whole, separators=(",", ":"))
@@ -196,7 +199,7 @@ def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
 
 def _first_seed_labels(entries: Sequence[System]) -> list[str]:
     return [
-        f"{entry.label}, seed {entry.seed_labels[0]}" if len(entry.seeds) > 1 else entry.label
+        f"{entry.label}, seed {entry.seed_numbers[0]}" if len(entry.seeds) > 1 else entry.label
         for entry in entries
     ]
 

@@ -37,33 +37,36 @@ class PaperTable:
     def is_resampled(self) -> bool:
         return bool(self.has_intervals or self.baseline or self.effects)
 
-    def written_as(self, format: str, caption: str | None, label: str) -> str:
-        """As csv, latex or md. Only LaTeX takes the label."""
+    def written_as(self, format: str, caption: str | None, latex_label: str) -> str:
+        """As csv, latex or md."""
         if format == "csv":
             return records_to_csv(self._as_records(caption))
         if format == "latex":
-            return to_latex([self._for_reading(caption)], {}, label)
+            return to_latex([self._for_reading(caption)], {}, latex_label)
         return to_markdown([self._for_reading(caption)], {}, is_aligned=True)
 
     def _for_reading(self, caption: str | None) -> Table:
         board, titles = self.board, self._titles
         shows_training = any(row.needs_training for row in board.rows)
-        labels = ["System", "Trained on"] if shows_training else ["System"]
-        groups, headings = [NO_GROUP] * len(labels), list(labels)
+        text_headings = ["System", "Trained on"] if shows_training else ["System"]
+        groups, headings = [NO_GROUP] * len(text_headings), list(text_headings)
         for column in board.columns:
-            title = titles[column.place]
+            title = titles[column.gold_index]
             groups.append(Group(title, f"{title}:") if len(titles) > 1 else column.group)
             headings.append(column.full_heading if len(titles) > 1 else column.heading)
-        is_one_shift = len({column.place for column, _ in self.effects.shifts}) == 1
-        for column, base in self.effects.shifts:
-            title = f"Δ: {titles[column.place]} minus {titles[base.place]}"
-            groups.append(Group(title, "Δ" if is_one_shift else f"{title}:"))
+        golds_with_a_delta = {column.gold_index for column, _ in self.effects.delta_columns}
+        for column, base in self.effects.delta_columns:
+            title = f"Δ: {titles[column.gold_index]} minus {titles[base.gold_index]}"
+            groups.append(Group(title, "Δ" if len(golds_with_a_delta) == 1 else f"{title}:"))
             headings.append(column.full_heading)
         lines = self._lines(significant=SIGNIFICANT, insignificant="")
         return Table(
             caption or f"Results on {in_words(list(map(title_of, board.golds)))}",
             headings,
-            [[*_labels(line)[: len(labels)], *self._with_quotes_marked(line)] for line in lines],
+            [
+                [*_text_cells(line)[: len(text_headings)], *self._with_quotes_marked(line)]
+                for line in lines
+            ],
             self._notes,
             board.digits,
             groups=groups,
@@ -78,21 +81,26 @@ class PaperTable:
             "signature": " and ".join(board.signatures(is_resampled=self.is_resampled)),
         }
         keys = list(map(self._key, board.columns))
-        shifts = [
-            f"{self._key(column)} less {board.golds[base.place].label}"
-            for column, base in self.effects.shifts
+        delta_column_keys = [
+            f"{self._key(column)} less {board.golds[base.gold_index].label}"
+            for column, base in self.effects.delta_columns
         ]
         # A Δ line becomes further fields of its row.
-        gains = {line.row: line.figures[: len(keys)] for line in lines if line.base}
-        gain_keys = [f"{key} training effect" for key in keys] if gains else []
+        delta_lines = {line.row: line.figures[: len(keys)] for line in lines if line.base}
+        delta_line_keys = [f"{key} training effect" for key in keys] if delta_lines else []
         rows: list[list[Cell]] = []
         for row, figures, _ in (line for line in lines if not line.base):
-            # A record's only marks say "yes" or "no" to significance.
-            plain = [replace(f, is_resampled=False, mark=f.mark.strip(FLAG)) for f in figures]
-            gained = gains.get(row, [Figure(None)] * len(gain_keys))
-            rows.append([row.label, *plain, *gained, *_origin(row), *about.values(), row.train])
-        headings = ["system", *keys, *shifts, *gain_keys, "seeds", "source", "citation", "link"]
-        table = Table("", [*headings, *about, "trained on"], rows, digits=board.digits)
+            # In CSV a mark becomes the `significant` field, so drop the mark for a doubted figure.
+            plain = [
+                replace(f, is_resampled=False, mark="" if f.mark == FLAG else f.mark)
+                for f in figures
+            ]
+            delta_line = delta_lines.get(row, [Figure(None)] * len(delta_line_keys))
+            provenance = _provenance_cells(row)
+            rows.append([row.label, *plain, *delta_line, *provenance, *about.values(), row.train])
+        headings = ["system", *keys, *delta_column_keys, *delta_line_keys]
+        headings += ["seeds", "source", "citation", "link", *about, "trained on"]
+        table = Table("", headings, rows, digits=board.digits)
         return records(table, "significant")
 
     @property
@@ -105,9 +113,9 @@ class PaperTable:
 
     def _key(self, column: Column) -> str:
         golds = self.board.golds
-        return (
-            f"{column.metric} on {golds[column.place].label}" if len(golds) > 1 else column.metric
-        )
+        if len(golds) == 1:
+            return column.metric
+        return f"{column.metric} on {golds[column.gold_index].label}"
 
     def _lines(self, significant: str, insignificant: str) -> list[Line]:
         marking = partial(_mark, significant, insignificant) if self.baseline else None
@@ -119,7 +127,7 @@ class PaperTable:
         figures = [replace(f, mark=DOUBTED) if f.mark == FLAG else f for f in line.figures]
         if not (line.base or line.row.is_quoted):
             for index, column in enumerate(self.board.columns):
-                system, figure = line.row.cells[column.place], figures[index]
+                system, figure = line.row.by_gold[column.gold_index], figures[index]
                 if system and system.quote and figure.value is not None and not figure.mark:
                     figures[index] = replace(figure, mark=QUOTED)
         return figures
@@ -148,8 +156,11 @@ class PaperTable:
         names_by_spread: dict[str, list[str]] = {}
         for row in rows:
             for system in row.systems:
-                own = [c for c in board.columns if board.golds[c.place].key == system.gold.key]
-                if all(figure_of(system, c.metric, board.digits).value is None for c in own):
+                its_columns = [
+                    c for c in board.columns if board.golds[c.gold_index].key == system.gold.key
+                ]
+                figures = (figure_of(system, each.metric, board.digits) for each in its_columns)
+                if all(figure.value is None for figure in figures):
                     yield f"{row.label} has only other metrics on {title_of(system.gold)}."
                 if system.leak:
                     yield f"{row.label}: {system.leak}."
@@ -158,7 +169,7 @@ class PaperTable:
                 if filled := sum(seed.predictions.filled for seed in system.scores):
                     yield f"{row.label}: {filled:,} missing cells are taken as unchanged."
                 if len(system.seeds) > 1:
-                    names_by_spread.setdefault(system.seeds_in_words, []).append(row.name)
+                    names_by_spread.setdefault(system.seeds_in_words, []).append(row.row_name)
         spreads = [
             f"{seeds} ({in_words(list(dict.fromkeys(names)))})"
             for seeds, names in names_by_spread.items()
@@ -181,17 +192,22 @@ class PaperTable:
             f"Holm's correction in each column, p < {SIGNIFICANCE})."
         )
         untested = [
-            f"{c.full_heading} on {self._titles[c.place]}" if len(board.golds) > 1 else c.heading
+            f"{c.full_heading} on {self._titles[c.gold_index]}"
+            if len(board.golds) > 1
+            else c.heading
             for c in board.columns
-            if all(test.metric != c.metric for test in board.comparisons[c.place].tests)
+            if all(test.metric != c.metric for test in board.comparisons[c.gold_index].tests)
         ]
         if untested:
-            yield f"Not tested, for want of two scores: {listing(untested, len(untested))}."
+            yield (
+                f"Not tested: {listing(untested, len(untested))}. A test needs recomputed scores "
+                "for both the baseline and another row."
+            )
         yield from (warning for each in board.comparisons for warning in each.warnings)
 
     def _on_quotes(self) -> Iterator[str]:
         rows = self.board.rows
-        quotes = [(row.name, each.quote) for row in rows for each in row.systems if each.quote]
+        quotes = [(row.row_name, each.quote) for row in rows for each in row.systems if each.quote]
         if quotes:
             sources = dict.fromkeys(quote.source for _, quote in quotes)
             untested = " or tested" if self.baseline else ""
@@ -208,26 +224,28 @@ def _is_recomputed(system: System) -> bool:
     return bool(system.published and system.seeds)
 
 
-def _mark(significant: str, insignificant: str, tests: Comparison, row: int, metric: str) -> str:
+def _mark(
+    significant: str, insignificant: str, tests: Comparison, row_index: int, metric: str
+) -> str:
     for test in tests.tests:
-        if (test.first, test.metric) == (row, metric):
+        if (test.first, test.metric) == (row_index, metric):
             return significant if test.p_holm < SIGNIFICANCE else insignificant
     return ""
 
 
-def _labels(line: Line) -> list[str]:
+def _text_cells(line: Line) -> list[str]:
     """The cells for the system and for its training data."""
     row, _, base = line
     train = title_of_source(row.train)
     if base:
         return ["", f"Δ: {train} minus {title_of_source(base.train)}"]
     if (published := row.published) is None:
-        return [row.name, train]
-    text = f"{row.name}{QUOTED if row.is_quoted else ''} ({published.citation})"
+        return [row.row_name, train]
+    text = f"{row.row_name}{QUOTED if row.is_quoted else ''} ({published.citation})"
     return [Link(text, published.link) if published.link else text, train]
 
 
-def _origin(row: Row) -> list[Cell]:
+def _provenance_cells(row: Row) -> list[Cell]:
     """Its seeds, source, citation and link."""
     quotes = (system.quote for system in row.systems)
     sources = (f"quoted from {quote.source}" if quote else "recomputed" for quote in quotes)

@@ -18,7 +18,7 @@ from ..systems.system import Seed, System, caveats_of_data
 from .board import Board, Resampling
 from .columns import Column, chosen_metrics
 from .comparison import UNANSWERED_HEADING, beaten_letters, letter
-from .scores import label_of
+from .scores import heading_of
 
 SECTION = "Recomputed from predictions"
 TIED = "≈"
@@ -86,7 +86,7 @@ class Ranking:
         """Only the first score has an interval, and is tested."""
         rows = zip(self.headlines, self.board.figures(), strict=True)
         figures = [[headline, *others] for headline, (_, *others) in rows]
-        tie_note = self.tie_note(label_of(self.metrics[0]))
+        tie_note = self.tie_note(heading_of(self.metrics[0]))
         notes = [*tie_note, *leak_notes(self.entries), *self.against_best.warnings]
         return self._table(list(map(marked_label, self.entries)), figures, notes)
 
@@ -98,7 +98,7 @@ class Ranking:
             warnings = [_TOO_MANY_PAIRS.format(len(pairs), round(len(pairs) / SIGNIFICANCE))]
             pairs = []
         figures = replace(self.board, pairs=pairs).figures(intervals=True, marking=beaten_letters)
-        table = self._table([entry.name for entry in self.entries], figures, warnings)
+        table = self._table([entry.given_as for entry in self.entries], figures, warnings)
         rows: list[list[Cell]] = []
         for index, (entry, headline) in enumerate(zip(self.entries, self.headlines, strict=True)):
             is_tied = index == 0 or headline.mark
@@ -135,18 +135,20 @@ class Ranking:
             rows.append([names[index], *figures[index], entry.train, kind_of(entry), *others])
         for reference in self.references:
             plain = [Figure(mean_score(reference.scores, metric)) for metric in self.metrics]
-            rows.append([reference.name, *plain, "", REFERENCE, *(Figure(None) for _ in extras)])
-        labels = [label_of(metric) for metric in self.metrics]
+            rows.append(
+                [reference.given_as, *plain, "", REFERENCE, *(Figure(None) for _ in extras)]
+            )
+        headings = [heading_of(metric) for metric in self.metrics]
         plot = zip(map(marked_label, entries), (row[0] for row in figures), strict=True)
         return Table(
             f"{self.gold.label}: {self.family.title}",
-            ["system", *labels, "trained on", "source", *extras],
+            ["system", *headings, "trained on", "source", *extras],
             rows,
             [*self._notes(), *notes],
             self.board.digits,
             SECTION,
             plot=[(label, first) for label, first in plot if first.interval],
-            axis=labels[0],
+            axis=headings[0],
             references=len(self.references),
             signatures=[self.footer],
         )
@@ -187,17 +189,19 @@ def rankings_of(
             order = columns[:1]
         if columns:
             ranked.sort(key=partial(_scores_for_ranking, metrics=order), reverse=True)
-            own = [references[name] for name in family.references]
-            shown = [Column(metric, label_of(metric), NO_GROUP, family) for metric in columns]
-            yield Ranking(family, Board.of(ranked, shown, resampling, digits), own)
+            family_references = [references[name] for name in family.references]
+            shown = [Column(metric, heading_of(metric), NO_GROUP, family) for metric in columns]
+            yield Ranking(family, Board.of(ranked, shown, resampling, digits), family_references)
 
 
 def _has_family(entry: System, family: Family) -> bool:
     return all(family.name in scores.tallies for scores in entry.scores)
 
 
-def _tie(comparison: Comparison, row: int, metric: str) -> str:
-    is_tied = any(test.first == row and test.p_holm >= SIGNIFICANCE for test in comparison.tests)
+def _tie(comparison: Comparison, row_index: int, metric: str) -> str:
+    is_tied = any(
+        test.first == row_index and test.p_holm >= SIGNIFICANCE for test in comparison.tests
+    )
     return TIED if is_tied else ""
 
 
@@ -225,7 +229,7 @@ def meanings_of(systems: Iterable[System]) -> str:
 
 
 def marked_label(system: System, label: str = "") -> str:
-    """Its own label or the given one, with a mark if its model has met the test text."""
+    """The given label, or else the system's, with a mark if its model has met the test text."""
     return (label or system.label) + (LEAKED if system.leak else "")
 
 

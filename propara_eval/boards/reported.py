@@ -12,7 +12,7 @@ from ..data.catalog import title_of_source
 from ..data.task import all_tasks
 from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Table
 from ..systems.published import STORE, PublishedSystem, Quote
-from .scores import label_of
+from .scores import heading_of
 
 FORMAT_VERSION = 1
 
@@ -34,8 +34,9 @@ class ReportedTable:
 
     title: str
     datasets: Sequence[str]
-    # The first `labels` columns hold text. The rest hold figures as printed, or "-".
-    labels: int
+    # How many of the first columns hold text. The rest hold figures as printed, or "-".
+    # A paper's file calls it `labels`.
+    text_columns: int = field(metadata={"alias": "labels"})
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     # The paper, which its file names once for all its tables.
@@ -61,11 +62,11 @@ class ReportedTable:
                 raise ValueError(f"the counts of the row {list(row)} are 0") from None
 
     def inconsistencies(self, row: Sequence[str]) -> Iterator[tuple[str, float]]:
-        own = dict(_inconsistencies(self.figures_in(row)))
-        yield from {**self.inherited.get(self.rows.index(row), {}), **own}.items()
+        from_this_row = dict(_inconsistencies(self.figures_in(row)))
+        yield from {**self.inherited.get(self.rows.index(row), {}), **from_this_row}.items()
 
     def figures_in(self, row: Sequence[str]) -> dict[str, str]:
-        cells = zip(self.columns[self.labels :], row[self.labels :], strict=True)
+        cells = zip(self.columns[self.text_columns :], row[self.text_columns :], strict=True)
         return {column: text for column, text in cells if text != "-"}
 
 
@@ -138,7 +139,10 @@ def _papers_in(folder: Path) -> dict[str, list[ReportedTable]]:
 
 
 def _with_inherited(table: ReportedTable, paper: Sequence[ReportedTable]) -> ReportedTable:
-    """A row repeats a fuller one if that has all its figures, and they are two or more."""
+    """Copy a row's doubts to any row of the paper that repeats its figures.
+
+    A row counts as a repeat if it has two or more figures, and all are in the doubted row.
+    """
     doubted = [
         (other.figures_in(row), doubts)
         for other in paper
@@ -169,40 +173,43 @@ def reported_table(table: ReportedTable) -> Table:
     rows: list[list[Cell]] = []
     notes = [table.note] if table.note else []
     for row in table.rows:
-        labels, wrong = row[: table.labels], dict(table.inconsistencies(row))
-        cells: list[Cell] = list(labels)
-        for column, text in list(zip(table.columns, row, strict=True))[table.labels :]:
+        texts, wrong = row[: table.text_columns], dict(table.inconsistencies(row))
+        cells: list[Cell] = list(texts)
+        for column, text in list(zip(table.columns, row, strict=True))[table.text_columns :]:
             value = None if text == "-" else float(text)
             cells.append(Figure(value, mark=FLAG if column in wrong else "", digits=decimals(text)))
             if column in wrong:
                 derived = f"{wrong[column]:.{decimals(text)}f}"
                 notes.append(
-                    f"{FLAG} {', '.join(labels)}: {label_of(column)} works out at {derived}."
+                    f"{FLAG} {', '.join(texts)}: {heading_of(column)} works out at {derived}."
                 )
         rows.append(cells)
-    columns = list(map(label_of, table.columns))
+    columns = list(map(heading_of, table.columns))
     return Table(f"{table.source}, {table.title}", columns, rows, notes, section=SECTION)
 
 
 def side_by_side(tables: Sequence[ReportedTable]) -> Table:
-    """A paper's tables as one, for the summary. Their last label, a data set, becomes the columns.
+    """A paper's tables as one, for the summary.
 
-    The figures are reversed, since papers end with the one that they rank by.
+    Their last text column names a data set, and each data set gets a group of columns. The figures
+    are reversed, since papers end with the one that they rank by.
     """
     first = tables[0]
-    headings = [label_of(column) for column in reversed(first.columns[first.labels :])]
+    headings = [heading_of(column) for column in reversed(first.columns[first.text_columns :])]
     by_name: dict[str, dict[str, Sequence[Cell]]] = {}
     for table in tables:
         for row, cells in zip(table.rows, reported_table(table).rows, strict=True):
-            *names, data = row[: table.labels]
+            *names, data = row[: table.text_columns]
             name = ", ".join(filter(None, [table.system, *names]))
-            by_name.setdefault(name, {})[data] = cells[table.labels :][::-1]
-    data_sets = list(dict.fromkeys(data for own in by_name.values() for data in own))
+            by_name.setdefault(name, {})[data] = cells[table.text_columns :][::-1]
+    data_sets = list(
+        dict.fromkeys(data for by_data_set in by_name.values() for data in by_data_set)
+    )
     missing = [Figure(None)] * len(headings)
     # A row that a later table repeats keeps its first name.
     names_by_figures: dict[tuple[Cell, ...], str] = {}
-    for name, own in by_name.items():
-        figures = tuple(cell for data in data_sets for cell in own.get(data, missing))
+    for name, by_data_set in by_name.items():
+        figures = tuple(cell for data in data_sets for cell in by_data_set.get(data, missing))
         names_by_figures.setdefault(figures, name)
     titles = " and ".join(table.title.partition(":")[0] for table in tables)
     return Table(

@@ -10,7 +10,7 @@ from ..render.table import Cell, Figure, Table, count
 from ..scoring.scores import Scores
 
 
-def label_of(metric: str) -> str:
+def heading_of(metric: str) -> str:
     """A column's heading, made of the labels of the parts that follow the family's name."""
     parts = metric.split(".")
     families = [family for task in all_tasks() for family in task.families]

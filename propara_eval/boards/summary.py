@@ -1,4 +1,4 @@
-"""The leaderboard's first page: what the figures say, and one table for each benchmark."""
+"""The leaderboard's first page: what the figures say, and one table for each gold."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from ..systems.system import System, caveats_of_data
 from .board import Board, figure_of
 from .columns import Column, columns_across
 from .ranking import REFERENCE, TIED_NOTE, Ranking, kind_of, leak_notes, marked_label
-from .scores import label_of
+from .scores import heading_of
 
 OPENING = (
     "Entity state tracking asks what happens to each thing as a text goes through a process. From "
@@ -29,7 +29,7 @@ HOW_TO_READ = (
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class GoldSummary:
     """The rankings of one gold side by side, with the quoted systems among their rows."""
 
     # They rank only the entries that it shows, so that no mark refers to a hidden one.
@@ -49,7 +49,7 @@ class Benchmark:
         return entries_of(self.rankings)
 
     @property
-    def rows(self) -> list[System]:
+    def systems(self) -> list[System]:
         return [*self.entries, *self.quoted]
 
     @property
@@ -57,7 +57,7 @@ class Benchmark:
         """The metric that ranks it, in words."""
         ranking = self.rankings[0]
         metric = ranking.metrics[0]
-        return ranking.family.key_figures.get(without_family(metric)) or label_of(metric)
+        return ranking.family.key_figures.get(without_family(metric)) or heading_of(metric)
 
     def headline_of(self, system: System | None) -> Figure:
         ranking = self.rankings[0]
@@ -69,9 +69,11 @@ class Benchmark:
 
     @cached_property
     def best_published(self) -> System | None:
-        published = [row for row in self.rows if row.published and not row.is_reference]
+        published = [
+            system for system in self.systems if system.published and not system.is_reference
+        ]
         scored = self.with_headline(published)
-        return max(scored, key=lambda row: self.headline_of(row).value or 0, default=None)
+        return max(scored, key=lambda system: self.headline_of(system).value or 0, default=None)
 
     def finding(self) -> str | None:
         """One sentence on who leads, and whether the lead is significant.
@@ -86,12 +88,14 @@ class Benchmark:
         digits, best, leader = ranking.board.digits, ranking.headlines[0], ranking.entries[0]
         score = f"{best.parts(digits)[0]} {self.headline}"
         # A label such as "X, trained on Y" needs a closing comma inside a sentence.
-        name = marked_label(leader) + ("," if leader.label != leader.row_label.stem else "")
+        needs_comma = leader.row_label.distinctions or leader.shows_training
+        name = marked_label(leader) + ("," if needs_comma else "")
         quoted = self.headline_of(published)
         if published.quote and (quoted.value or 0) > (best.value or 0):
             return (
                 f"{title}: the highest figure is the quoted {quoted.parts(digits)[0]} of "
-                f"{published.name}. Of the rows that we can score, {name} has the most, {score}."
+                f"{published.given_as}. "
+                f"Of the rows that we can score, {name} has the most, {score}."
             )
         if not (ranking.against_best.tests and best.interval):
             return f"{title}: {name} scores {score}."
@@ -104,30 +108,34 @@ class Benchmark:
     def table(self) -> Table:
         """The columns that rank come first, then each row's source and year, then the others."""
         ranking = self.rankings[0]
-        columns = columns_across([self.gold], self.rows, self.metrics, is_brief=False)
+        columns = columns_across([self.gold], self.systems, self.metrics, is_brief=False)
         leading = [column for column in columns if column.metric in self._rankings_by_metric]
         others = [column for column in columns if column not in leading]
         columns, digits = leading + others, ranking.board.digits
-        by_row = self._figures(columns)
+        by_system = self._figures(columns)
 
-        def scores_for_ranking(row: System) -> list[float]:
-            return [-1 if each.value is None else each.value for each in by_row[row]]
+        def scores_for_ranking(system: System) -> list[float]:
+            return [-1 if each.value is None else each.value for each in by_system[system]]
 
         def line(name: str, figures: Sequence[Figure], source: str, year: str) -> list[Cell]:
             return [name, *figures[: len(leading)], source, year, *figures[len(leading) :]]
 
-        ranked = [row for row in self.rows if not row.is_reference]
+        ranked = [system for system in self.systems if not system.is_reference]
         ranked.sort(key=scores_for_ranking, reverse=True)
-        in_order = ranked + [row for row in self.rows if row.is_reference]
+        in_order = ranked + [system for system in self.systems if system.is_reference]
         lines = []
-        for row in in_order:
-            year = str(row.published.year) if row.published else ""
-            lines.append(line(_name_cell(row), by_row[row], _source(row), year))
+        for system in in_order:
+            year = str(system.published.year) if system.published else ""
+            lines.append(line(_name_cell(system), by_system[system], _kind_cell(system), year))
         for floor in ranking.references[:1]:
             figures = [figure_of(floor, column.metric, digits) for column in columns]
-            lines.append(line(floor.name, figures, REFERENCE, ""))
+            lines.append(line(floor.given_as, figures, REFERENCE, ""))
         headings = ["system", *(column.full_heading for column in leading), "source", "year"]
-        plot = [(marked_label(row), by_row[row][0]) for row in ranked if by_row[row][0].interval]
+        plot = [
+            (marked_label(system), by_system[system][0])
+            for system in ranked
+            if by_system[system][0].interval
+        ]
         return Table(
             title="",
             columns=headings + [column.heading for column in others],
@@ -140,7 +148,7 @@ class Benchmark:
             groups=[NO_GROUP] * len(headings) + [column.group for column in others],
             references=len(lines) - len(ranked),
             signatures=[ranking.footer],
-            quoted=[index for index, row in enumerate(in_order) if row.quote],
+            quoted=[index for index, system in enumerate(in_order) if system.quote],
         )
 
     @property
@@ -150,15 +158,17 @@ class Benchmark:
     def _figures(self, columns: Sequence[Column]) -> dict[System, list[Figure]]:
         """A column that ranks has its ranking's marks. Only the first column has intervals."""
         ranked = self.rankings[0].board
-        figures = Board.of(self.rows, columns, ranked.resampling, ranked.digits).figures()
-        by_row = dict(zip(self.rows, figures, strict=True))
+        board = Board.of(self.systems, columns, ranked.resampling, ranked.digits)
+        by_system = dict(zip(self.systems, board.figures(), strict=True))
         for position, column in enumerate(columns):
             if ranking := self._rankings_by_metric.get(column.metric):
-                for entry, tested in zip(ranking.entries, ranking.headlines, strict=True):
-                    if own := by_row.get(entry):
-                        interval = tested.interval if position == 0 else None
-                        own[position] = replace(own[position], mark=tested.mark, interval=interval)
-        return by_row
+                for entry, headline in zip(ranking.entries, ranking.headlines, strict=True):
+                    if figures := by_system.get(entry):
+                        interval = headline.interval if position == 0 else None
+                        figures[position] = replace(
+                            figures[position], mark=headline.mark, interval=interval
+                        )
+        return by_system
 
     def _notes(self, ranking_columns: Sequence[Column]) -> Iterator[str]:
         for column in ranking_columns:
@@ -177,7 +187,7 @@ def entries_of(rankings: Sequence[Ranking]) -> list[System]:
     return list(dict.fromkeys(entry for ranking in rankings for entry in ranking.entries))
 
 
-def without_details(entries: Sequence[System]) -> list[System]:
+def shown_in_summary(entries: Sequence[System]) -> list[System]:
     """The entries that the summary shows. The first is the leader, which is never left out.
 
     Left out are the runs marked `details_only`, and those with another training corpus.
@@ -192,41 +202,42 @@ def without_details(entries: Sequence[System]) -> list[System]:
     return with_training_shown([leader, *(entry for entry in others if not is_a_detail(entry))])
 
 
-def overview(benchmarks: Sequence[Benchmark]) -> Table:
-    """Each benchmark's headline, for its best published system and for systems on two or more."""
-    scored = [benchmark.with_headline(benchmark.entries) for benchmark in benchmarks]
-    # For each benchmark, how many rows each predictor has there.
+def overview(summaries: Sequence[GoldSummary]) -> Table:
+    """Each gold's headline, for its best published system and for systems on two or more golds."""
+    scored = [summary.with_headline(summary.entries) for summary in summaries]
+    # For each gold, how many rows each predictor has there.
     counts = [Counter(entry.row_label.name for entry in entries) for entries in scored]
     by_name: dict[str, list[Figure]] = {}
-    for place, (benchmark, entries) in enumerate(zip(benchmarks, scored, strict=True)):
+    for gold_index, (summary, entries) in enumerate(zip(summaries, scored, strict=True)):
         for entry in entries:
             predictor = entry.row_label.name
-            own_counts = [each[predictor] for each in counts if predictor in each]
-            if len(own_counts) < 2:
+            row_counts = [each[predictor] for each in counts if predictor in each]
+            if len(row_counts) < 2:
                 continue
-            # With several rows on one benchmark, to show only its best would be to select on test.
-            name = marked_label(entry, entry.label if max(own_counts) > 1 else predictor)
-            figures = by_name.setdefault(name, [Figure(None)] * len(benchmarks))
-            figures[place] = replace(benchmark.headline_of(entry), deviation=None)
+            # A predictor with several rows on a gold keeps them all, since showing only the best
+            # would pick a winner by its test score.
+            name = marked_label(entry, entry.label if max(row_counts) > 1 else predictor)
+            figures = by_name.setdefault(name, [Figure(None)] * len(summaries))
+            figures[gold_index] = replace(summary.headline_of(entry), deviation=None)
     rows: list[list[Cell]] = [[name, *figures] for name, figures in by_name.items()]
-    best = [benchmark.headline_of(benchmark.best_published) for benchmark in benchmarks]
+    best = [summary.headline_of(summary.best_published) for summary in summaries]
     if any(figure.value is not None for figure in best):
         rows.insert(0, ["the best published system", *best])
-    titles = (f"{title_of(each.gold)}: {each.headline}" for each in benchmarks)
+    titles = (f"{title_of(each.gold)}: {each.headline}" for each in summaries)
     columns = ["system (its model may vary)", *titles]
-    digits = benchmarks[0].rankings[0].board.digits
+    digits = summaries[0].rankings[0].board.digits
     return Table("", columns, rows, digits=digits, section="Systems by benchmarks")
 
 
-def _name_cell(row: System) -> str:
-    link = row.published.link if row.published else ""
-    return Link(marked_label(row), link) if link else marked_label(row)
+def _name_cell(system: System) -> str:
+    link = system.published.link if system.published else ""
+    return Link(marked_label(system), link) if link else marked_label(system)
 
 
-def _source(row: System) -> str:
-    parts = [kind_of(row)]
-    if row.is_reference:
+def _kind_cell(system: System) -> str:
+    parts = [kind_of(system)]
+    if system.is_reference:
         parts.append("quoted")
-    if len(row.seeds) > 1:
-        parts.append(f"mean ± s.d. of {row.seeds_in_words}")
+    if len(system.seeds) > 1:
+        parts.append(f"mean ± s.d. of {system.seeds_in_words}")
     return ", ".join(parts)

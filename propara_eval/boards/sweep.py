@@ -39,16 +39,16 @@ def describe(planned: Planned) -> str:
     size = f"{gold.label}, {len(gold.grids)} documents, {cells:,} cells"
     lines = ["; ".join([f"{job.predictor.name}{trained}: {size}", *_remarks(job, is_done)])]
     if forecast:
-        own = planned.own
+        unshared = planned.own
         cost = f"no price is known for {job.settings.get('served_as') or job.settings['model']}"
         if forecast.prices:
-            cost = f"about ${own.cost:,.2f}, at most ${own.worst_cost:,.2f}"
+            cost = f"about ${unshared.cost:,.2f}, at most ${unshared.worst_cost:,.2f}"
             learnt = f"It rests on the bills for {counted(forecast.learnt_from, 'request')}."
             cost += f" (prices: {forecast.prices})\n{learnt if forecast.learnt_from else _GUESS}"
         lines += [
-            f"requests: {own.requests:,}, for {own.replies:,} replies; "
+            f"requests: {unshared.requests:,}, for {unshared.replies:,} replies; "
             f"{forecast.stored_replies:,} replies are cached",
-            f"tokens: about {own.input_tokens:,} in and {own.output_tokens:,} out",
+            f"tokens: about {unshared.input_tokens:,} in and {unshared.output_tokens:,} out",
             f"cost: {cost}",
             *_shutdown_notice(planned),
             *(f"\n--- {each['role']} ---\n{each['content']}" for each in forecast.example),
@@ -128,11 +128,11 @@ def results_table(
         record = record_of(outcome.folder)
         seeds = by_system.setdefault((record.system_id, record.gold, record.train), [])
         seeds.append(Run(outcome.folder, record))
-    loader = Loader(columns=())
+    loader = Loader(column_golds=())
     systems = loader.systems_of(list(map(Request.of_runs, by_system.values())))
     golds, rows = loader.parts, rows_of(systems, loader.parts)
     board = Board(rows, golds, columns_across(golds, systems, ()), Resampling(), digits=1)
-    names = (golds[column.place].name for column in board.columns)
+    names = (golds[column.gold_index].name for column in board.columns)
     groups = [Group(name, f"{name}:") for name in names]
     cells: list[list[Cell]] = [
         [row.label, *figures, Figure(_cost_of(row, bills), digits=2)]

@@ -77,11 +77,11 @@ def compare(
     breakdown = by_kind.breakdown_of(board).by(by or (), measures or ()) if with_breakdown else None
     if written_as == "json":
         record = {"signature": " and ".join(signatures), "pairs": report.pair_records(board)}
-        names = [system.name for system in systems]
+        names = [system.given_as for system in systems]
         more = {"breakdown": by_kind.breakdown_records(breakdown, names)} if breakdown else {}
         options.emit(to_json(record | {"notes": report.notes_on(board)} | more), out)
     elif breakdown and written_as != "text":
-        labels = [row.name for row in board.rows]
+        labels = [row.row_name for row in board.rows]
         notes = [*caveats_of_data(systems), *board.warnings]
         options.emit(by_kind.as_file(breakdown, written_as, labels, notes, signatures), out)
     elif written_as != "text":

@@ -29,7 +29,7 @@ def validate(
     system = Loader(gold, split, needs_labels=False).one(predictions)
     notify(*notices_about([system], of_files=False))
     for seed in system.seeds:
-        source = system.name if system.published else source_name(str(seed.predictions))
+        source = system.given_as if system.published else source_name(str(seed.predictions))
         try:
             loaded = load_predictions(seed.predictions, seed.gold, allow_missing=allow_missing)
         except InputError as error:

@@ -63,7 +63,7 @@ def table(
     if label and written_as != "latex":
         raise InputError("Only LaTeX has labels. Add --format latex, or leave out --label.")
     only, several = (gold[0], ()) if gold and len(gold) == 1 else (None, gold or ())
-    loader = Loader(only, split, shared_with, identical, allow_missing, columns=several)
+    loader = Loader(only, split, shared_with, identical, allow_missing, column_golds=several)
     chosen, baseline = load_rows(
         loader, systems, against, lambda loaded: rows_of(loaded, loader.parts), rows or ()
     )

@@ -171,7 +171,7 @@ class RunRecord:
         """We ran it with that seed, so it counts even if another seed gave the same predictions."""
         return self.origin == "run" or self.code_hash is not None
 
-    def decisive(self) -> dict[str, Any]:
+    def deciding_settings(self) -> dict[str, Any]:
         """All that could tell its system from another, with the most telling first."""
         settings = {k: v for k, v in self.settings.items() if k not in (*_OPERATIONAL, "seed")}
         return {

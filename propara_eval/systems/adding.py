@@ -48,20 +48,20 @@ def add_system(system: System, results: Path, stated: Stated) -> list[Run]:
     """Store each of its seeds as a run."""
     if stated.cost is not None and not math.isfinite(stated.cost):
         raise InputError("The cost is not a number. Give it in US dollars.")
-    seeds = [stated]
+    stated_by_seed = [stated]
     if len(system.seeds) > 1:
         if stated.seed is not None or stated.address:
             raise InputError("--seed and --address are for one file. Add the seeds one by one.")
-        seeds = [stated._replace(seed=int(label)) for label in system.seed_labels]
-    records = [_record(system, *pair) for pair in zip(system.seeds, seeds, strict=True)]
+        stated_by_seed = [stated._replace(seed=int(number)) for number in system.seed_numbers]
+    records = [_record(system, *pair) for pair in zip(system.seeds, stated_by_seed, strict=True)]
     return [_store(*pair, results) for pair in zip(system.seeds, records, strict=True)]
 
 
 def _record(system: System, seed: Seed, stated: Stated) -> RunRecord:
     known = seed.record or RunRecord("", "finished", DEFAULT_GOLD, "test", "", origin="added")
     # A seed without a record is for the same data as those with one.
-    data = next(iter(system.records), known)
-    gold, split = stated.gold or data.gold, stated.split or data.split
+    record_with_gold = next(iter(system.records), known)
+    gold, split = stated.gold or record_with_gold.gold, stated.split or record_with_gold.split
     whole = load_gold(gold, split)
     limit = None if len(system.gold.grids) == len(whole.grids) else len(system.gold.grids)
     is_elsewhere = seed.record and (known.gold_hash, known.split) != (whole.data_hash, split)
@@ -88,25 +88,29 @@ def _record(system: System, seed: Seed, stated: Stated) -> RunRecord:
         record = replace(record, code_hash=None, origin=_origin_of(record))
     # It must not pass for a run on this data, or take the folder of one.
     name = f"{known.name}, {made_for}" if made_for else known.name
-    if system.key.is_named:
-        name = system.name
-    return _named(record, (stated.name or "").strip() or name)
+    if system.key.has_chosen_label:
+        name = system.given_as
+    return _renamed(record, (stated.name or "").strip() or name)
 
 
 def _origin_of(record: RunRecord) -> Literal["added", "published"]:
     return "published" if record.address else "added"
 
 
-def _named(record: RunRecord, name: str) -> RunRecord:
-    """Whatever a user adds under one name is one system, unless it is a log with other settings."""
+def _renamed(record: RunRecord, name: str) -> RunRecord:
+    """The record under this name, with the `system_id` that goes with it.
+
+    A renamed run is identified by its new name alone. An Inspect log is identified by its name and
+    its settings.
+    """
     if not name:
         raise InputError("The system has no name. Give one with --name.")
     if name == record.name and (record.origin == "published" or not record.address):
         return record
     was_run = record.predictor is not None
     record = replace(record, name=name, predictor=None, listed_as=None, origin=_origin_of(record))
-    bare = replace(record, settings={}, provenance={}, usage={}, predictor_version="1")
-    return replace(record, system_id=system_id(bare if was_run else record))
+    name_only = replace(record, settings={}, provenance={}, usage={}, predictor_version="1")
+    return replace(record, system_id=system_id(name_only if was_run else record))
 
 
 def _address_of(system: System, seed: Seed) -> str | None:

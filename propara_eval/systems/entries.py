@@ -24,7 +24,7 @@ from .key import key_of
 from .labels import labelled, labels_of
 from .loader import Loader
 from .published import PublishedSystem, published_systems
-from .requests import Request, Source
+from .requests import GivenSeed, Request
 from .system import System, by_gold, read_by_earlier_readers
 
 RESULTS = Path("results")
@@ -61,7 +61,7 @@ def load_results(
     names = {run.folder: _name_of(run, folder) for run in every_run}
     entries = _entries_of_runs(runs, loader, names, left_out, results)
     entries = [_with_training_from(folder, entry) for entry in entries]
-    entries = _named(entries + _published_entries(published, entries, loader, results))
+    entries = _with_labels(entries + _published_entries(published, entries, loader, results))
     for path, why, is_fault in left_out:
         # Without the folder in it, the table does not depend on where the results are kept.
         why = why.replace(f"{path}{os.sep}", "").rstrip(".")
@@ -85,6 +85,7 @@ def footnote(entry: System) -> str:
     first = records[0]
     parts = [] if first.name == entry.row_label.stem else [f"run as {first.name}"]
     user_notes = (str(record.provenance.get("note") or "").rstrip(".") for record in records)
+    # `details_only` is the owner's reason for keeping a run out of the summary.
     parts += filter(None, [*dict.fromkeys(user_notes), first.details_only])
     if any(record.train_hash and record.overlap is None for record in records):
         parts.append("its training data has changed or is gone, so overlap is not checked")
@@ -109,17 +110,17 @@ def _chosen(
     known_systems = [name for run in runs for name in _names_for(run.record)]
     known_systems += [name for each in published for name in (each.name, each.short_name) if name]
     if golds:
-        wanted = _in_lower_case("data set", map(canonical, golds), known_golds)
+        wanted = _checked_and_folded("data set", map(canonical, golds), known_golds)
         runs = [run for run in runs if run.record.gold.casefold() in wanted]
     if systems:
-        wanted = _in_lower_case("system", systems, known_systems)
+        wanted = _checked_and_folded("system", systems, known_systems)
         runs = [run for run in runs if wanted & set(map(str.casefold, _names_for(run.record)))]
         published = [system for system in published if any(map(system.is_called, systems))]
     return runs, published
 
 
-def _in_lower_case(kind: str, names: Iterable[str], known: Sequence[str]) -> set[str]:
-    """A name that is not known is refused."""
+def _checked_and_folded(kind: str, names: Iterable[str], known: Sequence[str]) -> set[str]:
+    """The names in lower case. One that is not known is refused."""
     folded = set()
     for name in names:
         if name.casefold() not in map(str.casefold, known):
@@ -130,7 +131,7 @@ def _in_lower_case(kind: str, names: Iterable[str], known: Sequence[str]) -> set
 
 def _names_for(record: RunRecord) -> list[str]:
     key = key_of(record)
-    return [record.name, str(key.full_label), str(key.label)]
+    return [record.name, str(key.full), str(key.short)]
 
 
 def _name_of(run: Run, results: Path) -> str:
@@ -162,10 +163,11 @@ def _entries_of_runs(
         scored[run.folder], (scores,) = system, system.scores
         for difference in _differences(run.record.scores, scores.to_dict()):
             results.faults.append(f"{names[run.folder]}: {difference}")
-        if not run.record.address:  # The user cannot fix a published file.
+        # Only a published file has a download address, and the user cannot fix that file.
+        if not run.record.address:
             results.notices += [each for each in scores.notices if each not in system.gold.notices]
     for seed, reader, newest in read_by_earlier_readers(scored.values()):
-        why = f"it was read by reader {reader}, and others by {newest}"
+        why = f"it was read by version {reader} of the reply reader, and others by version {newest}"
         left_out.append(LeftOut(Path(str(seed.folder)), why))
         del scored[Path(str(seed.folder))]
     systems, repeats = as_seeds((run for run in runs if run.folder in scored), names.__getitem__)
@@ -199,13 +201,16 @@ def _scored(run: Run, loader: Loader) -> System | LeftOut:
         system.only_seed.scores  # noqa: B018 (reading the predictions may fail)
     except InputError as error:
         if record.address:
-            raise  # As above.
+            raise  # Its download may have failed, which must not silently drop a row.
         return LeftOut(folder, error.summary, is_fault=True)
     return system
 
 
 def _with_training_from(results: Path, entry: System) -> System:
-    """A path to its training data starts from the project, wherever the command is run."""
+    """Rewrite the training path in its records, relative to the parent of the results folder.
+
+    The page is then the same from any directory.
+    """
     if is_named(entry.train) or Path(entry.train).is_absolute() or not os.path.lexists(entry.train):
         return entry
     path = os.path.relpath(entry.train, results.resolve().parent)
@@ -216,7 +221,7 @@ def _with_training_from(results: Path, entry: System) -> System:
 
 def _differences(recorded: Any, recomputed: Any, name: str = "") -> Iterator[str]:
     """Where recorded scores differ. A later release may add scores, and has another signature."""
-    if not (recorded or name):
+    if not name and not recorded:  # At the top level.
         yield "no score is recorded"
     elif isinstance(recorded, Mapping) and isinstance(recomputed, Mapping) and recorded:
         for key in sorted(recorded.keys() - {"signature", "caveat"}):
@@ -226,15 +231,18 @@ def _differences(recorded: Any, recomputed: Any, name: str = "") -> Iterator[str
 
 
 def _published_entries(
-    systems: Sequence[PublishedSystem], own: Sequence[System], loader: Loader, results: Results
+    systems: Sequence[PublishedSystem],
+    from_runs: Sequence[System],
+    loader: Loader,
+    results: Results,
 ) -> list[System]:
     """One for each file of predictions that the folder does not hold already."""
-    present = {(entry.gold.label, record.sha256) for entry in own for record in entry.records}
+    present = {(entry.gold.label, record.sha256) for entry in from_runs for record in entry.records}
     entries, failure = [], ""
     for system in systems:
-        for label, file in system.predictions.items():
-            name, split = label.split()
-            if name not in results.data_sets or (label, file.sha256) in present:
+        for gold_label, file in system.predictions.items():
+            name, split = gold_label.split()
+            if name not in results.data_sets or (gold_label, file.sha256) in present:
                 continue
             dataset = open_dataset(name)
             if not dataset.downloads:  # The user has added a data set of the same name.
@@ -242,12 +250,12 @@ def _published_entries(
             # After one download has failed, each further try would only wait again.
             if not failure or (is_cached(file) and is_at_hand(dataset)):
                 try:
-                    request = Request(system.name, [Source(system)])
+                    request = Request(system.name, [GivenSeed(system)])
                     entries.append(loader.system_of(request, loader.golds.load(name, split)))
                     continue
                 except DownloadError as error:
                     failure = failure or error.cause
-            row = f"{system.name} on {label}"
+            row = f"{system.name} on {gold_label}"
             results.not_recomputed.append(row)
             results.unranked.append((row, "it could not be recomputed, since a download failed"))
     if failure:
@@ -255,27 +263,27 @@ def _published_entries(
     return entries
 
 
-def _named(entries: Sequence[System]) -> list[System]:
+def _with_labels(entries: Sequence[System]) -> list[System]:
     """Only the entries of one benchmark can meet in a table, so only those are told apart."""
     by_benchmark = defaultdict(list)
     for entry in entries:
         by_benchmark[entry.gold.benchmark].append(entry)
     named = []
     for group in by_benchmark.values():
-        in_full = labels_of(group, [entry.key.full_label for entry in group])
+        in_full = labels_of(group, [entry.key.full for entry in group])
         pairs = zip(group, in_full, strict=True)
-        named += labelled([replace(entry, name=str(label)) for entry, label in pairs])
+        named += labelled([replace(entry, given_as=str(label)) for entry, label in pairs])
     return named
 
 
 def _notices_on_training(entries: Sequence[System]) -> list[str]:
     """For the systems that have seeds both with and without their training data."""
-    trained = {(entry.name, entry.gold.key) for entry in entries if entry.train}
+    trained = {(entry.given_as, entry.gold.key) for entry in entries if entry.train}
     return [
-        f"Only some runs of {entry.name} name their training data, so they form separate rows. If "
-        "they are seeds of one system, add each of them with the same training data."
+        f"Only some runs of {entry.given_as} name their training data, so they form separate rows. "
+        "If they are seeds of one system, add each of them with the same training data."
         for entry in entries
-        if not entry.train and (entry.name, entry.gold.key) in trained
+        if not entry.train and (entry.given_as, entry.gold.key) in trained
     ]
 
 
@@ -293,21 +301,21 @@ def _on_shared_documents(
             kept += [entry.on(part) for entry in group]
     if refusals and not kept:
         raise next(iter(refusals.values()))
-    notify(*(f"{label} is left out: {error}" for label, error in refusals.items()))
+    notify(*(f"{gold_label} is left out: {error}" for gold_label, error in refusals.items()))
     return kept
 
 
 def _in_order(entries: Sequence[System]) -> list[System]:
     """By table, with the test splits first; then by row."""
-    places = {name: place for place, name in enumerate(dataset_names())}
+    positions = {name: position for position, name in enumerate(dataset_names())}
 
     def order(entry: System) -> tuple[object, ...]:
         gold = entry.gold
         table = (
             gold.split != "test",
             list(TASKS).index(gold.task),
-            places.get(gold.name, len(places)),
+            positions.get(gold.name, len(positions)),
         )
-        return *table, gold.label, entry.row_name, places.get(entry.train, -1), entry.train
+        return *table, gold.label, entry.row_name, positions.get(entry.train, -1), entry.train
 
     return sorted(entries, key=order)

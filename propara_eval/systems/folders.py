@@ -44,10 +44,10 @@ def find_runs(results: Path) -> tuple[list[Run], list[LeftOut]]:
     return runs, unreadable
 
 
-def record_of(source: Path) -> RunRecord:
+def record_of(path: Path) -> RunRecord:
     """That of a run's folder, of the prediction file in one, or of an Inspect log."""
-    folder = run_folder_of(source)
-    return _checked(_read(folder), source) if folder else _from_inspect(source)
+    folder = run_folder_of(path)
+    return _checked(_read(folder), path) if folder else _from_inspect(path)
 
 
 def why_it_has_no_scores(record: RunRecord) -> str | None:
@@ -64,9 +64,9 @@ def _read(folder: Path) -> RunRecord:
     return replace(record, gold=gold, train=train, paths={})
 
 
-def _checked(record: RunRecord, source: Path) -> RunRecord:
+def _checked(record: RunRecord, path: Path) -> RunRecord:
     """With a fault, if its predictions have been edited."""
-    predictions = Path(predictions_at(source))
+    predictions = Path(predictions_at(path))
     if not record.sha256 or record.describes(predictions):
         return record
     fault = f"its predictions are not those that its {RECORD} describes"
@@ -179,4 +179,4 @@ def _order(seeds: Sequence[Run]) -> tuple[object, ...]:
     sources = (record.train or "", record.gold)
     data = [(names.index(each) if each in names else len(names), each) for each in sources]
     model = str(record.provenance.get("model") or "")
-    return model, key_of(record).full_label.name.casefold(), record.name, data, record.split
+    return model, key_of(record).full.name.casefold(), record.name, data, record.split

@@ -16,17 +16,21 @@ if TYPE_CHECKING:
 
 @dataclass
 class Golds:
-    # What the user chose. Each overrides a run's own.
+    # What the user chose. Each overrides what a run's record says.
     gold: PathLike | Gold | None
     split: str | None
     default: str
+    # False for a command that can work on text alone, without the gold's answers.
     needs_labels: bool
-    # The names and paths of all the data in the command. Paths that end alike are shown in full.
+    # The names and paths of all the data in the command.
     _sources: set[str] = field(default_factory=set)
     _loaded: dict[tuple[str, str], Gold] = field(default_factory=dict)
 
     def expect(self, sources: Iterable[str], records: Iterable["RunRecord"]) -> None:
-        """Call it before any gold is loaded."""
+        """Register every data set of the command before any is loaded.
+
+        Two files with one name can then get different labels.
+        """
         self._sources.update(map(canonical, sources))
         self._sources.update(self._source_for(record) for record in records)
 

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from ..runs.record import RunRecord
 
 LONGEST_LABEL = 40
-_SHORTEST_MODEL = 20
-# The traits that are no setting and have a meaning of their own.
+_LEAST_ROOM_FOR_MODEL = 20
+# Two traits that are not settings: the hash of the prompts, and the `system_id`, which tells runs
+# apart when nothing else does.
 WORDING, VARIANT = "prompt_hash", "variant"
 _HASH = re.compile(r"\b[0-9a-f]{12,}\b|\bhidden-\w+")
 
@@ -44,7 +45,7 @@ class Trait(NamedTuple):
 
     # What a reader would call it, such as "wording".
     noun: str
-    # A setting that is off or empty has None, like one that did not exist yet.
+    # None if the setting is off or empty, so that it equals an older run that lacks the setting.
     value: str | None
     # How a label says it. A value that would tell a reader nothing, such as a hash, has None.
     words: str | None
@@ -52,19 +53,20 @@ class Trait(NamedTuple):
 
 @dataclass(frozen=True)
 class Key:
-    label: Label
-    # For programs: nothing in it is shortened.
-    full_label: Label
+    # The label for readers, and the one for programs, in which nothing is shortened.
+    short: Label
+    full: Label
     # By name, with the most telling first. A file has none.
     traits: Mapping[str, Trait] = field(default_factory=dict)
     # The predictor of this package, or of a plug-in, that it is a run of.
     predictor: str | None = None
-    # Whether a user or a paper chose its label. All that share such a label are one system.
-    is_named: bool = False
+    # Whether a user or a paper chose its label. Systems with one chosen label share a row, if they
+    # are on different golds.
+    has_chosen_label: bool = False
 
     @classmethod
-    def called(cls, name: str, *, is_named: bool = True) -> "Key":
-        return cls(Label(name), Label(name), is_named=is_named)
+    def called(cls, name: str, *, has_chosen_label: bool = True) -> "Key":
+        return cls(Label(name), Label(name), has_chosen_label=has_chosen_label)
 
     @property
     def is_replica(self) -> bool:
@@ -73,10 +75,11 @@ class Key:
 
 def key_of(record: "RunRecord") -> Key:
     traits = dict(_traits_of(record))
+    # Added predictions have no predictor, only the name that the user gave.
     if not record.listed_as:
         return Key(Label(_shortened(record.name, LONGEST_LABEL)), Label(record.name), traits)
     name, model = _name_of_predictor(record), str(record.provenance.get("model") or "")
-    room = max(LONGEST_LABEL - len(f"{name} ()"), _SHORTEST_MODEL)
+    room = max(LONGEST_LABEL - len(f"{name} ()"), _LEAST_ROOM_FOR_MODEL)
     label = Label(name, _shortened(_without_owners(model), room))
     return Key(label, Label(record.listed_as, model), traits, record.listed_as)
 
@@ -89,7 +92,7 @@ def _name_of_predictor(record: "RunRecord") -> str:
 def _traits_of(record: "RunRecord") -> Iterator[tuple[str, Trait]]:
     if record.listed_as:
         yield "predictor", Trait("predictor", record.listed_as, _name_of_predictor(record))
-    for name, value in record.decisive().items():
+    for name, value in record.deciding_settings().items():
         yield from _traits_in(name, name, value)
     if not record.listed_as:
         yield "name", Trait("name", record.name, f"in full {record.name}")
@@ -115,6 +118,8 @@ def _in_words(name: str, value: Any) -> str | None:
     parts = value if isinstance(value, list) else [value]
     if any(isinstance(part, dict | list) for part in parts):
         return None
+    # An alias hides a private folder, and tells a reader nothing: `elsewhere-1a2b3c4d/model`
+    # becomes `model`.
     text = re.sub(f"{ALIAS.pattern}/", "", " + ".join(map(str, parts)))
     return None if _HASH.search(text) else f"{name}={text or 'none'}"
 

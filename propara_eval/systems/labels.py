@@ -1,4 +1,4 @@
-"""From systems' keys to their labels. Two share a label only if they are one system."""
+"""From systems' keys to their labels. Only those that differ just in their data share a label."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -7,16 +7,15 @@ from dataclasses import replace
 from .key import VARIANT, WORDING, Label, Trait
 from .system import System
 
-# These are traits of a run, and not of its system.
-_TRAINING, _SEED = "training data", "seed"
+# These two traits are not in the key, since they can differ between runs of one system.
+_TRAIN_HASH, _SEED = "training data", "seed"
 
 
 def labelled(systems: Sequence[System]) -> list[System]:
     """Give each system the label that it has beside these others."""
-    labels = labels_of(systems, [system.key.label for system in systems])
-    return with_training_shown(
-        [replace(system, own_label=label) for system, label in zip(systems, labels, strict=True)]
-    )
+    labels = labels_of(systems, [system.key.short for system in systems])
+    pairs = zip(systems, labels, strict=True)
+    return with_training_shown([replace(each, label_among_others=label) for each, label in pairs])
 
 
 def with_training_shown(systems: Sequence[System]) -> list[System]:
@@ -27,15 +26,15 @@ def with_training_shown(systems: Sequence[System]) -> list[System]:
 
     def needs_training(system: System) -> bool:
         has_rivals = len(trainings[system.row_name, system.gold.key]) > 1
-        is_unexpected = system.is_trained_elsewhere and not system.key.is_named
+        is_unexpected = system.is_trained_elsewhere and not system.key.has_chosen_label
         return bool(system.records) and (has_rivals or is_unexpected)
 
     return [replace(system, shows_training=needs_training(system)) for system in systems]
 
 
-def labels_of(systems: Sequence[System], stems: Sequence[Label]) -> list[Label]:
-    """Add one trait after another to the stems that are shared, if it tells their systems apart."""
-    labels = dict(zip(systems, stems, strict=True))
+def labels_of(systems: Sequence[System], starting_labels: Sequence[Label]) -> list[Label]:
+    """Where systems share a label, append each trait that tells them apart."""
+    labels = dict(zip(systems, starting_labels, strict=True))
     traits = {system: _traits_of(system) for system in systems}
 
     def namesakes() -> list[list[System]]:
@@ -43,48 +42,51 @@ def labels_of(systems: Sequence[System], stems: Sequence[Label]) -> list[Label]:
 
     for name in _most_telling_first(traits.values()):
         for group in namesakes():
-            own = {system: traits[system].get(name) for system in group}
-            if _tells_apart(name, own):
-                for system, words in _words_for(own).items():
+            trait_by_system = {system: traits[system].get(name) for system in group}
+            if _tells_apart(name, trait_by_system):
+                for system, words in _words_for(trait_by_system).items():
                     labels[system] = labels[system].plus(words)
     for group in namesakes():
         if _cannot_share_a_row(group):
-            labels |= {system: Label(system.name) for system in group}
+            labels |= {system: Label(system.given_as) for system in group}
     return [labels[system] for system in systems]
 
 
 def _traits_of(system: System) -> dict[str, Trait]:
     traits = dict(system.key.traits)
     for record in system.records[:1]:
-        traits[_TRAINING] = Trait("training data, version", record.train_hash, None)
+        # It is numbered, and so reads `training data, version 2`.
+        traits[_TRAIN_HASH] = Trait("training data, version", record.train_hash, None)
         if record.seed is not None:
             traits[_SEED] = Trait(_SEED, str(record.seed), f"seed {record.seed}")
     return traits
 
 
 def _most_telling_first(traits: Iterable[Mapping[str, Trait]]) -> list[str]:
-    """Those that can be put into words come first, each in the earliest place that it has."""
+    """Traits with a readable value come first. Among them, follow the order of the keys."""
+    # By trait: whether it lacks words, and its earliest position in any key.
     ranks: dict[str, tuple[bool, int]] = {}
-    for own in traits:
-        for place, (name, trait) in enumerate(own.items()):
-            rank = trait.words is None, place
+    for system_traits in traits:
+        for position, (name, trait) in enumerate(system_traits.items()):
+            rank = trait.words is None, position
             ranks[name] = min(rank, ranks.get(name, rank))
-    last = [VARIANT, _TRAINING, _SEED]
+    last = [VARIANT, _TRAIN_HASH, _SEED]
     # Ties go by name, so that no label depends on the order of the systems.
     return [*sorted(ranks.keys() - last, key=lambda name: (ranks[name], name)), *last]
 
 
 def _tells_apart(name: str, traits: Mapping[System, Trait | None]) -> bool:
     """Whether it differs between two of these systems in a way that needs a row for each."""
-    rivals = _groups(list(traits), lambda system: _where_it_counts(name, system))
+    rivals = _groups(list(traits), lambda system: _scope_of(name, system))
     return any(len({_value_of(traits[system]) for system in group}) > 1 for group in rivals)
 
 
-def _where_it_counts(name: str, system: System) -> Hashable:
-    """A trait tells two systems apart only if this is equal for both."""
-    if name in (_TRAINING, _SEED):
+def _scope_of(name: str, system: System) -> Hashable:
+    """A trait is compared only among systems with the same scope."""
+    if name in (_TRAIN_HASH, _SEED):
         return system.gold.key, system.train
-    if system.key.is_named:  # The user has said that its runs on other data are the same system.
+    # By choosing a label, the user has said that its runs on other data are the same system.
+    if system.key.has_chosen_label:
         return system.gold.key
     if name in (WORDING, VARIANT):  # Each benchmark has its own wording.
         return system.gold.benchmark
@@ -92,7 +94,11 @@ def _where_it_counts(name: str, system: System) -> Hashable:
 
 
 def _words_for(traits: Mapping[System, Trait | None]) -> dict[System, str]:
-    """Each system's own words for a trait. If those won't do, its values are numbered by age."""
+    """What each system's label says of a trait.
+
+    If a value has no words, or two values have the same words, the values are numbered from the
+    oldest run: `wording 1`, `wording 2`.
+    """
     present = {system: trait for system, trait in traits.items() if trait}
     words = {trait.words for trait in present.values()}
     values = {trait.value for trait in present.values()}
@@ -107,14 +113,17 @@ def _words_for(traits: Mapping[System, Trait | None]) -> dict[System, str]:
 
 
 def _cannot_share_a_row(namesakes: Sequence[System]) -> bool:
-    """Nothing is left to tell them apart by but their paths."""
+    """Whether two would fill the same table cell, or one is an unnamed file.
+
+    They are then labelled by their paths.
+    """
     # Only records can show that two systems on one gold differ just in their training data.
     are_runs = all(system.records for system in namesakes)
-    cells = {(system.gold.key, system.train if are_runs else "") for system in namesakes}
+    table_cells = {(system.gold.key, system.train if are_runs else "") for system in namesakes}
     # Nothing shows that two files of one name are one system.
-    has_a_file = any(not (system.records or system.key.is_named) for system in namesakes)
-    paths = {system.name for system in namesakes}
-    return len(cells) < len(namesakes) or (has_a_file and len(paths) > 1)
+    has_a_file = any(not (system.records or system.key.has_chosen_label) for system in namesakes)
+    paths = {system.given_as for system in namesakes}
+    return len(table_cells) < len(namesakes) or (has_a_file and len(paths) > 1)
 
 
 def _value_of(trait: Trait | None) -> str | None:

@@ -26,7 +26,7 @@ from .golds import Golds, distinct
 from .key import Key, key_of
 from .labels import labelled
 from .published import PublishedSystem, published_as
-from .requests import Given, Request, Scope, Source, check_path, published_by_name, requests_of
+from .requests import Given, GivenSeed, Request, Scope, check_path, published_by_name, requests_of
 from .system import Seed, System, notices_about
 
 if TYPE_CHECKING:
@@ -34,7 +34,10 @@ if TYPE_CHECKING:
 
 
 class Loader:
-    """It holds a command's options. Without `gold` and `split`, a run is scored on its own."""
+    """It holds a command's options.
+
+    Without `gold` and `split`, a run is scored on the gold and split in its record.
+    """
 
     def __init__(
         self,
@@ -46,15 +49,20 @@ class Loader:
         *,
         default_gold: str = DEFAULT_GOLD,
         needs_labels: bool = True,
-        columns: Sequence[str] | None = None,
+        column_golds: Sequence[str] | None = None,
     ) -> None:
-        """`columns` is for a table of several data sets: their names, or () for the runs' own."""
+        """`column_golds` is for a table with a column for each of several data sets.
+
+        - None: no such table, so each system has one gold.
+        - (): a column for each gold of the runs.
+        - Names: a column for each of them.
+        """
         self.golds = Golds(gold, split, default_gold, needs_labels)
         # The golds of the systems that were loaded last, in order.
         self.parts: list[Gold] = []
         self._shared_with, self._identical = shared_with, identical
-        self._allow_missing, self._columns = allow_missing, columns
-        self._named_golds = columns or ([str(gold)] if isinstance(gold, str | Path) else [])
+        self._allow_missing, self._column_golds = allow_missing, column_golds
+        self._named_golds = column_golds or ([str(gold)] if isinstance(gold, str | Path) else [])
         self._keys: dict[str | None, Key] = {}
         self._overlaps: dict[object, int | None] = {}
 
@@ -68,10 +76,10 @@ class Loader:
     def systems_of(self, requests: Sequence[Request]) -> list[System]:
         records = [record for request in requests for record in request.records]
         self.golds.expect(self._named_golds, records)
-        of_runs = distinct(map(self.golds.of, records))
-        if len(columns := self._column_golds(of_runs)) > 1:
+        golds_of_runs = distinct(map(self.golds.of, records))
+        if len(columns := self._golds_of_columns(golds_of_runs)) > 1:
             return labelled(self._across(requests, columns, records))
-        wholes = [self._only_gold_of(request, of_runs) for request in requests]
+        wholes = [self._only_gold_of(request, golds_of_runs) for request in requests]
         parts = self._parts_of(wholes, records)
         return labelled(
             [
@@ -93,14 +101,14 @@ class Loader:
 
     def system_of(self, request: Request, whole: Gold, part: Gold | None = None) -> System:
         """The request's predictions against this gold. They are read when they are first scored."""
-        gold, first = part or whole, request.sources[0]
+        gold, first = part or whole, request.given_seeds[0]
         published = published_by_name(first.predictions, gold)
-        if published and published.quote_for(gold) and len(request.sources) == 1:
+        if published and published.quote_for(gold) and len(request.given_seeds) == 1:
             seeds = []
         else:
-            seeds = [self._seed_of(source, whole, gold) for source in request.sources]
+            seeds = [self._seed_of(given_seed, whole, gold) for given_seed in request.given_seeds]
         name, key = request.name, self._key_of(request)
-        if published and not key.is_named:
+        if published and not key.has_chosen_label:
             name, key = published.name, Key.called(published.name)
         if first.record and first.record.address:
             published = published_as(first.record.sha256, gold.task)
@@ -108,19 +116,19 @@ class Loader:
         return System(name, key, gold, seeds, published if len(seeds) <= 1 else None, notices)
 
     def _key_of(self, request: Request) -> Key:
-        if record := request.sources[0].record:
+        if record := request.given_seeds[0].record:
             # A system's runs may differ in settings that change nothing, so they share one key.
             key = self._keys.setdefault(record.system_id, key_of(record))
         else:
             # A suffix starts with a letter, so the file lr0.1 has none.
             stem = re.sub(r"\.[A-Za-z]\w*$", "", Path(request.name.removesuffix(".gz")).name)
-            key = Key.called(stem or request.name, is_named=False)
-        if request.label:
-            return replace(key, label=request.label, full_label=request.label, is_named=True)
+            key = Key.called(stem or request.name, has_chosen_label=False)
+        if label := request.chosen_label:
+            return replace(key, short=label, full=label, has_chosen_label=True)
         return key
 
-    def _seed_of(self, source: Source, whole: Gold, part: Gold) -> Seed:
-        given, allow_missing = source.predictions, self._allow_missing
+    def _seed_of(self, given_seed: GivenSeed, whole: Gold, part: Gold) -> Seed:
+        given, allow_missing = given_seed.predictions, self._allow_missing
         given = published_by_name(given, part) or given
         if isinstance(given, PublishedSystem):
             made_for, path = given.predictions_for(part)
@@ -128,7 +136,7 @@ class Loader:
         if not isinstance(given, str | os.PathLike):
             return Seed(given, part, allow_missing)
         check_path(given, part)
-        record = source.record and self._checked(source.record, whole)
+        record = given_seed.record and self._checked(given_seed.record, whole)
         return Seed(predictions_at(given), part, allow_missing, record, run_folder_of(given))
 
     def _checked(self, record: "RunRecord", whole: Gold) -> "RunRecord":
@@ -149,45 +157,47 @@ class Loader:
         return record
 
     def _notices_on(self, request: Request, whole: Gold, seeds: Sequence[Seed]) -> Iterator[str]:
-        """They say what was decided for the user."""
+        """Notices of the defaults that we chose, such as which gold a file is scored on."""
         for record in request.records:
-            is_given_again = whole is self.golds.gold and record.gold_hash == whole.data_hash
-            if not (is_given_again or self.golds.is_the_runs_own(whole, record)):
-                own = f"{record.gold} {record.split}"
-                yield f"{request.name} was run on {own}, and is scored on {whole.label}."
-        if not (request.records or self._columns or self.golds.is_the_default(whole)):
+            is_same_data_passed_in = (
+                whole is self.golds.gold and record.gold_hash == whole.data_hash
+            )
+            if not (is_same_data_passed_in or self.golds.is_the_runs_own(whole, record)):
+                run_on = f"{record.gold} {record.split}"
+                yield f"{request.name} was run on {run_on}, and is scored on {whole.label}."
+        if not (request.records or self._column_golds or self.golds.is_the_default(whole)):
             yield f"{request.name} is scored on {whole.label}, as the runs beside it are."
-        for source, seed in zip(request.sources, seeds, strict=False):
+        for given, seed in zip(request.given_seeds, seeds, strict=False):
             if seed.published_for not in (None, whole.label):
-                yield f"The predictions of {source.predictions} were made for {seed.published_for}."
-            elif hidden := source.hidden_system(whole):
+                yield f"The predictions of {given.predictions} were made for {seed.published_for}."
+            elif hidden := given.hidden_system(whole):
                 yield (
-                    f"{source.predictions} is a path here, so it does not stand for the published "
+                    f"{given.predictions} is a path here, so it does not stand for the published "
                     f"{hidden}."
                 )
 
-    def _only_gold_of(self, request: Request, of_runs: Sequence[Gold]) -> Gold:
+    def _only_gold_of(self, request: Request, golds_of_runs: Sequence[Gold]) -> Gold:
         """A file has no record, so it is taken to be for the same data as the runs beside it."""
-        own = distinct(map(self.golds.of, request.records))
-        if len(own) > 1:
+        run_golds = distinct(map(self.golds.of, request.records))
+        if len(run_golds) > 1:
             raise InputError(
                 f"The seeds of {request.name} were run on different data: "
-                f"{listing(gold.label for gold in own)}. Give them as separate systems."
+                f"{listing(gold.label for gold in run_golds)}. Give them as separate systems."
             )
-        if own:
-            return own[0]
-        return of_runs[0] if len(of_runs) == 1 else self.golds.of(None)
+        if run_golds:
+            return run_golds[0]
+        return golds_of_runs[0] if len(golds_of_runs) == 1 else self.golds.of(None)
 
-    def _column_golds(self, of_runs: Sequence[Gold]) -> Sequence[Gold]:
-        """Each named data set, on the splits that its runs have. By default, the runs' own."""
-        if not self._columns:
-            return () if self._columns is None else of_runs
+    def _golds_of_columns(self, golds_of_runs: Sequence[Gold]) -> Sequence[Gold]:
+        """Each named data set, on the splits that its runs have. By default, the runs' golds."""
+        if not self._column_golds:
+            return () if self._column_golds is None else golds_of_runs
         golds = []
-        for source in dict.fromkeys(map(canonical, self._columns)):
-            own = [gold for gold in of_runs if self.golds.source_of(gold) == source]
-            golds += own or [self.golds.load(source, self.golds.split_for(None))]
+        for source in dict.fromkeys(map(canonical, self._column_golds)):
+            splits = [gold for gold in golds_of_runs if self.golds.source_of(gold) == source]
+            golds += splits or [self.golds.load(source, self.golds.split_for(None))]
         named = {gold.key for gold in golds}
-        if others := [gold.label for gold in of_runs if gold.key not in named]:
+        if others := [gold.label for gold in golds_of_runs if gold.key not in named]:
             raise InputError(
                 f"A run is on {listing(others)}, which --gold does not name. Add that data set, or "
                 "leave the run out."
@@ -213,48 +223,51 @@ class Loader:
         self, request: Request, wholes: Sequence[Gold], parts: Mapping[GoldKey, Gold]
     ) -> Iterator[System]:
         """Each run goes to its own gold, and each file or published name to those that it fits."""
-        sources: dict[GoldKey, list[Source]] = {whole.key: [] for whole in wholes}
+        seeds_by_gold: dict[GoldKey, list[GivenSeed]] = {whole.key: [] for whole in wholes}
         notices = list(request.notices)
-        for source in request.sources:
-            if source.record:
-                sources[self.golds.of(source.record).key].append(source)
+        for given in request.given_seeds:
+            if given.record:
+                seeds_by_gold[self.golds.of(given.record).key].append(given)
                 continue
-            fitting = self._golds_for_a_file(request, source, wholes, parts)
+            fitting = self._golds_for_a_file(request, given, wholes, parts)
             for key in fitting:
-                sources[key].append(source)
+                seeds_by_gold[key].append(given)
             if others := [whole.label for whole in wholes if whole.key not in fitting]:
                 notices.append(
-                    f"{source.predictions} has no score on {listing(others)}, since it does not "
+                    f"{given.predictions} has no score on {listing(others)}, since it does not "
                     "cover all the documents and entities there."
                 )
         for whole in wholes:
-            if own := sources[whole.key]:
-                on_this_gold = request._replace(sources=own, notices=notices)
+            if seeds_here := seeds_by_gold[whole.key]:
+                on_this_gold = request._replace(given_seeds=seeds_here, notices=notices)
                 yield self.system_of(on_this_gold, whole, parts[whole.key])
 
     def _golds_for_a_file(
         self,
         request: Request,
-        source: Source,
+        given: GivenSeed,
         wholes: Sequence[Gold],
         parts: Mapping[GoldKey, Gold],
     ) -> list[GoldKey]:
-        alone = request._replace(sources=[source])
-        if len(request.sources) > 1 and self._shared_with is not None:
+        alone = request._replace(given_seeds=[given])
+        if len(request.given_seeds) > 1 and self._shared_with is not None:
             # With a file for each corpus, both would fit the shared documents, and pass for seeds.
             with suppress(InputError):
-                return self._answered_best(alone, [(whole, whole) for whole in wholes])
-        return self._answered_best(alone, [(whole, parts[whole.key]) for whole in wholes])
+                return self._best_fitting(alone, [(whole, whole) for whole in wholes])
+        return self._best_fitting(alone, [(whole, parts[whole.key]) for whole in wholes])
 
-    def _answered_best(self, request: Request, golds: Sequence[tuple[Gold, Gold]]) -> list[GoldKey]:
-        """The golds that it leaves least unanswered, and any for which its figures are quoted."""
+    def _best_fitting(self, request: Request, golds: Sequence[tuple[Gold, Gold]]) -> list[GoldKey]:
+        """The golds that it fits best, and any for which its figures are quoted.
+
+        A gold with the same entities fits best, and among those, the one with fewest missing cells.
+        """
         quoted, shortfalls, errors = [], {}, []
         for whole, part in golds:
             try:
                 system = self.system_of(request, whole, part)
                 answers = [scores.predictions for scores in system.scores]
             except InputError as error:
-                published = published_by_name(request.sources[0].predictions, part)
+                published = published_by_name(request.given_seeds[0].predictions, part)
                 if published and part.label in published.predictions:
                     raise  # A failed download must not pass for a missing score.
                 errors.append(error)
@@ -262,7 +275,9 @@ class Loader:
             if system.quote:
                 quoted.append(whole.key)
             else:
-                shortfalls[whole.key] = (not answers[0].has_gold_entities, answers[0].filled)
+                has_other_entities = not answers[0].has_gold_entities
+                missing_cells = answers[0].filled
+                shortfalls[whole.key] = has_other_entities, missing_cells
         if not (quoted or shortfalls):
             raise errors[0]
         smallest = min(shortfalls.values(), default=None)
@@ -274,21 +289,26 @@ class Loader:
         """By the key of the whole. They also become `self.parts`."""
         parts = {}
         for whole in distinct(wholes):
-            own = [record for record in records if self.golds.of(record).key == whole.key]
-            part = whole.first(min((record.limit for record in own if record.limit), default=None))
+            records_here = [record for record in records if self.golds.of(record).key == whole.key]
+            limits = [record.limit for record in records_here if record.limit]
+            part = whole.first(min(limits, default=None))
             if part is not whole:
                 first = counted(len(part.grids), "document")
                 notice = f"Only the first {first} count, since a run was limited to them."
                 part = replace(part, notices=(*part.notices, notice))
-            split = self.golds.split_for(own[0] if own else None)
+            split = self.golds.split_for(records_here[0] if records_here else None)
             other = self._data_to_share_with(whole, wholes)
             parts[whole.key] = resolve_gold(part, split, other, self._identical)
         self.parts = list(parts.values())
         return parts
 
     def _data_to_share_with(self, whole: Gold, wholes: Sequence[Gold]) -> PathLike | None:
-        """With `--shared-with B`, column B is limited to what it shares with the next data set."""
-        if self._shared_with is None or self._columns is None:
+        """Usually the data set that `--shared-with` names.
+
+        But `--shared-with B` would leave column B whole, so B is cut to what it shares with the
+        first other column of its benchmark and split.
+        """
+        if self._shared_with is None or self._column_golds is None:
             return self._shared_with
         if self.golds.source_of(whole) != canonical(self._shared_with):
             return self._shared_with

@@ -33,8 +33,10 @@ def paired(systems: Sequence[System]) -> list[System]:
         if len(seeds) < len(system.seeds):
             count = counted(len(seeds), "seed")
             notices.append(f"{label} has only the {count} that it has on the other data too.")
-        own = replace(system, seeds=seeds, notices=notices, own_label=label, shows_training=False)
-        on_parts.append(own.on(parts[system.gold.key]))
+        relabelled = replace(
+            system, seeds=seeds, notices=notices, label_among_others=label, shows_training=False
+        )
+        on_parts.append(relabelled.on(parts[system.gold.key]))
     return on_parts
 
 
@@ -42,8 +44,8 @@ def unpaired_documents(golds: Sequence[Gold]) -> Iterator[str]:
     """For each gold, a sentence on its documents that another gold lacks."""
     ids = shared_ids(golds)
     for gold in golds:
-        if own := [document.id for document in gold.documents if document.id not in ids]:
-            yield f"Left unpaired in {gold.label}: {listing(own, len(own))}."
+        if unpaired := [document.id for document in gold.documents if document.id not in ids]:
+            yield f"Left unpaired in {gold.label}: {listing(unpaired, len(unpaired))}."
 
 
 def common_seeds(system: System, others: Sequence[System]) -> list[Seed]:
@@ -54,16 +56,20 @@ def common_seeds(system: System, others: Sequence[System]) -> list[Seed]:
     seeds = list(system.seeds)
     for other in others:
         if other.gold.key != system.gold.key:
-            theirs = [seed.origin for seed in other.seeds]
+            theirs = [seed.seed_identity for seed in other.seeds]
             # If they have no seed in common, it is another system.
-            seeds = [seed for seed in seeds if seed.origin in theirs] or seeds
+            seeds = [seed for seed in seeds if seed.seed_identity in theirs] or seeds
     if len(system.records) == len(system.seeds):  # Seeds are paired in order.
-        seeds.sort(key=lambda seed: str(seed.origin))
+        seeds.sort(key=lambda seed: str(seed.seed_identity))
     return seeds
 
 
 def _parts_with(ids: set[str], golds: Sequence[Gold]) -> list[Gold]:
-    """They must all be resampled alike, so each gets the topics of the one with the fewest."""
+    """Each gold, cut to the documents with these ids.
+
+    Resampling draws groups of documents that share a prompt. All parts must be resampled alike, so
+    each gets the grouping with the fewest groups.
+    """
     parts = [gold if len(gold.grids) == len(ids) else gold.select(ids, "paired") for gold in golds]
     coarsest = min(parts, key=lambda gold: (len(set(gold.groups.values())), gold.label))
     return [

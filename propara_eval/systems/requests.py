@@ -33,7 +33,7 @@ _PART_OF_A_RUN = re.compile(r"attempt|limit\d+")
 Given = PathLike | InMemory | Sequence[PathLike | InMemory]
 
 
-class Source(NamedTuple):
+class GivenSeed(NamedTuple):
     """One seed's predictions, as they were given."""
 
     predictions: PathLike | InMemory | PublishedSystem
@@ -48,22 +48,22 @@ class Source(NamedTuple):
 
 
 class Request(NamedTuple):
-    # What the user called it; or else its sources, as typed.
+    # What the user called it; or else its paths, as typed.
     name: str
-    sources: Sequence[Source]
+    given_seeds: Sequence[GivenSeed]
     # Only if the user gave it a name.
-    label: Label | None = None
+    chosen_label: Label | None = None
     notices: Sequence[str] = ()
 
     @classmethod
     def of_runs(cls, runs: Sequence["Run"]) -> "Request":
         """They are the seeds of one system."""
-        sources = [Source(str(run.folder), run.record) for run in runs]
-        return cls(",".join(str(run.folder) for run in runs), sources)
+        given_seeds = [GivenSeed(str(run.folder), run.record) for run in runs]
+        return cls(",".join(str(run.folder) for run in runs), given_seeds)
 
     @property
     def records(self) -> list["RunRecord"]:
-        return [source.record for source in self.sources if source.record]
+        return [seed.record for seed in self.given_seeds if seed.record]
 
 
 class Scope(NamedTuple):
@@ -80,28 +80,28 @@ def requests_of(systems: Iterable[Given] | Mapping[str, Given], scope: Scope) ->
     named = systems.items() if isinstance(systems, Mapping) else ((None, each) for each in systems)
     requests = []
     for number, (name, given) in enumerate(named, 1):
-        if _is_a_store(given):
+        if _is_a_store(given):  # `runs/*` also matches the reply store, which is no system.
             continue
-        own_name, seeds = _name_and_seeds(given)
-        name = name or own_name
+        typed_name, seeds = _name_and_seeds(given)
+        name = name or typed_name
         if all(_is_folder_of_runs(seed, scope) for seed in seeds):
             requests += _requests_in(list(map(os.fspath, seeds)), name, scope)
             continue
-        sources = [Source(seed, _record_of(seed)) for seed in seeds]
+        given_seeds = [GivenSeed(seed, _record_of(seed)) for seed in seeds]
         typed = os.fspath(given) if isinstance(given, str | os.PathLike) else None
         # Seeds that are runs of one system take its label. Any other list is shown as typed.
-        ids = {source.record and source.record.system_id for source in sources}
-        has_default_label = len(sources) == 1 or (len(ids) == 1 and None not in ids)
+        ids = {seed.record and seed.record.system_id for seed in given_seeds}
+        has_default_label = len(given_seeds) == 1 or (len(ids) == 1 and None not in ids)
         if typed and has_default_label and not name:
-            requests.append(Request(typed, sources))
+            requests.append(Request(typed, given_seeds))
         else:
             name = str(name or typed or f"system {number}")
-            requests.append(Request(name, sources, Label(name)))
+            requests.append(Request(name, given_seeds, Label(name)))
     return requests
 
 
-def has_record(source: PathLike) -> bool:
-    return bool(run_folder_of(source)) or is_inspect_log(source)
+def has_record(path: PathLike) -> bool:
+    return bool(run_folder_of(path)) or is_inspect_log(path)
 
 
 def published_by_name(given: object, gold: Gold) -> PublishedSystem | None:
@@ -169,17 +169,17 @@ def _split_at_name(argument: str) -> tuple[str | None, str]:
 
 
 def _requests_in(folders: Sequence[str], name: str | None, scope: Scope) -> list[Request]:
-    """If the folders hold several predictors or models, the name goes before each one's own."""
+    """If the folders hold several predictors or models, the name goes before each one's label."""
     from .folders import systems_in  # It is slow to import, and files do not need it.
 
     systems, notices = systems_in(folders, scope.golds, scope.split)
-    own_labels = [str(key_of(runs[0].record).label) for runs in systems]
+    default_labels = [str(key_of(runs[0].record).short) for runs in systems]
     requests = []
-    for runs, own_label in zip(systems, own_labels, strict=True):
+    for runs, default_label in zip(systems, default_labels, strict=True):
         request = Request.of_runs(runs)._replace(notices=notices)
         if name:
-            label = Label(name).plus(own_label) if len(set(own_labels)) > 1 else Label(name)
-            request = request._replace(name=str(label), label=label)
+            label = Label(name).plus(default_label) if len(set(default_labels)) > 1 else Label(name)
+            request = request._replace(name=str(label), chosen_label=label)
         requests.append(request)
     return requests
 
@@ -197,7 +197,7 @@ def _is_folder_of_runs(given: object, scope: Scope) -> bool:
 
 
 def _is_a_store(given: object) -> bool:
-    """A shell's `runs/*` names the experiment's store beside its runs."""
+    """Whether it is an experiment's store of replies, which lies beside the runs."""
     if not (isinstance(given, str | Path) and Path(given).name.startswith(REPLIES)):
         return False
     return any(Path(given).parent.glob("*/run.json"))

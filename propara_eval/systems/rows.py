@@ -1,4 +1,4 @@
-"""A table's rows. Each holds one system, trained in one way, on any number of data sets."""
+"""A table's rows. Each joins the `System`s that differ only in their gold."""
 
 import os
 from collections import Counter
@@ -21,10 +21,10 @@ THE_TESTED = "the one tested on"
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    own_label: Label
+    row_label: Label
     train: str
-    # One for each of the table's golds, or None where the system was not tested.
-    cells: Sequence[System | None]
+    # One for each of the table's golds, or None where the system has no result.
+    by_gold: Sequence[System | None]
     # Whether the name alone would leave a reader wrong or unsure about the training data.
     needs_training: bool = False
 
@@ -34,17 +34,17 @@ class Row:
         return cls(Label(system.label), system.train, [system])
 
     @property
-    def name(self) -> str:
-        return str(self.own_label)
+    def row_name(self) -> str:
+        return str(self.row_label)
 
     @property
     def label(self) -> str:
         is_shown = self.needs_training and self.train
-        return f"{self.name}, trained on {self.train}" if is_shown else self.name
+        return f"{self.row_name}, trained on {self.train}" if is_shown else self.row_name
 
     @property
     def systems(self) -> list[System]:
-        return [system for system in self.cells if system]
+        return [system for system in self.by_gold if system]
 
     @property
     def is_quoted(self) -> bool:
@@ -57,7 +57,8 @@ class Row:
     @property
     def names(self) -> set[str]:
         """All that a user may call it."""
-        return {self.name, self.label, *(name for system in self.systems for name in system.names)}
+        of_systems = (name for system in self.systems for name in system.names)
+        return {self.row_name, self.label, *of_systems}
 
 
 def rows_of(systems: Iterable[System], golds: Sequence[Gold]) -> list[Row]:
@@ -65,16 +66,17 @@ def rows_of(systems: Iterable[System], golds: Sequence[Gold]) -> list[Row]:
     by_name: dict[str, list[System]] = {}
     for system in systems:
         by_name.setdefault(system.row_name, []).append(system)
-    return [row for own in by_name.values() for row in _rows_of_one(own, golds)]
+    return [row for same_name in by_name.values() for row in _rows_of_one(same_name, golds)]
 
 
 def _rows_of_one(systems: Sequence[System], golds: Sequence[Gold]) -> Iterator[Row]:
     label, by_training = systems[0].row_label, _by_training(systems)
-    for train, own in by_training.items():
-        by_gold = {system.gold.key: system for system in own}
-        if len(by_gold) < len(own):
+    for train, same_training in by_training.items():
+        by_gold = {system.gold.key: system for system in same_training}
+        if len(by_gold) < len(same_training):
             raise _repeated(str(label))
-        needs_training = len(by_training) > 1 or any(system.shows_training for system in own)
+        is_shown = any(system.shows_training for system in same_training)
+        needs_training = is_shown or len(by_training) > 1
         yield Row(label, train, [by_gold.get(gold.key) for gold in golds], needs_training)
 
 
@@ -92,10 +94,11 @@ def _by_training(systems: Sequence[System]) -> dict[str, list[System]]:
     }
     in_domain = [system for system in systems if system.gold.benchmark not in varied]
     trainings = {system.train for system in in_domain}
-    shared_row = THE_TESTED if all(trainings) else ""
+    merges = len(trainings) > 1
+    merged_train = THE_TESTED if all(trainings) else ""  # Blank if one has no training data.
     by_training: dict[str, list[System]] = {}
     for system in systems:
-        train = shared_row if len(trainings) > 1 and system in in_domain else system.train
+        train = merged_train if merges and system in in_domain else system.train
         by_training.setdefault(train, []).append(system)
     return by_training
 
@@ -105,13 +108,13 @@ def load_rows(
     given: Sequence[Given] | Mapping[str, Given],
     against: str | None,
     arrange: Callable[[list[System]], list[Row]],
-    choices: Sequence[str] = (),
+    row_choices: Sequence[str] = (),
 ) -> tuple[list[Row], Row | None]:
-    """The rows that the user chose, and the baseline. That is added if it is not among them."""
+    """The chosen rows, and the row for `against`, which is loaded and appended if it is missing."""
     every = arrange(loader.load(given))
     if against and _must_be_loaded(against, every, loader.parts) and isinstance(given, Sequence):
         every = arrange(loader.load([*given, against]))
-    rows, baseline = _chosen_rows(every, choices), None
+    rows, baseline = _chosen_rows(every, row_choices), None
     if against is not None:
         baseline = _row_called(against, rows) or _row_called(against, every)
         if not baseline:
@@ -137,11 +140,11 @@ def _refuse_repeated_labels(rows: Sequence[Row]) -> None:
         is_another_system = first.systems[0].row_name != second.systems[0].row_name
         is_a_copy = _predictions_of(first) == _predictions_of(second)
         if (
-            first.name == second.name
+            first.row_name == second.row_name
             and (is_on_the_same_data or is_another_system)
             and not is_a_copy
         ):
-            raise _repeated(first.name)
+            raise _repeated(first.row_name)
 
 
 def _predictions_of(row: Row) -> list[object]:
@@ -170,7 +173,7 @@ def _row_called(against: str, rows: Sequence[Row]) -> Row | None:
 
 def _first_path_of(row: Row) -> str:
     system = row.systems[0]
-    return next((str(seed.folder or seed.predictions) for seed in system.seeds), system.name)
+    return next((str(seed.folder or seed.predictions) for seed in system.seeds), system.given_as)
 
 
 def _rows_with_the_files_of(against: str, rows: Sequence[Row]) -> list[Row]:
@@ -180,39 +183,44 @@ def _rows_with_the_files_of(against: str, rows: Sequence[Row]) -> list[Row]:
 
     def holds(row: Row, wanted: set[str]) -> bool:
         by_gold = [real_paths(seed.predictions for seed in each.seeds) for each in row.systems]
+        # The files of one of its golds, or of all of them together.
         return wanted in (*by_gold, set().union(*by_gold))
 
     requests = requests_of([against], Scope())
-    wanted = [real_paths(source.predictions for source in each.sources) for each in requests]
+    wanted = [real_paths(seed.predictions for seed in each.given_seeds) for each in requests]
     return [row for row in rows if any(holds(row, files) for files in wanted)]
 
 
-def _chosen_rows(rows: Sequence[Row], choices: Sequence[str]) -> list[Row]:
+def _chosen_rows(rows: Sequence[Row], row_choices: Sequence[str]) -> list[Row]:
     """Each choice is a row's name, or a predictor for all its rows. NEW=CHOICE renames them."""
-    if not choices:
+    if not row_choices:
         return list(rows)
     chosen: dict[Row, Row] = {}
-    for choice in choices:
+    for choice in row_choices:
         new_name, _, old_name = choice.partition("=")
         if not old_name or _matching(choice, rows):  # A row's own name may hold = too.
             new_name, old_name = "", choice
         if not (matches := _matching(old_name, rows)):
             raise unknown_name("row", choice, [row.label for row in rows])
-        for row, rest in matches.items():
-            label = rest._replace(name=new_name) if new_name else row.own_label
-            if chosen.setdefault(row, replace(row, own_label=label)).own_label != label:
+        for row, kept in matches.items():
+            label = kept._replace(name=new_name) if new_name else row.row_label
+            if chosen.setdefault(row, replace(row, row_label=label)).row_label != label:
                 raise InputError(f"--rows gives {row.label} two names. Choose each row once.")
     return list(chosen.values())
 
 
 def _matching(choice: str, rows: Sequence[Row]) -> dict[Row, Label]:
-    """The rows that the choice means. Each has the part of its label that the choice leaves out."""
-    if exact := [row for row in rows if choice in (row.name, row.label)]:
+    """The rows that the choice means, each with the part of its label that a new name must keep.
+
+    For the choice `llm-grid`, that may be `(Qwen3-8B), temperature=0.7`. An empty label means that
+    the new name replaces all of it.
+    """
+    if exact := [row for row in rows if choice in (row.row_name, row.label)]:
         return dict.fromkeys(exact, Label(""))
     folded, matches = choice.casefold(), {}
     for row in rows:
-        label, key = row.own_label, row.systems[0].key
-        if folded in map(str.casefold, (label.name, key.label.name, key.predictor or "")):
+        label, key = row.row_label, row.systems[0].key
+        if folded in map(str.casefold, (label.name, key.short.name, key.predictor or "")):
             matches[row] = label._replace(name="")
         elif folded == label.stem.casefold():
             matches[row] = Label("", distinctions=label.distinctions)

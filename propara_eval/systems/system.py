@@ -39,15 +39,15 @@ class Seed:
     published_for: str | None = None
 
     @property
-    def origin(self) -> object:
+    def seed_identity(self) -> object:
         """Equal for one seed of one system, whatever data it was trained or tested on."""
         return (self.record.system_id, self.record.seed) if self.record else self.predictions
 
     @property
-    def model(self) -> object:
+    def trained_model_identity(self) -> object:
         """Equal for the predictions that one trained model made."""
         training = (self.record.train, self.record.train_hash) if self.record else None
-        return self.origin, training
+        return self.seed_identity, training
 
     @property
     def train(self) -> str:
@@ -62,7 +62,10 @@ class Seed:
 
     @property
     def unanswered(self) -> float | None:
-        """The percentage of the scored cells; or of the whole run, if its record has no more."""
+        """The percentage of the scored cells that are unanswered.
+
+        An old record has only the whole run's percentage.
+        """
         if self.record and self.record.unanswered is not None:
             return percent_of(self.record.unanswered, self.gold.documents)
         return self.record.unanswered_percent if self.record else None
@@ -75,23 +78,29 @@ class Seed:
 
 @dataclass(frozen=True, eq=False)
 class System:
-    # For programs: the path or name that it was given by. Readers get its label.
-    name: str
+    """One system on one gold, with its seeds.
+
+    A `Row` joins the `System`s that differ only in their gold.
+    """
+
+    # The path or name that the user typed. JSON shows this; tables show `label`.
+    # On the leaderboard nothing is typed, so `entries.py` puts the full label here.
+    given_as: str
     key: Key
     gold: Gold
     # It has none if we know only the figures that its paper prints.
     seeds: Sequence[Seed]
     published: PublishedSystem | None = None
-    # What was decided for the user in finding it.
+    # Notices of the defaults that we chose, such as which gold a file is scored on.
     notices: Sequence[str] = ()
     # `labels.py` sets these two, once the systems beside it are known.
-    own_label: Label | None = None
+    label_among_others: Label | None = None
     shows_training: bool = False
 
     @property
     def row_label(self) -> Label:
         """The same on every data set, and for any training data."""
-        return self.own_label or self.key.label
+        return self.label_among_others or self.key.short
 
     @property
     def row_name(self) -> str:
@@ -99,6 +108,7 @@ class System:
 
     @property
     def label(self) -> str:
+        """Its row's name, with the training data where a reader needs that."""
         if not self.shows_training:
             return self.row_name
         training = f"trained on {self.train}" if self.train else "with no training data given"
@@ -109,7 +119,7 @@ class System:
         """All that a user may call it."""
         # A run with default settings is named after its predictor, which stands for all its runs.
         run_names = (record.name for record in self.records if record.name != record.listed_as)
-        return [self.name, self.row_name, self.label, *run_names]
+        return [self.given_as, self.row_name, self.label, *run_names]
 
     @cached_property
     def scores(self) -> list[Scores]:
@@ -132,8 +142,8 @@ class System:
     def require_predictions(self) -> None:
         if self.quote:
             raise InputError(
-                f"We have only quoted figures for {self.name}, and no predictions. Leave it out "
-                "here; `propara-eval table` can show its figures."
+                f"We have only quoted figures for {self.given_as}, and no predictions. Leave it "
+                "out here; `propara-eval table` can show its figures."
             )
 
     @property
@@ -148,14 +158,14 @@ class System:
     def leak(self) -> str | None:
         """A note, if its model is known to have met some of this benchmark's test text."""
         models = [str(record.provenance.get("model") or "") for record in self.records]
-        names = [*models, str(self.key.full_label)]
+        names = [*models, str(self.key.full)]
         words = {word.casefold() for name in names for word in _WORD.findall(name)}
         for dataset in find_task(self.gold.task).datasets:
-            # Copies and editions of a data set have its documents' topics.
+            # Copies and editions of a data set have its documents' prompts.
             is_a_copy = bool(dataset.prompts.items() & self.gold.prompts.items())
-            if dataset.name == self.gold.name or is_a_copy:
-                for word in sorted(words & dataset.leaks.keys()):
-                    return dataset.leaks[word]
+            is_its_data = dataset.name == self.gold.name or is_a_copy
+            if is_its_data and (known := words & dataset.leaks.keys()):
+                return dataset.leaks[min(known)]
         return None
 
     @property
@@ -190,9 +200,9 @@ class System:
         return sum(known) / len(known) if known else None
 
     @property
-    def faults(self) -> list[str]:
-        """Why its figures may mislead."""
-        return [f"{self.label}: {why}." for why in self._reasons_for_doubt]
+    def run_warnings(self) -> list[str]:
+        """The warnings in its runs' records, which say why its figures may mislead."""
+        return [f"{self.label}: {why}." for why in self._warnings_in_records]
 
     @property
     def caveats(self) -> list[str]:
@@ -206,15 +216,15 @@ class System:
 
     def warnings_for(self, label: str) -> list[str]:
         """What must stand beside its figures everywhere, under the label that it has there."""
-        remarks = self._reasons_for_doubt
+        warnings = self._warnings_in_records
         prompted = [record for record in self.records if record.unanswered_percent is not None]
-        # A large share is among those reasons already.
+        # If the unanswered share is large, the record has a warning of it already.
         if self.unanswered and not any(record.is_too_unanswered for record in prompted):
             percent = f"{self.unanswered:.1f}%" if self.unanswered >= 0.1 else "under 0.1%"
-            remarks.append(f"{percent} of {prompted[0].what_is_unanswered}")
+            warnings.append(f"{percent} of {prompted[0].what_is_unanswered}")
         if self._what_varies:
-            remarks.append(f"its score is the mean of {self.seeds_in_words}, taken as seeds")
-        return [f"{label}: {remark}." for remark in remarks]
+            warnings.append(f"its score is the mean of {self.seeds_in_words}, taken as seeds")
+        return [f"{label}: {warning}." for warning in warnings]
 
     @property
     def seeds_in_words(self) -> str:
@@ -224,15 +234,15 @@ class System:
         return f"{len(self.seeds)} seeds"
 
     @property
-    def seed_labels(self) -> list[str]:
-        """Each seed's own number if all have one, or else its place in the list."""
+    def seed_numbers(self) -> list[str]:
+        """Each seed's own number if all have one, or else its position in the list."""
         numbers = dict.fromkeys(record.seed for record in self.records if record.seed is not None)
         if len(numbers) == len(self.seeds):
             return list(map(str, numbers))
-        return [str(place) for place in range(1, len(self.seeds) + 1)]
+        return [str(position) for position in range(1, len(self.seeds) + 1)]
 
     def has_score(self, metric: str) -> bool:
-        """As opposed to a count, which is neither resampled nor better when it is higher."""
+        """False for a count, which is neither resampled nor better when it is higher."""
         if self.quote:
             return metric in self.quote.figures
         family, _, name = metric.partition(".")
@@ -241,7 +251,8 @@ class System:
 
     def has_the_seeds_of(self, other: "System") -> bool:
         """Whether they are the same trained models, whatever they were tested on."""
-        return [seed.model for seed in self.seeds] == [seed.model for seed in other.seeds]
+        models = [seed.trained_model_identity for seed in self.seeds]
+        return models == [seed.trained_model_identity for seed in other.seeds]
 
     def on(self, gold: Gold) -> "System":
         """The same predictions, against some of its documents or against another data set's."""
@@ -250,7 +261,7 @@ class System:
         return replace(self, gold=gold, seeds=[replace(seed, gold=gold) for seed in self.seeds])
 
     @property
-    def _reasons_for_doubt(self) -> list[str]:
+    def _warnings_in_records(self) -> list[str]:
         return list(dict.fromkeys(why for record in self.records for why in record.warnings))
 
     @property
@@ -280,7 +291,7 @@ def golds_of(systems: Iterable[System]) -> list[Gold]:
 
 
 def caveats_of_data(systems: Iterable[System]) -> list[str]:
-    """Those of the data sets that the systems were tested or trained on."""
+    """The caveats of the data sets that the systems were tested or trained on."""
     found = {}
     for system in systems:
         found[system.gold.name] = system.gold.caveat
@@ -302,9 +313,10 @@ def notices_about(systems: Iterable[System], *, of_files: bool = True) -> list[s
 
 
 def read_by_earlier_readers(systems: Iterable[System]) -> list[tuple[Seed, int, int]]:
-    """Each such seed, its reader, and the newest reader among the runs of its task.
+    """The seeds whose replies were read by an older reply reader than other runs of their task.
 
-    The same replies can score ten points apart under two readers.
+    Each comes as (seed, its reader's version, the newest version). The same replies can score ten
+    points apart under two versions.
     """
     readers = {
         seed: seed.record.reader
@@ -320,7 +332,7 @@ def read_by_earlier_readers(systems: Iterable[System]) -> list[tuple[Seed, int, 
 
 
 def _are_two_runs(first: "RunRecord | None", second: "RunRecord | None") -> bool:
-    """Two seeds of a predictor may well give the same predictions."""
+    """Whether they are runs with different seeds, which may honestly give equal predictions."""
     if not (first and second):
         return False
     return first.is_a_real_seed and second.is_a_real_seed and first.seed != second.seed

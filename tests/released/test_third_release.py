@@ -53,7 +53,8 @@ def test_its_archive_is_replayed(cli):
 def test_it_is_compared_with_a_new_run_only_once_it_is_read_again(cli):
     cli("run", "--from", "finished", "--out", "again", "--set", "offline=true")
     for command in ("compare", "table"):
-        assert "read by reader 3, and others by reader 4" in cli(command, "finished", "again").err
+        error = cli(command, "finished", "again").err
+        assert "read by version 3 of the reply reader, and others by version 4" in error
     assert cli("run", "--from", "finished", "--out", "finished", "--set", "offline=true").code == 0
     assert cli("compare", "finished", "again").code == 0
 
