@@ -12,7 +12,7 @@ from propara_eval.core.files import parse_json, read_stored, refuse_newer, write
 
 from .chat import Prompt, Reply, Sampling, digest, reply_from_json
 
-# In version 1, a reply's tokens lack those written to the service's cache.
+# In version 1, a reply lacks `logprobs`, and its tokens lack those written to the service's cache.
 FORMAT_VERSION = 2
 
 

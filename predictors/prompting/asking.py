@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 
 from propara_eval import InputError
 from propara_eval.core.console import notify, report_progress
@@ -79,7 +80,7 @@ class Asker:
             if missing and self._budget.cap is not None:
                 self._check()
                 self._warn_if_short(missing)
-                if len(missing) > 1:
+                if len(missing) > 1 and not missing[0].prompt.options:
                     try_the_token_limit(missing[0], backend, self.cashier, stores, self._budget)
             while self._waiting:
                 self._ask_some()
@@ -105,7 +106,9 @@ class Asker:
 
     def _ask_now(self) -> bool:
         has_asked = False
-        with closing(self._backend.generate(self._offers(self.cashier.admit))) as responses:
+        has_options = any(prompt.options for prompt in islice(self._ledger.questions, 1))
+        answer = self._backend.score if has_options else self._backend.generate
+        with closing(answer(self._offers(self.cashier.admit))) as responses:
             for response in responses:
                 has_asked = True
                 self.cashier.settle(response)
@@ -234,7 +237,8 @@ class Asker:
             self._watch.see(prompt, ledger.replies(prompt).values())
         if not self._has_warned_of_a_cut and any(r.ending == "truncated" for r in replies.values()):
             self._has_warned_of_a_cut = True
-            then = "" if self._options.max_tokens else " Such replies are asked for with more room."
+            is_final = self._options.max_tokens or request.prompt.is_plain
+            then = "" if is_final else " Such replies are asked for with more room."
             notify(f"A reply was cut off at {request.sampling.max_tokens:,} tokens.{then}")
         self._tokens += sum(reply.tokens.input + reply.tokens.output for reply in replies.values())
         self._show_progress()

@@ -24,6 +24,8 @@ _CHARACTERS_PER_TOKEN, _LIKELY_TEMPLATE_TOKENS = 4, 12
 class Prompt(NamedTuple):
     """A system message, which may be empty, and the user's.
 
+    With `stop` or `options` it is for a base model, and the two are one plain text, `context`.
+
     >>> Prompt("", "Where is the ice?").messages
     [{'role': 'user', 'content': 'Where is the ice?'}]
     """
@@ -35,9 +37,23 @@ class Prompt(NamedTuple):
     # For asking again: the model's first reply, and the user's answer to it.
     first_reply: str = ""
     follow_up: str = ""
+    # The model goes on from the context until it writes this.
+    stop: str = ""
+    # The model writes nothing, and gives the log-probability of each of these after the context.
+    options: tuple[str, ...] = ()
+
+    @property
+    def is_plain(self) -> bool:
+        return bool(self.stop or self.options)
+
+    @property
+    def context(self) -> str:
+        return self.system + self.user
 
     @property
     def messages(self) -> list[dict[str, str]]:
+        if self.is_plain:
+            return [{"role": "text", "content": self.context}]
         turns = [("system", self.system), ("user", self.user)]
         turns += [("assistant", self.first_reply), ("user", self.follow_up)]
         return [{"role": role, "content": content} for role, content in turns if content]
@@ -45,7 +61,9 @@ class Prompt(NamedTuple):
     @property
     def text(self) -> str:
         """All that a model is given to read, for counting."""
-        return f"{self.system}{self.user}{self.first_reply}{self.follow_up}{self.schema or ''}"
+        if self.options:  # A server reads the context alone, and again with each option.
+            return "".join(self.context + option for option in ("", *self.options))
+        return f"{self.context}{self.first_reply}{self.follow_up}{self.schema or ''}"
 
     @property
     def guessed_tokens(self) -> int:
@@ -62,7 +80,8 @@ class Prompt(NamedTuple):
         A new field may join it only when that is set, or no stored reply would be found again.
         """
         further = (self.first_reply, self.follow_up) if self.follow_up else ()
-        return self.system, self.user, self.schema, *further
+        plain = [{"stop": self.stop, "options": self.options}] if self.is_plain else []
+        return self.system, self.user, self.schema, *further, *plain
 
     def joined(self) -> "Prompt":
         """The prompt as one user message, for a model that takes no system message."""
@@ -141,6 +160,8 @@ class Reply:
     rejected: tuple[str, ...] = ()
     # Thinking that the server sent apart from the text. It is shown, and never read for an answer.
     reasoning: str = ""
+    # For a prompt with options: the log-probability of each.
+    logprobs: tuple[float, ...] = ()
 
     @property
     def token_limit(self) -> int | None:
@@ -163,7 +184,7 @@ def token_limit_in(sent: Mapping[str, Any]) -> int | None:
 
 def shareable_parameters(sent: Mapping[str, Any]) -> dict[str, Any]:
     """With no prompt and no path. A schema names the entities, so only its kind is kept."""
-    kept = {name: value for name, value in sent.items() if name != "messages"}
+    kept = {name: value for name, value in sent.items() if name not in ("messages", "prompt")}
     if isinstance(kept.get("response_format"), dict):
         kept["response_format"] = {"type": kept["response_format"].get("type")}
     return dict(with_texts(without_folder, kept))

@@ -50,9 +50,8 @@ def choose_examples(train: Gold, prompting: Prompting, shown: int, seed: int) ->
             f"{train.label} is too small to give {shown} examples. "
             "Lower examples, or pass another --train."
         )
-    return Examples(
-        shown, _short(train, prompting, shown + 1, seed), _whole(train, shown + 1, seed)
-    )
+    short = _short(train, prompting, shown + 1, seed)
+    return Examples(shown, short, _whole(train, shown + 1, seed))
 
 
 def _whole(train: Gold, wanted: int, seed: int) -> list[Grid]:

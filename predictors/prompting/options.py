@@ -13,7 +13,7 @@ from propara_eval.core.files import parse_json
 
 from .chat import Sampling
 
-Model = Annotated[str, "The model's name at its endpoint or hub, or its folder."]
+Model = Annotated[str, "The model's name at its endpoint, its folder, or a hub's NAME[@REVISION]."]
 Temperature = Annotated[float, "0 decodes greedily.", Ge(0)]
 MaxTokens = Annotated[int | None, "A fixed limit on a reply, thinking included.", Ge(1)]
 PromptFolder = Annotated[Path | None, "A folder whose templates replace the packaged ones."]
@@ -43,6 +43,8 @@ class Options:
 
     # Without `max_tokens`, a reply gets this many tokens at first, and more if it is cut off.
     first_limit: ClassVar = 1024
+    # Whether its prompts are plain text, and not a chat.
+    is_plain: ClassVar = False
 
     model: Model
     backend: Annotated[str, "What runs the model: openai, transformers, vllm or a plug-in."] = (

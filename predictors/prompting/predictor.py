@@ -363,4 +363,5 @@ def _exchange(
         tokens=reply.tokens._asdict(),
         sent=reply.for_sharing().sent,
         asked_again=asked_again,
+        options=dict(zip(prompt.options, reply.logprobs, strict=False)) or None,
     )

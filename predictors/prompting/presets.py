@@ -1,5 +1,6 @@
-"""The five scaffolds for any model, and the same with the paper's two models filled in."""
+"""The scaffolds for any model, and the five for chat with the paper's two models filled in."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
@@ -7,13 +8,17 @@ from typing import Annotated, Any, ClassVar
 from annotated_types import Ge, Le
 
 from propara_eval import Document, Gold, InputError
-from propara_eval.runs.protocol import Forecast
+from propara_eval.core.unanswered import as_rows
+from propara_eval.runs.protocol import Forecast, PlainQuestion
 
+from .chat import Reply, Sampling
 from .examples import NO_EXAMPLES, choose_examples
 from .models import is_same_model
 from .options import Model, Temperature
+from .plain import Choosing, Completing, plain_prompting
 from .predictor import Prompter
-from .scaffolds import Scaffold, StepByStep
+from .questions import Prompting
+from .scaffolds import Place, Scaffold, StepByStep
 from .tasks import PROMPTING
 from .whole_grid import WholeGrid
 
@@ -99,6 +104,75 @@ class Grid(WithExamples):
 
     def scaffold(self) -> Scaffold:
         return WholeGrid(self.task, self.templates, self.worked)
+
+
+@dataclass(kw_only=True)
+class Complete(WithExamples):
+    """For base models: worked examples, and then a line to complete."""
+
+    tasks: ClassVar = tuple(name for name, task in PROMPTING.items() if task.plain)
+    is_plain: ClassVar = True
+
+    examples: ExampleCount = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if for_chat := [name for name in ("batch", "structured") if getattr(self, name)]:
+            raise InputError(f"{for_chat[0]} is only for chat scaffolds. Leave it out.")
+
+    @property
+    def prompting(self) -> Prompting:
+        return plain_prompting(self.task, self._families, self.per_entity)
+
+    @property
+    def sampling(self) -> Sampling:
+        return super().sampling._replace(max_tokens=self.max_tokens or self.prompting.line_tokens)
+
+    def scaffold(self) -> Scaffold:
+        return Completing(self.task, self.templates, self.worked.whole, self.examples)
+
+    def lines(self, document: Document) -> list[PlainQuestion]:
+        limit, prompts = self.sampling.max_tokens, self.ask(document).values()
+        return [PlainQuestion(each.context, each.options, each.stop, limit) for each in prompts]
+
+    def tracks_from(
+        self, document: Document, answers: Sequence[str | Sequence[float]]
+    ) -> tuple[list[Any], list[str]]:
+        scaffold, places = self.reader, set[Place]()
+        replies = {
+            question: [Reply(answer) if isinstance(answer, str) else Reply("", logprobs=(*answer,))]
+            for question, answer in zip(scaffold.questions(document), answers, strict=True)
+        }
+        tracks = scaffold.tracks(document, replies, Counter(), places)
+        return tracks, as_rows(places, document) if places else []
+
+
+@dataclass(kw_only=True)
+class Choice(Complete):
+    """For base models: the likeliest of each question's options."""
+
+    tasks: ClassVar = tuple(name for name, task in PROMPTING.items() if task.has_options)
+    reply_tokens: ClassVar = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        unused = [
+            name for name in ("temperature", "max_tokens", "per_entity") if getattr(self, name)
+        ]
+        if unused:
+            raise InputError(f"{unused[0]} changes nothing in a choice. Leave it out.")
+
+    @property
+    def prompting(self) -> Prompting:
+        return plain_prompting(self.task, self._families, per_entity=True)
+
+    @property
+    def sampling(self) -> Sampling:
+        """Nothing is drawn, so all seeds share their replies to a prompt."""
+        return Sampling(temperature=0.0, max_tokens=1, seed=0)
+
+    def scaffold(self) -> Scaffold:
+        return Choosing(self.task, self.templates, self.worked.whole, self.examples)
 
 
 SCAFFOLDS: dict[str, type[WithExamples]] = {

@@ -18,6 +18,8 @@ UNUSABLE = "unusable_reply"
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 T = TypeVar("T")
+# The log-probability of each answer that was on offer, the likeliest first.
+Chances = Mapping[Any, float]
 
 
 class Question(NamedTuple):
@@ -77,6 +79,10 @@ class Kind(NamedTuple):
     dull_answers: Collection[str] = ()
     # For an answer about all the entities: the positions of those that it leaves out.
     left_out: Callable[[Any, Question], Sequence[int]] = lambda answer, question: ()
+    # The answers that a model may choose among. They come from the text, and never from the gold.
+    options: Callable[[Question], Sequence[Any]] | None = None
+    # What closes an option, where one could otherwise be the start of another.
+    option_end: str = ""
 
 
 class GridRows(NamedTuple):
@@ -127,10 +133,23 @@ class Prompting(NamedTuple):
     tracks_of_steps: Callable[[Document, Any, Counter[str]], list[Any]] = _as_they_are
     # What the setting `per_entity` asks instead.
     per_entity: "Prompting | None" = None
+    # How a base model is asked. The template of each of its kinds is called plain-KIND.
+    plain: "Prompting | None" = None
+    # In plain text: the steps at which each worked example in turn may end.
+    example_steps: Sequence[Sequence[int]] = (range(2, 5),)
+    # In plain text: the most tokens that a completion needs.
+    line_tokens: int = 16
+    # As `track_of`, but from all the options' chances. Without it, the likeliest options are taken.
+    track_of_chances: Callable[[Mapping[str, Sequence[Chances]], Counter[str]], Any] | None = None
 
     @property
     def can_vote(self) -> bool:
         return all(kind.vote for kind in self.kinds.values())
+
+    @property
+    def has_options(self) -> bool:
+        asked = self.plain and (self.plain.per_entity or self.plain)
+        return asked is not None and all(kind.options for kind in asked.kinds.values())
 
     def variant(self, conventions: Conventions, per_entity: bool) -> "Prompting":
         if per_entity and self.per_entity:

@@ -24,6 +24,8 @@ class Repeats:
     def after(self, question: Question, request: Request, reply: Reply) -> Request | None:
         """What to ask next, if anything. `request` is for the one sample that gave the reply."""
         prompt, sampling = request.prompt, request.sampling
+        if prompt.is_plain:  # A base model cannot be told what went wrong.
+            return None
         if reply.ending == "truncated":
             limit = next((limit for limit in LIMITS if limit > sampling.max_tokens), None)
             had_all_its_room = (reply.token_limit or sampling.max_tokens) >= sampling.max_tokens

@@ -68,6 +68,10 @@ class Scaffold:
             for kind in self.prompting.kinds
         ]
 
+    def shown_for(self, question: Question) -> object:
+        """What the model gets to read."""
+        return self.prompt(question).messages
+
     def about(self, question: Question) -> dict[str, Any]:
         """The variables of the template that asks again."""
         return {"kind": question.kind}
@@ -190,9 +194,9 @@ def refuse_blind_prompts(scaffold: Scaffold, documents: Sequence[Document]) -> N
             "the paragraph": replace(document, sentences=("Nothing happens.",) * document.steps),
             "the entity": replace(document, entities=("nothing",) * len(document.entities)),
         }
-        messages = scaffold.prompt(question).messages
+        shown = scaffold.shown_for(question)
         for part, other in others.items():
-            is_unchanged = scaffold.prompt(question._replace(document=other)).messages == messages
+            is_unchanged = scaffold.shown_for(question._replace(document=other)) == shown
             if is_unchanged and other != document:
                 variables = "keys" if kind == WHOLE_GRID else "entity"
                 raise InputError(

@@ -102,6 +102,8 @@ class Watch:
 
     def _diagnosis(self, fault: str, example: Reply) -> tuple[str, str]:
         options = self._options
+        if options.is_plain and fault in ("stop", "truncated"):
+            return "do not follow the examples", "Try more examples, or --predictor llm-choice."
         if fault == "truncated" and options.max_tokens is None:
             fix = "If the model thinks at length, turn that down in extra, or give it more context."
             return "were cut off, with all the room that they could have", fix
@@ -122,6 +124,6 @@ class Watch:
         takes_schema = options.backend != "transformers" and not options.structured
         schema = "--set structured=true, " if takes_schema else ""
         return "cannot be read, even when asked again", (
-            f"Try {schema}other templates or another --model. "
+            f"Try {schema}other templates, another --model, or for a small one llm-choice. "
             "`propara-eval replies RUN --unparsed` shows them all."
         )

@@ -24,7 +24,7 @@ from ..hub import hub_commit, loading
 from ..prompting.backends.local import (
     ADAPTER_CONFIG,
     end_of_turn,
-    load_causal,
+    load_model,
     prompt_tokens,
     reply_tokens,
 )
@@ -124,7 +124,7 @@ def train_adapter(
 def _adapted_model(settings: FineTuned, lora: Lora, device: torch.device) -> Any:
     commit = hub_commit(settings.model, settings.resolved_revision)
     with loading(settings.model):
-        model = load_causal(settings.model, commit, four_bit=True, device_map={"": device})
+        model = load_model(settings.model, commit, four_bit=True, device_map={"": device})
     if lora.gradient_checkpointing:
         model.activation_checkpointing_enable()
     config = LoraConfig(

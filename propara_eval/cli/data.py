@@ -96,7 +96,7 @@ def export(
         Path | None, typer.Option("--out", "-o", help="The folder. [default: NAME]")
     ] = None,
     format: Annotated[
-        str | None, typer.Option(help="One of docs/formats.md. [default: JSON Lines]")
+        str | None, typer.Option(help="One of docs/formats.md, or lm-eval. [default: JSON Lines]")
     ] = None,
     split: Annotated[
         str | None, typer.Option(help="Only train, dev or test; or cv, for a folder per fold.")
@@ -104,12 +104,16 @@ def export(
     folds: options.Folds = 5,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite files there.")] = False,
 ) -> None:
-    """Write a data set's text and gold to a folder."""
+    """Write a data set's text and gold to a folder, or its tasks for lm-evaluation-harness."""
     from ..data.catalog import open_dataset
     from ..data.transfer import export_dataset
 
-    for path in export_dataset(
-        name, out or Path(name), format, split, folds=folds, replace=replace
-    ):
+    if format and format.lower().replace("_", "-") == "lm-eval":
+        from ..runs.harness import export_tasks
+
+        paths = export_tasks(name, out or Path(name), split, replace=replace)
+    else:
+        paths = export_dataset(name, out or Path(name), format, split, folds=folds, replace=replace)
+    for path in paths:
         print(printable(str(path)))
     notify(*filter(None, [open_dataset(name).caveat]))

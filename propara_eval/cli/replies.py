@@ -1,6 +1,8 @@
 """`replies`."""
 
 import json
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from textwrap import indent
 from typing import Annotated, Any
@@ -71,13 +73,28 @@ def _as_text(exchange: Exchange) -> str:
         verdict = "asked again" if exchange.asked_again else "no answer"
     parts = [(message["role"], message["content"]) for message in exchange.messages]
     parts += [("thinking", exchange.reasoning)] if exchange.reasoning else []
-    parts += [
-        (_ENDINGS.get(exchange.ending, "reply"), exchange.text or "(empty)"),
-        ("read as", _answer(exchange.parsed)),
-    ]
+    if exchange.options:
+        parts.append(
+            (
+                "options, each with its share of their probability and its log-probability",
+                _chances(exchange.options),
+            )
+        )
+    else:
+        parts.append((_ENDINGS.get(exchange.ending, "reply"), exchange.text or "(empty)"))
+    parts.append(("read as", _answer(exchange.parsed)))
     parts += [] if exchange.right is None else [("gold", _answer(exchange.gold))]
     body = "".join(f"{title}:\n{indent(text, '    ')}\n" for title, text in parts)
     return printable(f"=== {', '.join(about)}: {verdict}\n{body}\n")
+
+
+def _chances(logprobs: Mapping[str, float]) -> str:
+    highest = max(logprobs.values())
+    weights = {option: math.exp(logprob - highest) for option, logprob in logprobs.items()}
+    return "\n".join(
+        f"{weights[option] / sum(weights.values()):6.1%} {logprobs[option]:8.3f} {option}"
+        for option in sorted(weights, key=weights.__getitem__, reverse=True)
+    )
 
 
 def _answer(answer: Any) -> str:

@@ -39,9 +39,10 @@ class Conventions(NamedTuple):
 
     # Prompts state these.
     rules: Sequence[str] = ()
-    # If its answers draw on a set of labels: what those are, and the commonest of them, in order.
+    # If its answers draw on a set of labels: what those are, the commonest of them, and the rest.
     labels_are: str = ""
     labels: str = ""
+    rare_labels: str = ""
     # The variant of its task's prompts that asks about it, if not the usual one.
     prompts: str = ""
     # Whether an entity's name may list several names for it.

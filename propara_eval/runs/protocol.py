@@ -199,6 +199,29 @@ class Exchange(NamedTuple):
     sent: Mapping[str, Any] | None = None
     # Whether the question was asked again after this reply.
     asked_again: bool = False
+    # For a choice: each option's log-probability.
+    options: Mapping[str, float] | None = None
+
+
+class PlainQuestion(NamedTuple):
+    """A text that a model completes up to `stop`, or after which it chooses among `options`."""
+
+    context: str
+    options: tuple[str, ...]
+    stop: str
+    max_tokens: int
+
+
+@runtime_checkable
+class AsksInPlainText(Protocol):
+    """A predictor whose questions another harness can put to a model."""
+
+    def lines(self, document: Document) -> list[PlainQuestion]: ...
+
+    def tracks_from(
+        self, document: Document, answers: Sequence[str | Sequence[float]]
+    ) -> tuple[list[Any], list[str]]:
+        """From each question's completion or log-probabilities: tracks, and unanswered cells."""
 
 
 @runtime_checkable

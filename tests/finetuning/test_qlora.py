@@ -18,7 +18,7 @@ import torch
 import transformers
 from propara_eval.predictors.finetuning.loop import Loop
 from propara_eval.predictors.prompting.backends import decoding
-from propara_eval.predictors.prompting.backends.local import load_causal
+from propara_eval.predictors.prompting.backends.local import load_model
 from propara_eval.predictors.prompting.tasks.location import location_reasoning
 from propara_eval.predictors.prompting.tasks.presence import presence_reasoning
 from propara_eval.predictors.qlora import Qlora, adapter, workload
@@ -171,7 +171,7 @@ def test_training_and_prediction_see_the_same_prompts(scaffold, llama, corpus, l
 def test_a_reloaded_adapter_gives_the_same_answers(comes_quantised, llama, corpus, loops, cli):
     if comes_quantised:
         shutil.copytree(llama, "quantised")
-        load_causal(llama, None, four_bit=True).save_pretrained(llama := "quantised")
+        load_model(llama, None, four_bit=True).save_pretrained(llama := "quantised")
     train = load_gold(corpus, "train")
     predictor = Qlora(model=llama, epochs=3, **QUICK)
     folder = predictor.train(train, None, Path("adapter"))
@@ -181,7 +181,7 @@ def test_a_reloaded_adapter_gives_the_same_answers(comes_quantised, llama, corpu
     ((loop, _),) = loops
     ids = torch.tensor([loop.examples[0].prompt])
     trained = loop.model.model
-    by_peft = peft.PeftModel.from_pretrained(load_causal(llama, None, four_bit=True), folder)
+    by_peft = peft.PeftModel.from_pretrained(load_model(llama, None, four_bit=True), folder)
     by_backend, words = predictor.prompter.engine.load()
     with torch.no_grad():
         logits = trained(ids).logits
@@ -225,7 +225,7 @@ def test_a_resumed_run_equals_an_unbroken_one(llama, corpus):
 
 def test_4_bit_layers_never_repack_themselves(llama, monkeypatch):
     monkeypatch.setattr(bitsandbytes.nn.modules, "has_avx512bf16", lambda: True)
-    model = load_causal(llama, None, four_bit=True)
+    model = load_model(llama, None, four_bit=True)
     with torch.no_grad():
         model(torch.tensor([[5, 6]]))
     state = model.model.layers[0].mlp.up_proj.weight.quant_state

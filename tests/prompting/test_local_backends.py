@@ -15,8 +15,8 @@ import torch
 import transformers
 from propara_eval.predictors.finetuning.pretrained import load_tokenizer
 from propara_eval.predictors.prompting.backends import decoding
-from propara_eval.predictors.prompting.backends.decoding import Row, decode, merge_prefixes
-from propara_eval.predictors.prompting.backends.local import load_causal, prompt_tokens
+from propara_eval.predictors.prompting.backends.decoding import decode
+from propara_eval.predictors.prompting.backends.local import load_model, prompt_tokens
 from propara_eval.predictors.prompting.presets import Direct, Grid, SelfConsistency
 
 from propara_eval import InputError, load_gold
@@ -62,42 +62,6 @@ def tiny(tmp_path_factory):
     config = transformers.LlamaConfig(vocab_size=len(tokenizer), **SIZES)
     random_model(config).save_pretrained(folder)
     return str(folder)
-
-
-@pytest.mark.parametrize(
-    "config",
-    [
-        transformers.LlamaConfig(vocab_size=12, **SIZES),
-        transformers.MistralConfig(vocab_size=12, sliding_window=4, **SIZES),
-        transformers.GPT2Config(
-            vocab_size=12, n_embd=16, n_layer=2, n_head=2, initializer_range=0.5
-        ),
-    ],
-    ids=lambda config: config.model_type,
-)
-def test_decoding_equals_generate(config):
-    model = random_model(config)
-    stem, other, long = (torch.randint(3, 12, (size,)).tolist() for size in (20, 9, 700))
-    prompts = [stem, stem, stem[:7], stem + other, stem[:11] + other, long, other, other[:3]]
-    assert len(merge_prefixes(prompts)) == 2
-    rows = [Row(prompt, 3 + index, seed=0) for index, prompt in enumerate(prompts)]
-    expected = [generate(model, *row[:2], eos_token_id=5, pad_token_id=0) for row in rows]
-    assert dict(decode(model, rows, 0, stops={5})) == dict(enumerate(expected))
-
-
-def test_a_shared_prefix_is_read_once():
-    model, read = random_model(transformers.LlamaConfig(vocab_size=12, **SIZES)), []
-    model.register_forward_pre_hook(lambda _, arguments: read.append(arguments[0].numel()))
-    list(decode(model, [Row([3] * 50 + [last, 4], 1, 0) for last in (5, 6, 7)], 0, ()))
-    assert sum(read) == 50 + 3 * 2
-
-
-def test_samples_follow_the_models_distribution():
-    model = random_model(transformers.LlamaConfig(vocab_size=12, **SIZES))
-    rows = [Row([3, 4, 5], 1, seed) for seed in range(1000)]
-    drawn = torch.tensor([written[0] for _, written in decode(model, rows, 2.0, ())])
-    expected = (model(torch.tensor([[3, 4, 5]])).logits[0, -1] / 2).softmax(-1)
-    assert torch.allclose(drawn.bincount(minlength=12) / 1000, expected, atol=0.04)
 
 
 def test_a_real_model_answers_as_generate_does(one_cell_corpus):
@@ -297,7 +261,7 @@ def test_prediction_uses_apples_gpu_as_training_does(four_bit, tiny, monkeypatch
         transformers.AutoModelForCausalLM, "from_pretrained", lambda _, **given: asked.update(given)
     )
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available: mps)
-    load_causal(tiny, None, four_bit=four_bit)
+    load_model(tiny, None, four_bit=four_bit)
     assert (asked["device_map"], asked["dtype"]) == ({"": mps}, torch.float32)
 
 

@@ -14,6 +14,11 @@ GROUP = "propara_eval.backends"
 
 def backend_for(options: Options) -> Backend:
     kind = _find(options.backend)
+    if options.is_plain and not kind.reads_plain_text:
+        raise InputError(
+            f"The {options.backend} back end takes only chats. Choose a predictor such as "
+            "llm-direct, or add --set backend=transformers."
+        )
     for setting in fields(options):
         name, is_set = setting.name, getattr(options, setting.name) != setting.default
         if name in OF_SOME_BACKENDS and is_set and name not in kind.settings:

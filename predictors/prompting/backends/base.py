@@ -11,6 +11,7 @@ from ..chat import Receipt, Request, Response
 from ..options import Options
 
 Responses = Generator[Response, None, None]
+FOR_BASE_MODELS = "Give a chat model, or use --predictor llm-complete or llm-choice"
 
 
 class Refusal(InputError):
@@ -34,6 +35,8 @@ class Backend(ABC):
     settings: ClassVar[Collection[str]] = ()
     # Whether it answers many requests in one go, which cannot be stopped halfway.
     is_batched: ClassVar = False
+    # Whether it takes plain prompts too, in `generate` and in `score`.
+    reads_plain_text: ClassVar = False
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -62,6 +65,10 @@ class Backend(ABC):
         Take one only when it can be sent: that reserves its cost. The iterator ends early if the
         run must stop or the cap is near, and this may then be called again.
         """
+
+    def score(self, requests: Iterator[Request]) -> Responses:
+        """As `generate`, for prompts with options. Each reply has their `logprobs`."""
+        raise NotImplementedError
 
     def close(self) -> None:  # noqa: B027
         """Called last."""

@@ -4,14 +4,21 @@ Transformers' `generate` cannot share prefixes, drop finished rows, or seed each
 A seed for each row keeps a sample the same in whatever batch it falls.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from inspect import signature
 from typing import Any, NamedTuple
 
 import torch
 from transformers import DynamicCache, DynamicLayer
 
-# Attention costs the square of a tree's size, so a large batch is split into several trees.
-_TREE_TOKENS = 512
+from .tree import Tree, forward, keep_only, read, windows_of
+
+# It yields the logits of each live row's next token. It is then sent the indexes of the rows that
+# go on, among those, and their tokens.
+Steps = Generator[torch.Tensor, tuple[list[int], list[int]], None]
+# Rows stay in their tree if its cache is this many times smaller than one for each row would be.
+# In a tree each row is compared with the others' tokens too, so a small saving does not pay.
+_LEAST_SAVING = 2
 
 
 class Row(NamedTuple):
@@ -20,95 +27,138 @@ class Row(NamedTuple):
     seed: int
 
 
-class Tree(NamedTuple):
-    """Prompts with their common prefixes merged. Each path lists one prompt's nodes."""
-
-    tokens: list[int]
-    paths: list[list[int]]
-
-
 @torch.inference_mode()
 def decode(
-    model: Any, rows: Sequence[Row], temperature: float, stops: Collection[int | None]
+    model: Any, rows: Sequence[Row], temperature: float, is_whole: Callable[[list[int]], bool]
 ) -> Iterator[tuple[int, list[int]]]:
-    """Yield each row's index and new tokens, as soon as it ends."""
-    tokens = _left_padded([row.prompt for row in rows]).to(model.device)
-    mask = _left_padded([[1] * len(row.prompt) for row in rows]).to(model.device)
-    cache = DynamicCache(config=model.config)
-    # Sliding windows, recurrent layers and home-made attention do not obey a tree's mask.
-    if model.is_backend_compatible() and all(type(layer) is DynamicLayer for layer in cache.layers):
-        _prefill(model, [row.prompt[:-1] for row in rows], cache)
-        tokens = tokens[:, -1:]
+    """Yield each row's index and new tokens, as soon as they are whole or reach the limit."""
     generators = [torch.Generator(model.device).manual_seed(row.seed) for row in rows]
     written: list[list[int]] = [[] for _ in rows]
-    live = list(range(len(rows)))
-    while live:
-        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-        logits = model(
-            tokens, attention_mask=mask, position_ids=positions, cache=cache, logits_to_keep=1
-        ).logits[:, -1]
+    live, steps = list(range(len(rows))), _steps_for(model, rows)
+    logits = next(steps)
+    while True:
         chosen = _choose(logits, temperature, [generators[index] for index in live])
         kept = []
         for slot, (index, token) in enumerate(zip(live, chosen, strict=True)):
             written[index].append(token)
-            if token in stops or len(written[index]) == rows[index].max_tokens:
+            if is_whole(written[index]) or len(written[index]) == rows[index].max_tokens:
                 yield index, written[index]
             else:
                 kept.append(slot)
-        if 0 < len(kept) < len(live):
-            kept_slots: Any = torch.tensor(kept, device=mask.device)
-            cache.reorder_cache(kept_slots)
+        if not kept:
+            return
         live = [live[slot] for slot in kept]
-        tokens = tokens.new_tensor([[chosen[slot]] for slot in kept])
+        logits = steps.send((kept, [chosen[slot] for slot in kept]))
+
+
+def _steps_for(model: Any, rows: Sequence[Row]) -> Steps:
+    prompts = [row.prompt for row in rows]
+    if model.config.is_encoder_decoder:
+        return _from_an_encoder(model, prompts)
+    cache = DynamicCache(config=model.config)
+    has_attention = any(isinstance(layer, DynamicLayer) for layer in cache.layers)
+    if not (has_attention and "cache" in signature(model.forward).parameters):
+        return _with_no_cache(model, prompts)
+    if not (windows := windows_of(model)):
+        return _side_by_side(model, prompts, cache)
+    tree = Tree()
+    paths = [tree.add(prompt[:-1]) for prompt in prompts]
+    replies = sum(row.max_tokens for row in rows)
+    if _LEAST_SAVING * (len(tree.tokens) + replies) <= sum(map(len, prompts)) + replies:
+        return _in_a_tree(model, prompts, paths, _cache_of(model, tree))
+    # A sliding window's own cache forgets, and so cannot be filled from the tree's.
+    if all(paths) and not any(windows.values()):
+        index = _left_padded(paths)
+        for number, layer in enumerate(_cache_of(model, tree).layers):
+            keys, values = layer.keys[0][:, index], layer.values[0][:, index]
+            cache.update(keys.transpose(0, 1), values.transpose(0, 1), number)
+    return _side_by_side(model, prompts, cache)
+
+
+def _cache_of(model: Any, tree: Tree) -> Any:
+    """It has an entry for each node, in the order of their numbers."""
+    nodes, by_pass = [], []
+    for done in read(model, tree):
+        new = slice(-len(done.nodes), None)
+        layers: Any = done.cache.layers
+        by_pass.append(
+            [(each.keys[:, :, new].clone(), each.values[:, :, new].clone()) for each in layers]
+        )
+        nodes += done.nodes
+    cache, by_number = DynamicCache(), torch.tensor(nodes, dtype=torch.long).argsort()
+    for number, layer in enumerate(zip(*by_pass, strict=True)):
+        keys, values = (
+            torch.cat(parts, dim=2)[:, :, by_number] for parts in zip(*layer, strict=True)
+        )
+        cache.update(keys, values, number)
+    return cache
+
+
+def _in_a_tree(
+    model: Any, prompts: Sequence[list[int]], paths: Sequence[list[int]], cache: DynamicCache
+) -> Steps:
+    """Each new token is a further node, so the rows go on sharing one cache."""
+    depths = torch.zeros(cache.get_seq_length(), dtype=torch.long)
+    sees = torch.zeros(len(paths), len(depths), dtype=torch.bool)
+    for row, path in enumerate(paths):
+        sees[row, path], depths[path] = True, torch.arange(len(path))
+    tokens = [prompt[-1] for prompt in prompts]
+    while True:
+        depths = torch.cat([depths, sees.sum(1)])
+        sees = torch.cat([sees, torch.eye(len(tokens), dtype=torch.bool)], dim=1)
+        kept, tokens = yield forward(model, tokens, depths, sees, cache, list(range(len(tokens))))
+        if len(kept) < len(sees):
+            is_seen = sees[kept].any(0)
+            keep_only(cache, is_seen)
+            sees, depths = sees[kept][:, is_seen], depths[is_seen]
+
+
+def _side_by_side(model: Any, prompts: Sequence[list[int]], cache: DynamicCache) -> Steps:
+    """Each row has its own cache. That is empty, or holds all but the prompts' last tokens."""
+    mask = _left_padded([[1] * len(prompt) for prompt in prompts]).to(model.device)
+    tokens = _left_padded(prompts)[:, cache.get_seq_length() :].to(model.device)
+    while True:
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        output = model(
+            tokens, attention_mask=mask, position_ids=positions, cache=cache, logits_to_keep=1
+        )
+        kept, chosen = yield output.logits[:, -1]
+        _keep_rows(cache, kept, mask)
+        tokens = tokens.new_tensor(chosen)[:, None]
         mask = torch.nn.functional.pad(mask[kept], (0, 1), value=1)
 
 
-def merge_prefixes(prompts: Sequence[Sequence[int]]) -> list[Tree]:
-    trees: list[Tree] = []
-    # A node's number, by its parent's number (-1 at the root) and its token.
-    nodes: dict[tuple[int, int], int] = {}
-    for prompt in prompts:
-        if not trees or len(trees[-1].tokens) > len(prompt) + _TREE_TOKENS:
-            trees.append(Tree([], []))
-            nodes = {}
-        tree, path, node = trees[-1], [], -1
-        for token in prompt:
-            node = nodes.setdefault((node, token), len(nodes))
-            if node == len(tree.tokens):
-                tree.tokens.append(token)
-            path.append(node)
-        tree.paths.append(path)
-    return trees
+def _with_no_cache(model: Any, texts: Sequence[list[int]]) -> Steps:
+    """Recurrent models misuse our cache or mask, so each step reads the whole text again."""
+    while True:
+        outputs = (model(torch.tensor([text], device=model.device)) for text in texts)
+        kept, chosen = yield torch.stack([output.logits[0, -1] for output in outputs])
+        texts = [[*texts[row], token] for row, token in zip(kept, chosen, strict=True)]
 
 
-def _prefill(model: Any, prompts: Sequence[Sequence[int]], cache: DynamicCache) -> None:
-    """Fill the cache for all prompts. Each tree is one input, whose nodes see their ancestors."""
-    tree_caches: list[Any] = []
-    paths, offset = [], 0
-    for tree in merge_prefixes(prompts):
-        size = len(tree.tokens)
-        sees = torch.zeros(size, size, dtype=torch.bool)
-        for path in tree.paths:
-            nodes = torch.tensor(path)
-            sees[nodes[:, None], nodes] = True
-        sees = sees.tril().to(model.device)  # An ancestor always has the lower number.
-        bias = torch.where(sees, 0, torch.finfo(model.dtype).min).to(model.dtype)
-        tree_caches.append(DynamicCache(config=model.config))
-        model(
-            torch.tensor([tree.tokens], device=model.device),
-            attention_mask=bias[None, None],
-            position_ids=sees.sum(1)[None] - 1,
-            cache=tree_caches[-1],
-            logits_to_keep=1,
+def _from_an_encoder(model: Any, prompts: Sequence[list[int]]) -> Steps:
+    """An encoder sees its whole prompt at once, so the prompts can share nothing."""
+    texts, lengths = map(torch.tensor, prompts), torch.tensor([len(each) for each in prompts])
+    padded = torch.nn.utils.rnn.pad_sequence(list(texts), batch_first=True).to(model.device)
+    mask = (torch.arange(padded.shape[1]) < lengths[:, None]).long().to(model.device)
+    encoded, cache = model.get_encoder()(padded, attention_mask=mask)[0], None
+    chosen = [model.config.decoder_start_token_id] * len(prompts)
+    while True:
+        output = model(
+            encoder_outputs=(encoded,),
+            attention_mask=mask,
+            decoder_input_ids=padded.new_tensor(chosen)[:, None],
+            cache=cache,
+            use_cache=True,
         )
-        paths += [[offset + node for node in path] for path in tree.paths]
-        offset += size
-    index = _left_padded(paths)
-    by_layer = zip(*(tree_cache.layers for tree_cache in tree_caches), strict=True)
-    for number, layers in enumerate(by_layer):
-        keys = torch.cat([layer.keys[0] for layer in layers], dim=1)[:, index]
-        values = torch.cat([layer.values[0] for layer in layers], dim=1)[:, index]
-        cache.update(keys.transpose(0, 1), values.transpose(0, 1), number)
+        kept, chosen = yield output.logits[:, -1]
+        _keep_rows(cache := output.cache, kept, mask)
+        encoded, mask = encoded[kept], mask[kept]
+
+
+def _keep_rows(cache: Any, kept: list[int], mask: torch.Tensor) -> None:
+    if len(kept) < len(mask):
+        cache.reorder_cache(torch.tensor(kept, device=mask.device))
 
 
 def _choose(

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
+from heapq import nlargest
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +17,9 @@ from ..options import Options
 from .base import Responses
 from .local import (
     LocalBackend,
+    PlainTokenizer,
     end_of_turn,
-    load_causal,
+    load_model,
     lowered_limit,
     prompt_tokens,
     takes_system_message,
@@ -26,6 +29,10 @@ if TYPE_CHECKING:
     from .decoding import Row
 
 _BATCH_SIZE = 32
+# The questions in one tree. Memory does not grow with it, and each reply is kept when it is known.
+_CHOICES_AT_ONCE = 1024
+# A stop is looked for in this many of the last tokens.
+_TOKENS_IN_A_STOP = 8
 
 
 class TransformersBackend(LocalBackend):
@@ -43,13 +50,11 @@ class TransformersBackend(LocalBackend):
         from ...finetuning.pretrained import JINJA_CHAT
 
         options = self.options
-        commit = hub_commit(options.model, self.identity["revision"])
-        fix = "Give a causal language model that fits in memory, and check extra and adapter"
+        commit = hub_commit(self.name, self.identity["revision"])
+        fix = "Give a language model that fits in memory, and check extra and adapter"
         with loading(options.model, fix):
-            tokenizer = AutoTokenizer.from_pretrained(options.model, revision=commit, **JINJA_CHAT)
-            model = load_causal(
-                options.model, commit, four_bit=options.four_bit, **options.extra_values
-            )
+            tokenizer = AutoTokenizer.from_pretrained(self.name, revision=commit, **JINJA_CHAT)
+            model = load_model(self.name, commit, four_bit=options.four_bit, **options.extra_values)
             if options.adapter:
                 from peft import PeftModel
 
@@ -65,16 +70,25 @@ class TransformersBackend(LocalBackend):
         config = model.config.get_text_config()
         self._context = getattr(config, "max_position_embeddings", None) or sys.maxsize
         self._stops = {tokenizer.eos_token_id, *_as_list(model.generation_config.eos_token_id)}
-        self._stops.add(end_of_turn(tokenizer))
-        self._rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
-        self._tokens: dict[Prompt, list[int]] = {}
-        for request in requests:  # So that a prompt which is too long is refused at once.
-            length = len(self._tokens_of(request.prompt))
-            if length >= self._context and not request.is_repeat:
-                raise InputError(
-                    f"A prompt has {length:,} tokens, and {self.options.model} reads "
-                    f"{self._context:,}. Choose a model with a longer context."
-                )
+        self._rejected: tuple[str, ...] = ()
+        self._plain = PlainTokenizer(tokenizer, is_encoder_decoder=model.config.is_encoder_decoder)
+        if not self.options.is_plain:
+            self._stops.add(end_of_turn(tokenizer))
+            self._rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
+        self._tokens_of = lru_cache(4 * self._size)(self._tokenized)
+        # The longest prompts are tried now, so that a run does not fail after hours.
+        prompts = (request.prompt for request in requests if not request.is_repeat)
+        for prompt in nlargest(_BATCH_SIZE, prompts, key=lambda prompt: len(prompt.context)):
+            self._require_room(prompt)
+
+    def score(self, requests: Iterator[Request]) -> Responses:
+        from .likelihoods import likelihoods
+
+        while batch := list(islice(requests, self.options.batch_size or _CHOICES_AT_ONCE)):
+            choices = [self._plain.choice(request.prompt) for request in batch]
+            self._refuse_past_the_context(max(choice.length for choice in choices) - 1)
+            for index, logprobs in likelihoods(self._model, choices):
+                yield Response(batch[index], {0: choices[index].reply(logprobs)})
 
     def generate(self, requests: Iterator[Request]) -> Responses:
         """A batch that does not fit in memory is halved, and the rest of it handed back."""
@@ -85,16 +99,16 @@ class TransformersBackend(LocalBackend):
 
         while batch := list(islice(requests, self._size)):
             full = [r for r in batch if len(self._tokens_of(r.prompt)) >= self._context]
-            yield from (Response(r, {r.samples.start: NO_ROOM}) for r in full)
+            for request in full:
+                if not request.is_repeat:
+                    self._require_room(request.prompt)
+                yield Response(request, {request.samples.start: NO_ROOM})
             if not (batch := [request for request in batch if request not in full]):
                 continue
-            # Neighbours then share the longest prefixes.
-            batch.sort(key=lambda request: self._row(request).prompt)
             rows, unanswered = list(map(self._row, batch)), dict.fromkeys(batch)
+            is_whole = partial(self._is_whole, stop=batch[0].prompt.stop)
             try:
-                for slot, written in decode(
-                    self._model, rows, self.options.temperature, self._stops
-                ):
+                for slot, written in decode(self._model, rows, self.options.temperature, is_whole):
                     del unanswered[batch[slot]]
                     yield self._response(batch[slot], rows[slot], written)
                 continue
@@ -112,10 +126,29 @@ class TransformersBackend(LocalBackend):
     def close(self) -> None:
         self._model = None
 
-    def _tokens_of(self, prompt: Prompt) -> list[int]:
-        if prompt not in self._tokens:
-            self._tokens[prompt] = prompt_tokens(self._tokenizer, prompt)
-        return self._tokens[prompt]
+    def _tokenized(self, prompt: Prompt) -> list[int]:
+        if prompt.is_plain:
+            return self._plain.context(prompt)
+        return prompt_tokens(self._tokenizer, prompt)
+
+    def _require_room(self, prompt: Prompt) -> None:
+        if prompt.options:
+            self._refuse_past_the_context(self._plain.choice(prompt).length - 1)
+        else:  # A reply needs room for one token at least.
+            self._refuse_past_the_context(len(self._tokens_of(prompt)) + 1)
+
+    def _refuse_past_the_context(self, tokens: int) -> None:
+        if tokens > self._context:
+            fewer = "Lower examples, or choose" if self.options.is_plain else "Choose"
+            raise InputError(
+                f"A prompt needs {tokens:,} tokens, and {self.options.model} reads "
+                f"{self._context:,}. {fewer} a model with a longer context."
+            )
+
+    def _is_whole(self, written: list[int], stop: str) -> bool:
+        if written[-1] in self._stops:
+            return True
+        return bool(stop) and stop in self._tokenizer.decode(written[-_TOKENS_IN_A_STOP:])
 
     def _row(self, request: Request) -> "Row":
         from .decoding import Row
@@ -125,10 +158,14 @@ class TransformersBackend(LocalBackend):
         return Row(tokens, most, request.seed)
 
     def _response(self, request: Request, row: "Row", written: list[int]) -> Response:
-        sample, has_stopped = request.samples.start, written[-1] in self._stops
+        sample, stop = request.samples.start, request.prompt.stop
+        has_stopped = self._is_whole(written, stop)
+        # In a chat, special tokens stay, since they may be all that marks the model's thinking.
+        text = self._tokenizer.decode(
+            written[:-1] if written[-1] in self._stops else written, skip_special_tokens=bool(stop)
+        )
         reply = Reply(
-            # Special tokens stay, since they may be all that marks the model's thinking.
-            self._tokenizer.decode(written[:-1] if has_stopped else written),
+            text.partition(stop)[0] if stop else text,
             "stop" if has_stopped else "truncated",
             # Only a prompt's first sample counts its input tokens.
             Tokens(0 if sample and not request.is_repeat else len(row.prompt), len(written)),

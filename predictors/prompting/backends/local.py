@@ -1,17 +1,18 @@
 """A model on this machine: which weights it has, how to load them, and its chat template."""
 
 import json
-from collections.abc import Collection
-from functools import cache, cached_property
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from propara_eval import InputError
 
 from ...hub import NO_HUB_KERNELS, hash_files, hub_file, revision_of
-from ..chat import Prompt, Request
+from ..chat import Prompt, Reply, Request, Tokens
+from ..options import Options
 from ..reading import marks_thinking
-from .base import Backend
+from .base import FOR_BASE_MODELS, Backend
 
 if TYPE_CHECKING:
     import torch
@@ -21,14 +22,63 @@ _TOKENIZER = "tokenizer.json"
 _STAND_IN = "<the message>"
 
 
+class Choice(NamedTuple):
+    """A prompt with options, as tokens."""
+
+    context: list[int]
+    options: list[list[int]]
+
+    @property
+    def length(self) -> int:
+        return len(self.context) + max(map(len, self.options))
+
+    def reply(self, logprobs: Sequence[float]) -> Reply:
+        tokens = Tokens(len(self.context), sum(map(len, self.options)))
+        return Reply("", tokens=tokens, logprobs=tuple(round(each, 5) for each in logprobs))
+
+
+class PlainTokenizer:
+    """It splits a text as lm-evaluation-harness does, so that both give a model the same tokens."""
+
+    def __init__(self, tokenizer: Any, *, is_encoder_decoder: bool = False) -> None:
+        self._tokenizer, self._is_encoder_decoder = tokenizer, is_encoder_decoder
+        self._option_tokens = lru_cache(1 << 16)(self._tokens_after)
+
+    def context(self, prompt: Prompt) -> list[int]:
+        """With any token that the model starts a text with. Only an encoder gets an end token."""
+        tokens = list(self._tokenizer.encode(prompt.context, verbose=False))
+        is_ended = tokens[-1] == self._tokenizer.eos_token_id and not self._is_encoder_decoder
+        return tokens[:-1] if is_ended else tokens
+
+    def choice(self, prompt: Prompt) -> Choice:
+        # An option's tokens may depend on what it follows, but not on more than the last word.
+        last_word = "" if self._is_encoder_decoder else prompt.context.rsplit(maxsplit=1)[-1]
+        options = [self._option_tokens(last_word, option) for option in prompt.options]
+        return Choice(self.context(prompt), options)
+
+    def _tokens_after(self, word: str, option: str) -> list[int]:
+        before = _plain_tokens(self._tokenizer, word)
+        return _plain_tokens(self._tokenizer, word + option)[len(before) :]
+
+
 class LocalBackend(Backend):
     settings: ClassVar[Collection[str]] = ("adapter", "revision", "four_bit")
+    reads_plain_text = True
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        # The model without its revision. No name on the hub holds an @, but a folder's may.
+        self.name, self._revision = options.model, options.revision
+        if "@" in options.model and not Path(options.model).is_dir():
+            if options.revision:
+                raise InputError(f"{options.model} names a revision already. Leave revision out.")
+            self.name, _, self._revision = options.model.partition("@")
 
     @cached_property
     def identity(self) -> dict[str, Any]:
         """What tells these weights apart, so that none are credited with the replies of others."""
         options = self.options
-        revision = revision_of(options.model, options.revision, offline=options.offline)
+        revision = revision_of(self.name, self._revision, offline=options.offline)
         identity: dict[str, Any] = {"endpoint": options.backend, "revision": revision}
         if options.four_bit:
             identity["four_bit"] = True
@@ -36,7 +86,7 @@ class LocalBackend(Backend):
             adapter_rank(options.adapter)  # This raises if the folder holds no valid adapter.
             identity["adapter_hash"] = hash_files(options.adapter.glob("adapter_*"))
         # Replies that were stored without these tokens run thinking and answer together.
-        if _has_thinking_tokens(options.model, revision, options.offline):
+        if _has_thinking_tokens(self.name, revision, options.offline):
             identity["thinking_tokens"] = True
         return identity
 
@@ -79,9 +129,14 @@ def compute_type() -> "torch.dtype":
     return torch.bfloat16 if is_native else torch.float32
 
 
-def load_causal(name: str, commit: str | None, *, four_bit: bool, **arguments: Any) -> Any:
-    """Load a causal model, in 4 bits or as stored, in the same way for training and prediction."""
-    from transformers import AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
+def load_model(name: str, commit: str | None, *, four_bit: bool, **arguments: Any) -> Any:
+    """Load a model, in 4 bits or as stored, in the same way for training and prediction."""
+    from transformers import (
+        AutoConfig,
+        AutoModelForCausalLM,
+        AutoModelForSeq2SeqLM,
+        BitsAndBytesConfig,
+    )
 
     from ...finetuning.pretrained import chosen_device
 
@@ -91,13 +146,14 @@ def load_causal(name: str, commit: str | None, *, four_bit: bool, **arguments: A
     defaults = {"device_map": "auto" if is_cuda else {"": device}, **NO_HUB_KERNELS}
     if four_bit or not is_cuda:
         defaults["dtype"] = compute_type()
-    if four_bit and not comes_in_four_bits(AutoConfig.from_pretrained(name, revision=commit)):
+    trust = {key: value for key, value in arguments.items() if key == "trust_remote_code"}
+    config = AutoConfig.from_pretrained(name, revision=commit, **trust)
+    if four_bit and not comes_in_four_bits(config):
         defaults["quantization_config"] = BitsAndBytesConfig(  # type: ignore[no-untyped-call]
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_use_double_quant=True
         )
-    model = AutoModelForCausalLM.from_pretrained(
-        name, **{"revision": commit, **defaults, **arguments}
-    )
+    kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    model = kind.from_pretrained(name, **{"revision": commit, **defaults, **arguments})
     if getattr(model, "is_loaded_in_4bit", False):
         from bitsandbytes.nn.modules import Linear4bit
 
@@ -124,6 +180,11 @@ def prompt_tokens(tokenizer: Any, prompt: Prompt) -> list[int]:
     """The prompt's tokens in the chat template, up to where the reply begins."""
     messages = (prompt if takes_system_message(tokenizer) else prompt.joined()).messages
     return _plain_tokens(tokenizer, _render(tokenizer, messages, add_generation_prompt=True))
+
+
+def require_chat_template(tokenizer: Any) -> None:
+    if not getattr(tokenizer, "chat_template", "in code"):
+        raise InputError(f"{tokenizer.name_or_path} has no chat template. {FOR_BASE_MODELS}.")
 
 
 def takes_system_message(tokenizer: Any) -> bool:
@@ -156,8 +217,7 @@ def _plain_tokens(tokenizer: Any, text: str, **options: bool) -> list[int]:
 def _render(tokenizer: Any, messages: list[dict[str, str]], **options: bool) -> str:
     from jinja2 import TemplateError
 
-    if not tokenizer.chat_template:
-        raise InputError(f"{tokenizer.name_or_path} has no chat template. Give a chat model.")
+    require_chat_template(tokenizer)
     try:
         return str(tokenizer.apply_chat_template(messages, tokenize=False, **options))
     except TemplateError as error:

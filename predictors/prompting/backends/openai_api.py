@@ -36,6 +36,7 @@ _CONNECT_SECONDS = 10
 
 class OpenAIBackend(BatchingBackend):
     settings = ("base_url", "served_as", "batch", "max_cost", "api_key_env", "structured")
+    reads_plain_text = True
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -68,6 +69,9 @@ class OpenAIBackend(BatchingBackend):
         self._batches = Batches(cache(lambda: self._sdk_client(http, key)), wire, self)
 
     def generate(self, requests: Iterator[Request]) -> Responses:
+        return self._sender.send(requests)
+
+    def score(self, requests: Iterator[Request]) -> Responses:
         return self._sender.send(requests)
 
     def upload(self, requests: Iterator[Request]) -> list[Receipt]:

@@ -24,7 +24,7 @@ from propara_eval.core.errors import counted
 from ..chat import Request, Response, Tokens
 from ..options import Options
 from .base import Refusal, Responses
-from .wire import Wire, is_throttling, parse_body
+from .wire import Wire, is_throttling, parse_body, prompt_field
 
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 120.0
@@ -81,7 +81,7 @@ class Sender:
         expected: Sequence[Request],
     ) -> None:
         self._http, self._endpoint, self._headers = http, endpoint, headers
-        self._url = httpx2.URL(f"{endpoint}/chat/completions")
+        self._url = httpx2.URL(f"{endpoint}/{'' if options.is_plain else 'chat/'}completions")
         self._wire, self._retries, self._window = wire, options.retries, Window(options.concurrency)
         self._in_flight = self._answered = self._threads = 0
         self._failures: dict[Request, _Failures] = {}
@@ -144,7 +144,7 @@ class Sender:
 
     def _post(self, request: Request, sent: dict[str, Any]) -> httpx2.Response | Exception:
         try:
-            body = json.dumps({"messages": request.prompt.messages, **sent})
+            body = json.dumps(prompt_field(request.prompt) | sent)
             return self._http.post(self._url, content=body, headers=self._headers)
         except Exception as error:
             return error

@@ -13,7 +13,14 @@ from ..chat import NO_ROOM, SYSTEM, Reply, Request, Response, Tokens
 from ..options import Options
 from ..repeats import LIMITS
 from .base import Responses
-from .local import LocalBackend, adapter_rank, lowered_limit, takes_system_message
+from .local import (
+    LocalBackend,
+    PlainTokenizer,
+    adapter_rank,
+    lowered_limit,
+    require_chat_template,
+    takes_system_message,
+)
 
 if TYPE_CHECKING:
     from vllm import LLM, RequestOutput, SamplingParams
@@ -38,21 +45,26 @@ class VllmBackend(LocalBackend):
         # Standard output is for results.
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
         self._engine: Any = self._start(requests)
-        self._rejected = () if takes_system_message(self._engine.get_tokenizer()) else (SYSTEM,)
+        tokenizer = self._engine.get_tokenizer()
+        self._plain, self._rejected = PlainTokenizer(tokenizer), tuple[str, ...]()
+        if not self.options.is_plain:
+            require_chat_template(tokenizer)
+            self._rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
 
     def generate(self, requests: Iterator[Request]) -> Responses:
-        from vllm.lora.request import LoRARequest
-
         options, rejected, failed = self.options, self._rejected, 0
-        lora = LoRARequest("adapter", 1, str(options.adapter)) if options.adapter else None
         while batch := list(islice(requests, options.batch_size or _BATCH_SIZE)):
             full = [request for request in batch if request.is_repeat and self._is_full(request)]
             yield from (Response(request, {request.samples.start: NO_ROOM}) for request in full)
             batch = [request for request in batch if request not in full]
-            chats = [(r.prompt.joined() if rejected else r.prompt).messages for r in batch]
-            outputs = self._engine.chat(
-                chats, [*map(_parameters, batch)], use_tqdm=False, lora_request=lora
-            )
+            prompts, parameters = [each.prompt for each in batch], list(map(_parameters, batch))
+            if options.is_plain:
+                outputs = self._complete(list(map(self._plain.context, prompts)), parameters)
+            else:
+                chats = [(prompt.joined() if rejected else prompt).messages for prompt in prompts]
+                outputs = self._engine.chat(
+                    chats, parameters, use_tqdm=False, lora_request=self._adapter()
+                )
             for request, output in zip(batch, outputs, strict=True):
                 replies = _replies(request, output, rejected)
                 failed += len(replies) < len(request.samples)
@@ -60,8 +72,50 @@ class VllmBackend(LocalBackend):
             if failed:
                 raise InputError(f"vLLM gave up on {failed:,} requests. Run again to retry them.")
 
+    def score(self, requests: Iterator[Request]) -> Responses:
+        from vllm import SamplingParams
+
+        while batch := list(islice(requests, self.options.batch_size or _BATCH_SIZE)):
+            choices = [self._plain.choice(request.prompt) for request in batch]
+            pairs = [(each.context, option) for each in choices for option in each.options]
+            # Only an option's own tokens are scored, so its context may come from vLLM's cache.
+            parameters = [
+                SamplingParams(
+                    max_tokens=1,
+                    temperature=0,
+                    detokenize=False,
+                    prompt_logprobs=0,
+                    prompt_logprob_start=len(context) - 1,
+                    skip_reading_prefix_cache=False,
+                )
+                for context, _ in pairs
+            ]
+            outputs = iter(self._complete([[*a, *b] for a, b in pairs], parameters))
+            for request, choice in zip(batch, choices, strict=True):
+                logprobs = [_logprob_of(option, next(outputs)) for option in choice.options]
+                yield Response(request, {0: choice.reply(logprobs)})
+
     def close(self) -> None:
         self._engine = None
+
+    def _complete(
+        self, prompts: Sequence[list[int]], parameters: Sequence["SamplingParams"]
+    ) -> list["RequestOutput"]:
+        if (longest := max(map(len, prompts))) >= self._context:
+            raise InputError(
+                f"A prompt needs {longest + 1:,} tokens, and {self.options.model} reads "
+                f"{self._context:,}. Lower examples, or choose a model with a longer context."
+            )
+        inputs = [{"prompt_token_ids": tokens} for tokens in prompts]
+        return list(
+            self._engine.generate(inputs, parameters, use_tqdm=False, lora_request=self._adapter())
+        )
+
+    def _adapter(self) -> Any:
+        from vllm.lora.request import LoRARequest
+
+        adapter = self.options.adapter
+        return LoRARequest("adapter", 1, str(adapter)) if adapter else None
 
     def _is_full(self, request: Request) -> bool:
         """vLLM would refuse the whole batch for one prompt that leaves no room."""
@@ -73,9 +127,11 @@ class VllmBackend(LocalBackend):
         from vllm import LLM
 
         options = self.options
-        commit = hub_commit(options.model, self.identity["revision"])
+        commit = hub_commit(self.name, self.identity["revision"])
         with loading(options.model):
-            config = AutoConfig.from_pretrained(options.model, revision=commit)
+            config = AutoConfig.from_pretrained(self.name, revision=commit)
+        if config.is_encoder_decoder:
+            raise InputError(f"{options.model} is an encoder-decoder. Use backend=transformers.")
         stored = getattr(config, "quantization_config", None) or {}
         is_quantised = stored.get("quant_method") == "bitsandbytes"
         if is_quantised and options.tensor_parallel > 1:
@@ -84,9 +140,10 @@ class VllmBackend(LocalBackend):
                 "Leave tensor_parallel out, or give the --model that they were made from."
             )
         # Limit the context, or vLLM reserves memory for all of it. Bytes bound the token count.
-        prompt_bytes = max(len(f"{r.prompt.system}{r.prompt.user}".encode()) for r in requests)
+        prompt_bytes = max(len(r.prompt.context.encode()) for r in requests)
         # A follow-up holds the first reply too.
-        needed = prompt_bytes + _TEMPLATE_TOKENS + 2 * (options.max_tokens or LIMITS[0])
+        reply = options.sampling.max_tokens if options.is_plain else options.max_tokens or LIMITS[0]
+        needed = prompt_bytes + _TEMPLATE_TOKENS + 2 * reply
         context = min(needed, getattr(config.get_text_config(), "max_position_embeddings", needed))
         arguments: dict[str, Any] = {"enable_prefix_caching": True, "max_model_len": context}
         self._context = int(options.extra_values.get("max_model_len", context))
@@ -95,7 +152,7 @@ class VllmBackend(LocalBackend):
             require("vllm", "vllm_bnb_plugin")
             arguments["quantization"] = "bitsandbytes"
         return LLM(
-            options.model,
+            self.name,
             revision=commit,
             tokenizer_revision=commit,
             tensor_parallel_size=options.tensor_parallel,
@@ -121,11 +178,17 @@ def _parameters(request: Request) -> "SamplingParams":
         temperature=request.sampling.temperature,
         max_tokens=request.sampling.max_tokens,
         seed=request.seed,
-        # They may be all that marks the model's thinking.
-        skip_special_tokens=False,
+        stop=request.prompt.stop or None,
+        # In a chat, they may be all that marks the model's thinking.
+        skip_special_tokens=request.prompt.is_plain,
         spaces_between_special_tokens=False,
         structured_outputs=StructuredOutputsParams(json=schema) if schema else None,
     )
+
+
+def _logprob_of(option: Sequence[int], output: "RequestOutput") -> float:
+    last = list(output.prompt_logprobs)[-len(option) :]
+    return float(sum(found[token].logprob for token, found in zip(option, last, strict=True)))
 
 
 def _replies(

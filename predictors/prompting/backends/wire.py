@@ -1,4 +1,4 @@
-"""Chat completions on the wire: what to send, and what each kind of response means."""
+"""Completions on the wire: what to send, and what each kind of response means."""
 
 import json
 import re
@@ -16,6 +16,7 @@ from ..chat import (
     SMALLEST_LIMIT,
     SYSTEM,
     Ending,
+    Prompt,
     Reply,
     Request,
     Response,
@@ -24,9 +25,11 @@ from ..chat import (
     token_limit_in,
 )
 from ..models import is_closed
-from .base import Backend, Refusal
+from .base import FOR_BASE_MODELS, Backend, Refusal
+from .echo import option_logprobs, texts_to_echo
 
 _RESERVED = {"model", "messages", "n", "seed", "temperature", "max_completion_tokens", "stream"}
+_RESERVED_IF_PLAIN = {"prompt", "max_tokens", "echo", "logprobs", "stop"}
 # Servers of open models fill these in from the model's own settings, unless they are sent.
 _NEUTRAL = {"repetition_penalty": 1.0}
 _NEUTRAL_IN_SAMPLING = {"top_p": 1.0, "top_k": -1, "min_p": 0.0}
@@ -46,6 +49,8 @@ _NO_ROOM = re.compile(r"max_\w*tokens|context|request too large|too long", re.I)
 # This lesson is followed by the most tokens that the server lets a reply have.
 _ROOM = "room="
 _NOT_FOR_CHAT = re.compile("only supported in v1/responses|not supported in the v1/chat")
+_ONLY_FOR_CHAT = re.compile("not supported in the v1/completions")
+_NO_CHAT_TEMPLATE = re.compile(r"must provide a chat template|chat_template is not set")
 _NO_CREDIT = re.compile("insufficient_quota|billing_not_active|billing_hard_limit")
 
 # Errors that are the model's answer to one prompt, so that asking again cannot help.
@@ -103,7 +108,8 @@ class Wire:
         self._is_open = not is_closed(options.real_model)
         if "n" in backend.lessons:
             backend.most_samples = 1
-        if clashes := sorted(_RESERVED & self._extra.keys()):
+        reserved = _RESERVED | _RESERVED_IF_PLAIN if options.is_plain else _RESERVED
+        if clashes := sorted(reserved & self._extra.keys()):
             raise InputError(f"extra cannot set {listing(clashes)}. Use the predictor's settings.")
 
     def parameters(self, request: Request) -> dict[str, Any]:
@@ -112,7 +118,7 @@ class Wire:
         taken = {k: v for k, v in self._wanted(request).items() if k not in rejected}
         if "max_completion_tokens" not in taken:
             taken["max_tokens"] = self._limit_for(request)
-        if SYSTEM in rejected and request.prompt.system:
+        if SYSTEM in rejected and request.prompt.system and not request.prompt.is_plain:
             taken["messages"] = request.prompt.joined().messages
         return {"model": self._model, **taken, **self._extra}
 
@@ -127,7 +133,11 @@ class Wire:
         """What a response holds; and why the run must stop, if trying again cannot help."""
         billed = _billed_tokens(body, batched=batched)
         if status == 200 and not _field(body, "error"):
-            return self._read_choices(request, sent, body, billed), None
+            read = self._read_echoes if request.prompt.options else self._read_choices
+            try:
+                return read(request, sent, body, billed), None
+            except InputError as error:
+                return Response(request, wasted=billed), error
         if status in (200, 400, 403) and (ending := _ending_in_error(body)):
             text = self.scrubbed(_error_message(body)) if ending == "refused" else ""
             replies = dict.fromkeys(request.samples, Reply(text, ending))
@@ -178,6 +188,11 @@ class Wire:
         elif _NOT_FOR_CHAT.search(_error_message(body)):
             cause = f"The model {self._model} is served by the Responses API only"
             fix = "Pass another --model, or run it through Inspect, which speaks that API"
+        elif _ONLY_FOR_CHAT.search(_error_message(body)):
+            cause = f"The model {self._model} completes no plain text"
+            fix = "Use a predictor for chat, such as llm-direct"
+        elif _NO_CHAT_TEMPLATE.search(_error_message(body)):
+            cause, fix = f"The model {self._model} has no chat template", FOR_BASE_MODELS
         elif status == 404 or "model_not_found" in str(body):
             cause = f"The model {self._model} is not found; it may have been shut down"
             fix = "Pass another --model, or check --base-url, which usually ends in /v1"
@@ -196,12 +211,18 @@ class Wire:
         return " ".join(message.split())[:300]
 
     def _wanted(self, request: Request) -> dict[str, Any]:
+        if request.prompt.options:
+            # Some servers take a limit of 0 for none, so one token is written and then ignored.
+            return {"temperature": 0.0, "max_tokens": 1, "echo": True, "logprobs": 1}
         temperature = request.sampling.temperature
         wanted: dict[str, Any] = {
             "temperature": temperature,
             "max_completion_tokens": self._limit_for(request),
             "seed": request.seed,
         }
+        if request.prompt.stop:
+            wanted["max_tokens"] = wanted.pop("max_completion_tokens")
+            wanted["stop"] = [request.prompt.stop]
         if self._is_open:
             wanted |= _NEUTRAL | (_NEUTRAL_IN_SAMPLING if temperature else {})
         if len(request.samples) > 1:
@@ -256,12 +277,22 @@ class Wire:
         model = str(_field(body, "model") or "") or None
         read = zip(request.samples, map(read_choice, choices), strict=False)
         replies = {sample: replace(reply, model=model) for sample, reply in read if reply}
+        if stop := request.prompt.stop:  # A server may ignore it, or keep it in the text.
+            replies = {n: replace(r, text=r.text.partition(stop)[0]) for n, r in replies.items()}
         if not replies:
             fault, is_empty = "a response without content", _is_empty_answer(body)
             return Response(request, wasted=billed, fault=fault, is_empty=is_empty)
         if isinstance(tier := _field(body, "service_tier"), str):
             sent = {**sent, "service_tier": tier}
         return self._answered(request, sent, replies, billed)
+
+    def _read_echoes(
+        self, request: Request, sent: dict[str, Any], body: Any, billed: Tokens
+    ) -> Response:
+        choices = sorted(_choices_in(body), key=lambda choice: _field(choice, "index") or 0)
+        logprobs = option_logprobs([_field(each, "logprobs") for each in choices], request.prompt)
+        reply = Reply("", model=str(_field(body, "model") or "") or None, logprobs=logprobs)
+        return self._answered(request, sent, {0: reply}, billed)
 
     def _answered(
         self, request: Request, sent: dict[str, Any], replies: dict[int, Reply], billed: Tokens
@@ -279,6 +310,12 @@ class Wire:
             shared_out[sample] = replace(reply, tokens=tokens, sent=recorded, rejected=rejected)
             tokens = Tokens(0, share, 0, billed.batched)
         return Response(request, shared_out)
+
+
+def prompt_field(prompt: Prompt) -> dict[str, Any]:
+    if prompt.options:
+        return {"prompt": texts_to_echo(prompt)}
+    return {"prompt": prompt.context} if prompt.stop else {"messages": prompt.messages}
 
 
 def is_throttling(status: int, body: Any) -> bool:
@@ -329,7 +366,7 @@ def _is_empty_answer(body: Any) -> bool:
 def read_choice(choice: Any) -> Reply | None:
     """The reply in one choice, or None if the server gave none and a retry may help."""
     message, reason = _field(choice, "message"), str(_field(choice, "finish_reason") or "").lower()
-    content = _field(message, "content")
+    content = _field(message, "content") if message else _field(choice, "text")
     text = _text_of(content, "text")
     reasoning = _field(message, "reasoning_content") or _field(message, "reasoning")
     thinking = _text_of(reasoning, "text")

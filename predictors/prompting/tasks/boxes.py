@@ -3,11 +3,19 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from propara_eval import Document
 from propara_eval.core.files import parse_json
-from propara_eval.tasks.boxes.scenarios import NO_ANSWER, Contents, Scenario, Track
+from propara_eval.tasks.boxes.operations import states_in
+from propara_eval.tasks.boxes.scenarios import (
+    NO_ANSWER,
+    Contents,
+    Scenario,
+    Track,
+    in_words,
+    objects_in,
+)
 
 from ..chat import Reply
 from ..questions import Kind, Prompting, Question, commonest
@@ -111,42 +119,100 @@ def _written(contents: Contents) -> str:
     return ", ".join(contents) or "nothing"
 
 
+def _right_contents(question: Question, scenario: Scenario) -> Contents:
+    return scenario.tracks[question.position][question.step - 1]
+
+
+def _read_statement(reply: Reply, question: Question, reasoning: bool) -> State | None:
+    """Each box's first finished clause. As in the papers, any words in it are an answer."""
+    statement, state = f"{question.entity} contains{reply.text}", dict[str, Contents]()
+    boxes = "|".join(map(re.escape, question.document.entities))
+    # A model may go on to boxes that do not exist, so any name with a number ends a clause.
+    end = rf"\.|(?:,| and|, and) (?:(?:{boxes})\b|\w+ \d)"
+    clause = rf"\b({boxes}) (?:contains |(?=is empty))([^.]+?)(?={end})"
+    for box, contents in re.findall(clause, statement):
+        state.setdefault(box, objects_in(contents))
+    return state or None
+
+
+def _as_statement(state: State) -> str:
+    """Without its first two words, which the prompt has."""
+    first, *others = state
+    clauses = (f"{box} contains {in_words(state[box])}" for box in others)
+    return ", ".join([in_words(state[first]), *clauses])
+
+
+def _read_clause(reply: Reply, question: Question, reasoning: bool) -> Contents | None:
+    return (_read_statement(reply, question, reasoning) or {}).get(question.entity)
+
+
+@lru_cache(maxsize=8)
+def _options_by_step(document: Document) -> list[list[Contents]]:
+    """Nothing; and what each box holds now, held before its last change, and held at the start.
+
+    All the boxes get the same options at a step, so the options do not tell which is whose.
+    """
+    states = states_in(document)
+    before_the_last_change, by_step = list(states[0]), []
+    for previous, state in zip([states[0], *states], states, strict=False):
+        for box, contents in enumerate(state):
+            if contents != previous[box]:
+                before_the_last_change[box] = previous[box]
+        by_step.append(sorted({(), *state, *before_the_last_change, *states[0]}))
+    return by_step
+
+
 _TEMPLATES = TemplateSet("boxes", ("system", "boxes", "contents", "again"))
 _STRINGS = {"type": "array", "items": {"type": "string"}}
+_ALL_BOXES = Kind(
+    read=read_state,
+    vote=_vote_on_each_box,
+    right_answer=_right_state,
+    no_answer={},
+    left_out=_left_out,
+    as_written=lambda state: "\n".join(f"{k}: {_written(v)}" for k, v in state.items()),
+    schema=_STRINGS,
+    as_json=lambda state: {box: list(contents) for box, contents in state.items()},
+)
+_ONE_BOX = Kind(
+    read=_read_one_box,
+    vote=commonest,
+    right_answer=_right_contents,
+    no_answer=NO_ANSWER,
+    as_written=_written,
+    schema=_STRINGS,
+    as_json=list,
+    dull_answers=("nothing",),
+)
+_CLAUSE = _ONE_BOX._replace(
+    read=_read_clause,
+    as_written=in_words,
+    options=lambda question: _options_by_step(question.document)[question.step - 1],
+    option_end=".",
+)
+_BY_CLAUSE = Prompting(
+    templates=TemplateSet("boxes", ("plain-text", "plain-boxes", "plain-contents"), "plain-text"),
+    kinds={"contents": _CLAUSE},
+    # As in the papers: one example has no operation, and one has six.
+    example_steps=([1], [7]),
+    line_tokens=32,
+)
+_BY_STATEMENT = _BY_CLAUSE._replace(
+    kinds={"boxes": _ALL_BOXES._replace(read=_read_statement, as_written=_as_statement)},
+    line_tokens=150,
+    long_answer_tokens=70,
+    asks_per_entity=False,
+    tracks_of_steps=_tracks,
+    per_entity=_BY_CLAUSE,
+)
 
 PROMPTING = Prompting(
     templates=_TEMPLATES,
-    kinds={
-        "boxes": Kind(
-            read=read_state,
-            vote=_vote_on_each_box,
-            right_answer=_right_state,
-            no_answer={},
-            left_out=_left_out,
-            as_written=lambda state: "\n".join(f"{k}: {_written(v)}" for k, v in state.items()),
-            schema=_STRINGS,
-            as_json=lambda state: {box: list(contents) for box, contents in state.items()},
-        )
-    },
+    kinds={"boxes": _ALL_BOXES},
     inspect_name="boxes",
     long_answer_tokens=55,
     asks_per_entity=False,
     tracks_of_steps=_tracks,
-    per_entity=Prompting(
-        templates=_TEMPLATES,
-        kinds={
-            "contents": Kind(
-                read=_read_one_box,
-                vote=commonest,
-                right_answer=lambda question, grid: grid.tracks[question.position][
-                    question.step - 1
-                ],
-                no_answer=NO_ANSWER,
-                as_written=_written,
-                schema=_STRINGS,
-                as_json=list,
-                dull_answers=("nothing",),
-            )
-        },
-    ),
+    per_entity=Prompting(templates=_TEMPLATES, kinds={"contents": _ONE_BOX}),
+    plain=_BY_STATEMENT,
 )

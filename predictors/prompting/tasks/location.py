@@ -24,6 +24,7 @@ from ..chat import Reply
 from ..questions import UNUSABLE, GridRows, Kind, Prompting, Question, commonest
 from ..templates import TemplateSet
 from .cells import PREPOSITIONS, TEMPLATES, read_cell
+from .location_lines import in_lines
 
 _RECIPE_TEMPLATES = TemplateSet(
     "recipe-locations",
@@ -204,4 +205,7 @@ _ONE_WORD = _PROCESSES.kinds["location"]._replace(read=_read_one_word)
 _RECIPES = _PROCESSES._replace(
     templates=_RECIPE_TEMPLATES, kinds={**_PROCESSES.kinds, "location": _ONE_WORD}
 )
-PROMPTING = _PROCESSES._replace(variants={"ingredients": _RECIPES})
+PROMPTING = _PROCESSES._replace(
+    plain=in_lines(_PROCESSES, has_label_set=False),
+    variants={"ingredients": _RECIPES._replace(plain=in_lines(_RECIPES, has_label_set=True))},
+)

@@ -3,8 +3,10 @@
 Each item of the reply's list counts as it is written, since the metric scores any string.
 """
 
+import json
 import re
 from contextlib import suppress
+from functools import partial
 
 from propara_eval.core.files import parse_json
 from propara_eval.tasks.openpi.answers import Answers, Article, parse, separated
@@ -79,28 +81,44 @@ def _reasoning(question: Question, article: Article) -> str:
     return f"Step [{question.step}] affects {things or 'nothing'}."
 
 
-PROMPTING = Prompting(
-    templates=TemplateSet(
-        "openpi", ("changes-system", "changes", "again"), system="changes-system"
-    ),
-    kinds={
-        "changes": Kind(
-            read=read_changes,
-            # Pooling the samples' rewordings of one change would raise precision unfairly.
-            vote=None,
-            right_answer=_right_answer,
-            # An empty answer would have perfect precision.
-            no_answer=(UNUSABLE,),
-            as_written=lambda changes: (
-                "\n".join(" ".join(c.split()) for c in changes) or _NO_CHANGES
-            ),
-            schema={"type": "array", "items": {"type": "string"}},
-            as_json=list,
-            as_scored=lambda changes: {tuple(Wording(change).words) for change in changes},
-            dull_answers=(_NO_CHANGES,),
-        )
-    },
+def _read_line(reply: Reply, question: Question, reasoning: bool) -> Answers | None:
+    """The changes that were finished. An unfinished one is where the line was cut off."""
+    *changes, last = (each.strip() for each in reply.text.split(";"))
+    if last.endswith(".") or _TELLS_A_CHANGE.search(last) or _SAYS_NONE.fullmatch(last):
+        changes.append(last.removesuffix("."))
+    return _read_list(json.dumps(changes)) if changes else None
+
+
+def _written(changes: Answers, separator: str) -> str:
+    return separator.join(" ".join(change.split()) for change in changes) or _NO_CHANGES
+
+
+_CHANGES = Kind(
+    read=read_changes,
+    # Pooling the samples' rewordings of one change would raise precision unfairly.
+    vote=None,
+    right_answer=_right_answer,
+    # An empty answer would have perfect precision.
+    no_answer=(UNUSABLE,),
+    as_written=partial(_written, separator="\n"),
+    schema={"type": "array", "items": {"type": "string"}},
+    as_json=list,
+    as_scored=lambda changes: {tuple(Wording(change).words) for change in changes},
+    dull_answers=(_NO_CHANGES,),
+)
+_IN_ONE_LINE = _CHANGES._replace(read=_read_line, as_written=partial(_written, separator="; "))
+_CHAT = Prompting(
+    templates=TemplateSet("openpi", ("changes-system", "changes", "again"), "changes-system"),
+    kinds={"changes": _CHANGES},
     reasoning=_reasoning,
     long_answer_tokens=100,
     asks_per_entity=False,
+)
+PROMPTING = _CHAT._replace(
+    plain=_CHAT._replace(
+        templates=TemplateSet("openpi", ("plain-article", "plain-changes"), "plain-article"),
+        kinds={"changes": _IN_ONE_LINE},
+        example_steps=(range(1, 3),),
+        line_tokens=256,
+    )
 )

@@ -1,8 +1,12 @@
 """One question for each ingredient and step: whether the step works on it."""
 
+import re
+
 from propara_eval.tasks.presence.grids import Presence, PresenceGrid
 
+from ..chat import Reply
 from ..questions import GridRows, Kind, Prompting, Question, commonest
+from ..templates import TemplateSet
 from .cells import TEMPLATES, read_cell
 
 
@@ -21,18 +25,29 @@ def _reasoning(question: Question, grid: PresenceGrid) -> str:
     return presence_reasoning(question.entity, grid.tracks[question.position][: question.step])
 
 
+def _read_first_word(reply: Reply, question: Question, reasoning: bool) -> bool | None:
+    found = re.match(r"\W*(yes|no)\b", reply.text, re.I)
+    return found[1].lower() == "yes" if found else None
+
+
+_PRESENCE = Kind(
+    read=read_cell,
+    vote=commonest,
+    right_answer=_right_answer,
+    no_answer=False,
+    as_written=lambda is_used: "yes" if is_used else "no",
+    schema={"type": "string", "enum": ["yes", "no"]},
+)
+_PLAIN = Prompting(
+    templates=TemplateSet("grids", ("plain-recipe", "plain-presence"), "plain-recipe"),
+    kinds={"presence": _PRESENCE._replace(read=_read_first_word, options=lambda _: (False, True))},
+    line_tokens=4,
+)
+
 PROMPTING = Prompting(
     templates=TEMPLATES,
-    kinds={
-        "presence": Kind(
-            read=read_cell,
-            vote=commonest,
-            right_answer=_right_answer,
-            no_answer=False,
-            as_written=lambda is_used: "yes" if is_used else "no",
-            schema={"type": "string", "enum": ["yes", "no"]},
-        )
-    },
+    kinds={"presence": _PRESENCE},
+    plain=_PLAIN,
     reasoning=_reasoning,
     inspect_name="recipes",
     grid_rows=GridRows(

@@ -31,6 +31,11 @@ RECIPES = Conventions(
     labels_are="places",
     labels="pan, bowl, oven, dish, skillet, plate, sheet, platter, rack, pot, fridge, blender, "
     "container, saucepan, processor, refrigerator, cup, microwave, jar, grill",
+    rare_labels="kettle, top, casserole, wok, tin, glass, paper, board, towel, bag, skewer, "
+    "bath, griddle, boiler, mold, colander, freezer, mixer, broiler, sieve, mug, "
+    "bed, crockery, wire, counter, slice, mortar, cooker, foil, tray, cast, tip, "
+    "maker, pitcher, machine, canister, shell, back, grinder, mould, basin, flat, "
+    "iron, basket, can, steamer",
     prompts="ingredients",
     has_aliases=False,
 )

@@ -1,0 +1,42 @@
+"""Options' log-probabilities from a server that echoes its prompts, with those of their tokens.
+
+Servers count `text_offset` in different ways. So the context is also sent alone, and its number of
+tokens shows where each option starts.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from propara_eval import InputError
+
+from ..chat import Prompt
+
+
+def texts_to_echo(prompt: Prompt) -> list[str]:
+    return [prompt.context + option for option in ("", *prompt.options)]
+
+
+def option_logprobs(echoes: Sequence[Any], prompt: Prompt) -> tuple[float, ...]:
+    """`echoes` has the `logprobs` of each text. Each ends with one token that the model wrote."""
+    try:
+        context, *with_options = echoes
+        in_option = slice(len(context["tokens"]) - 1, -1)
+        sums = []
+        for option, echo in zip(prompt.options, with_options, strict=True):
+            tokens = echo["tokens"][in_option]
+            if not tokens or (option.isascii() and _letters("".join(tokens)) != _letters(option)):
+                raise ValueError(option)
+            sums.append(round(sum(echo["token_logprobs"][in_option]), 5))
+    except (TypeError, ValueError, KeyError):
+        raise InputError(
+            "The server does not echo each prompt's tokens with their log-probabilities, which a "
+            "choice needs. Use one that does, such as vLLM; or --set backend=transformers; or "
+            "--predictor llm-complete."
+        ) from None
+    return tuple(sums)
+
+
+def _letters(text: str) -> str:
+    """Tokenizers mark spaces in many ways, and some have no capitals."""
+    return re.sub(r"[^a-z0-9]", "", text.lower())
