@@ -73,6 +73,10 @@ def convert(
         system = Loader(gold, split, needs_labels=False).one(path)
         notify(*notices_about([system], of_files=False))
         loaded, inputs = system.gold, options.files_of([system])
+        if isinstance(system.only_seed.predictions, dict):
+            raise InputError(
+                f"{path} is a log of answers. `propara-eval results add` makes it a file."
+            )
         path = str(system.only_seed.predictions)
     elif allow_missing:
         raise InputError("Only the gold can tell what is missing. Name it with --gold.")

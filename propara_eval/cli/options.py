@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from ..systems.system import System as Loaded
 
 _SYSTEM = (
-    "A prediction file (- is standard input), a run's folder, an Inspect log, a published system "
-    "such as MeeT, or a name with its seeds: NAME=A,B,C."
+    "A prediction file (- is standard input), a run's folder, a log of Inspect or lm-eval, a "
+    "published system such as MeeT, or a name with its seeds: NAME=A,B,C."
 )
 _GOLD = "A data set, or a gold file or folder."
 _SPLIT = "train, dev, test, or cv for train and dev together."

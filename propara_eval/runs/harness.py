@@ -99,6 +99,17 @@ class Answered(NamedTuple):
     unanswered: dict[str, list[str]]
 
 
+class LoggedTracks(dict[str, Any]):
+    """Predictions that a message calls by the log that they come from."""
+
+    def __init__(self, tracks: Mapping[str, Any], path: Path) -> None:
+        super().__init__(tracks)
+        self._path = path
+
+    def __str__(self) -> str:
+        return str(self._path)
+
+
 def export_tasks(name: str, folder: Path, split: str | None, *, replace: bool) -> list[Path]:
     """A task for each protocol that suits the data set, and each split but train."""
     dataset, files = open_dataset(name), {}
@@ -177,7 +188,7 @@ def aggregate(items: Sequence[Sequence[Any]]) -> float:
     return float("nan") if value is None else value
 
 
-def read_samples(path: Path) -> tuple[dict[str, Any], RunRecord]:
+def read_samples(path: Path) -> tuple[LoggedTracks, RunRecord]:
     """The predictions in a file that --log_samples wrote, and what is known of their system."""
     try:
         samples = [parse_json(line) for line in read_stored(path).splitlines() if line.strip()]
@@ -197,7 +208,7 @@ def read_samples(path: Path) -> tuple[dict[str, Any], RunRecord]:
         setup, ((*place, each) for place, each in zip(places, answers, strict=True))
     )
     record = _record_of(path, setup, answered, is_as_exported)
-    return answered.tracks, replace(record, gold_hash=rows[0]["gold_hash"])
+    return LoggedTracks(answered.tracks, path), replace(record, gold_hash=rows[0]["gold_hash"])
 
 
 def _record_of(path: Path, setup: Setup, answered: Answered, is_as_exported: bool) -> RunRecord:
@@ -281,7 +292,7 @@ def _answered(setup: Setup, answers: Iterable[Sequence[Any]]) -> Answered:
     if not tracks or later > 1:
         raise InputError(
             f"The document {document.id} has {len(wanted):,} questions, and not all were answered. "
-            "Run the task again with a higher --limit, or with none."
+            "Run the task again, on more of its questions or on all."
         )
     return Answered(setup.job.gold.first(len(tracks)), tracks, unanswered)
 

@@ -133,10 +133,10 @@ class Loader:
         if isinstance(given, PublishedSystem):
             made_for, path = given.predictions_for(part)
             return Seed(path, part, allow_missing, published_for=made_for)
-        if not isinstance(given, str | os.PathLike):
-            return Seed(given, part, allow_missing)
-        check_path(given, part)
         record = given_seed.record and self._checked(given_seed.record, whole)
+        if not isinstance(given, str | os.PathLike):
+            return Seed(given, part, allow_missing, record)
+        check_path(given, part)
         return Seed(predictions_at(given), part, allow_missing, record, run_folder_of(given))
 
     def _checked(self, record: "RunRecord", whole: Gold) -> "RunRecord":

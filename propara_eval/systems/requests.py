@@ -6,6 +6,7 @@ Once the loader has chosen its gold, a request becomes a `System`.
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # The folders that a run may have inside its own.
 _PART_OF_A_RUN = re.compile(r"attempt|limit\d+")
+_HARNESS_LOG = re.compile(rb'\{"doc_id": \d+, "doc": \{"propara_eval"')
 
 # A path, a published name, or predictions in memory; or a list of these, for a system's seeds.
 Given = PathLike | InMemory | Sequence[PathLike | InMemory]
@@ -87,7 +89,7 @@ def requests_of(systems: Iterable[Given] | Mapping[str, Given], scope: Scope) ->
         if all(_is_folder_of_runs(seed, scope) for seed in seeds):
             requests += _requests_in(list(map(os.fspath, seeds)), name, scope)
             continue
-        given_seeds = [GivenSeed(seed, _record_of(seed)) for seed in seeds]
+        given_seeds = list(map(_given_seed, seeds))
         typed = os.fspath(given) if isinstance(given, str | os.PathLike) else None
         # Seeds that are runs of one system take its label. Any other list is shown as typed.
         ids = {seed.record and seed.record.system_id for seed in given_seeds}
@@ -101,7 +103,7 @@ def requests_of(systems: Iterable[Given] | Mapping[str, Given], scope: Scope) ->
 
 
 def has_record(path: PathLike) -> bool:
-    return bool(run_folder_of(path)) or is_inspect_log(path)
+    return bool(run_folder_of(path)) or is_inspect_log(path) or _is_a_harness_log(path)
 
 
 def published_by_name(given: object, gold: Gold) -> PublishedSystem | None:
@@ -203,9 +205,25 @@ def _is_a_store(given: object) -> bool:
     return any(Path(given).parent.glob("*/run.json"))
 
 
-def _record_of(given: object) -> "RunRecord | None":
-    if not (isinstance(given, str | os.PathLike) and has_record(given)):
-        return None
-    from .folders import record_of  # It is slow to import, and files do not need it.
+def _given_seed(given: Any) -> GivenSeed:
+    # The modules that read records are slow to import, and plain files do not need them.
+    if not isinstance(given, str | os.PathLike):
+        return GivenSeed(given)
+    if _is_a_harness_log(given):
+        from ..runs.harness import read_samples
 
-    return record_of(Path(given))
+        return GivenSeed(*read_samples(Path(given)))
+    if has_record(given):
+        from .folders import record_of
+
+        return GivenSeed(given, record_of(Path(given)))
+    return GivenSeed(given)
+
+
+def _is_a_harness_log(path: PathLike) -> bool:
+    """Whether lm-evaluation-harness wrote it, with --log_samples."""
+    if not (os.fspath(path).endswith(".jsonl") and os.path.isfile(path)):  # noqa: PTH113
+        return False
+    with suppress(OSError), Path(path).open("rb") as file:
+        return bool(_HARNESS_LOG.match(file.read(100)))
+    return False

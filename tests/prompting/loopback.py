@@ -132,6 +132,11 @@ class Server(ThreadingHTTPServer):
         self.bodies.append(body)
         return self.fault(body) or self.within_the_limit(body)
 
+    def complete(self, body):
+        """Here `model` takes the body, and gives the choices."""
+        self.bodies.append(body)
+        return self.fault(body) or completion(*self.model(body), model=body["model"])
+
     def store(self, content):
         self.files[id := f"file-{len(self.files)}"] = content
         return id
@@ -168,6 +173,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.headers = self.headers
         if self.path == "/v1/chat/completions":
             self._send(self.server.chat(json.loads(data)))
+        elif self.path == "/v1/completions":
+            self._send(self.server.complete(json.loads(data)))
         elif self.path == "/v1/batches":
             self._send(self.server.create_batch(json.loads(data)["input_file_id"]))
         elif self.path == "/v1/files":
