@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -38,7 +40,8 @@ def _in_a_tree(model: Any, choices: Sequence[Choice]) -> Iterator[tuple[int, lis
     for done in read(model, tree, asked):
         terms = [(row, *term) for row, node in enumerate(done.scored) for term in asked[node]]
         rows, tokens = [term[0] for term in terms], [term[-1] for term in terms]
-        values = _log_probabilities(done.logits, rows, tokens)
+        logits = done.logits.float()
+        values = (logits[rows, tokens] - logits.logsumexp(-1)[rows]).tolist()
         for (_, index, number, _), value in zip(terms, values, strict=True):
             sums[index][number] += value
             tokens_left[index] -= 1
@@ -47,16 +50,18 @@ def _in_a_tree(model: Any, choices: Sequence[Choice]) -> Iterator[tuple[int, lis
 
 
 def _alone(model: Any, choice: Choice) -> list[float]:
-    """Options that differ only in their last token share a row."""
-    beginnings = list(dict.fromkeys(tuple(option[:-1]) for option in choice.options))
+    """Options share a row if they differ only in their last token, or if one begins another."""
+    rows: list[list[int]] = []
+    row_of = {}
+    for option in sorted(choice.options, key=len, reverse=True):
+        start = option[:-1]
+        number = next((n for n, row in enumerate(rows) if row[: len(start)] == start), len(rows))
+        rows += [start] if number == len(rows) else []
+        row_of[tuple(option)] = number
     read_rows = _decoded if model.config.is_encoder_decoder else _continued
-    logits = dict(zip(beginnings, read_rows(model, choice.context, beginnings), strict=True))
+    logprobs = [logits.float().log_softmax(-1) for logits in read_rows(model, choice.context, rows)]
     return [
-        sum(
-            _log_probabilities(
-                logits[tuple(option[:-1])][: len(option)], range(len(option)), option
-            )
-        )
+        logprobs[row_of[tuple(option)]][range(len(option)), option].sum().item()
         for option in choice.options
     ]
 
@@ -84,27 +89,20 @@ def _decoded(
         ),
         use_cache=True,
     )
-    longer = [row for row in rows if row]
-    later: Iterator[torch.Tensor] = iter(())
-    if longer:
-        first.cache.batch_repeat_interleave(len(longer))
-        later = iter(
-            model(
-                encoder_outputs=(first.encoder_last_hidden_state.expand(len(longer), -1, -1),),
-                decoder_input_ids=_right_padded(longer).to(model.device),
-                cache=first.cache,
-            ).logits
-        )
-    for row in rows:
-        yield torch.cat([first.logits[0], next(later)]) if row else first.logits[0]
-
-
-def _log_probabilities(
-    logits: torch.Tensor, rows: Sequence[int], tokens: Sequence[int]
-) -> list[float]:
-    """Of each token, in its row of the logits."""
-    totals = logits.float().logsumexp(-1)
-    return (logits[list(rows), list(tokens)].float() - totals[list(rows)]).tolist()
+    if rows == [[]]:
+        yield first.logits[0]
+        return
+    # The rows come longest first. Those of like length go together, so that little is padding.
+    for _, alike in groupby(rows, key=lambda row: len(row).bit_length()):
+        tokens, cache = _right_padded(list(alike)).to(model.device), deepcopy(first.cache)
+        for layer in (*cache.self_attention_cache.layers, *cache.cross_attention_cache.layers):
+            # These are views, where `batch_repeat_interleave` would copy the context for each row.
+            layer.keys, layer.values = (
+                each.expand(len(tokens), -1, -1, -1) for each in (layer.keys, layer.values)
+            )
+        encoded = first.encoder_last_hidden_state.expand(len(tokens), -1, -1)
+        later = model(encoder_outputs=(encoded,), decoder_input_ids=tokens, cache=cache).logits
+        yield from torch.cat([first.logits.expand(len(tokens), -1, -1), later], dim=1)
 
 
 def _right_padded(rows: Sequence[Sequence[int]]) -> torch.Tensor:
