@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
@@ -170,12 +170,19 @@ class Reply:
 
     @property
     def is_unmetered(self) -> bool:
-        """Whether the model wrote something, but the server gave no count of output tokens."""
+        """Whether the model did some work, but the server gave no count of its tokens."""
+        if self.logprobs:
+            return not self.tokens.input
         has_written = bool(self.text or self.ending == "truncated") and self != NO_ROOM
         return has_written and not self.tokens.output
 
     def for_sharing(self) -> "Reply":
         return replace(self, sent=shareable_parameters(self.sent))
+
+
+def as_stored(logprobs: Iterable[float]) -> tuple[float, ...]:
+    """JSON has no infinity, so an impossible option gets the floor that vLLM's server gives it."""
+    return tuple(round(max(each, -9999.0), 5) for each in logprobs)
 
 
 def token_limit_in(sent: Mapping[str, Any]) -> int | None:

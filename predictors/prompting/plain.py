@@ -51,10 +51,14 @@ class Completing(Scaffold):
         text = self.templates.render(self.templates.system, sentences=sentences, examples=examples)
         return Prompt(text, f"\n{self._opening(question)}", stop=_STOP)
 
+    def read(self, question: Question, reply: Reply) -> Any:
+        return None if reply.ending == "refused" else super().read(question, reply)
+
     def _opening(self, question: Question) -> str:
         """The start of the answer's line."""
         about = {"entity": question.entity, "entities": question.document.entities}
-        return self.templates.render(f"plain-{question.kind}", which=question.which, **about)
+        about |= {"short_name": question.short_name, "which": question.which}
+        return self.templates.render(f"plain-{question.kind}", **about)
 
     def _examples_for(self, document: Document) -> list[dict[str, Any]]:
         others = (
@@ -141,7 +145,7 @@ class Choosing(Completing):
 
     def _chances(self, question: Question, reply: Reply) -> Chances:
         """Each answer's log-probability, the likeliest first. It is empty if the reply has none."""
-        if not (reply.logprobs and all(map(math.isfinite, reply.logprobs))):
+        if not reply.logprobs or any(map(math.isnan, reply.logprobs)):
             return {}
         pairs = list(zip(self._options(question), reply.logprobs, strict=True))
         if len(set(reply.logprobs)) < len(pairs):

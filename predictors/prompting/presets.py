@@ -1,5 +1,6 @@
 """The scaffolds for any model, and the five for chat with the paper's two models filled in."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from propara_eval import Document, Gold, InputError
 from propara_eval.core.unanswered import as_rows
 from propara_eval.runs.protocol import Forecast, PlainQuestion
 
-from .chat import Reply, Sampling
+from .chat import Reply, Sampling, as_stored
 from .examples import NO_EXAMPLES, choose_examples
 from .models import is_same_model
 from .options import Model, Temperature
@@ -140,11 +141,19 @@ class Complete(WithExamples):
     ) -> tuple[list[Any], list[str]]:
         scaffold, places = self.reader, set[Place]()
         replies = {
-            question: [Reply(answer) if isinstance(answer, str) else Reply("", logprobs=(*answer,))]
+            question: [self._as_reply(answer)]
             for question, answer in zip(scaffold.questions(document), answers, strict=True)
         }
         tracks = scaffold.tracks(document, replies, Counter(), places)
         return tracks, as_rows(places, document) if places else []
+
+    def _as_reply(self, answer: str | Sequence[float]) -> Reply:
+        if not isinstance(answer, str):
+            return Reply("", logprobs=as_stored(answer))
+        # Another harness does not say how a line ended. One that nearly fills the limit was cut.
+        guessed_tokens = max(len(re.findall(r"\w+|\S", answer)), len(answer) / 4)
+        is_cut = guessed_tokens >= 0.6 * self.sampling.max_tokens
+        return Reply(answer, "truncated" if is_cut else "stop")
 
 
 @dataclass(kw_only=True)

@@ -43,6 +43,13 @@ class Question(NamedTuple):
         return self.document.entities[self.position] if self.document.entities else ""
 
     @property
+    def short_name(self) -> str:
+        """The first of the entity's names, unless another entity's list starts with that too."""
+        first = self.entity.partition(";")[0]
+        namesakes = {each for each in self.document.entities if each.partition(";")[0] == first}
+        return self.entity if len(namesakes) > 1 else first
+
+    @property
     def which(self) -> str:
         """The words that tell the entity from a namesake, such as "the second "; usually none."""
         entities = self.document.entities

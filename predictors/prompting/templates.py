@@ -29,6 +29,8 @@ class TemplateSet(NamedTuple):
     grid_system: str = "grid-system"
     # Further templates, which these may include.
     base: "TemplateSet | None" = None
+    # Whether they may include conventions.txt, which is made from the data set.
+    states_conventions: bool = True
 
     def read(self) -> dict[str, str]:
         packaged = files(_PACKAGE) / self.folder
@@ -76,7 +78,9 @@ class Templates:
 
         An empty hash, as the first checkpoints have, chooses the oldest.
         """
-        sources = defaults.read() | {"conventions.txt": _as_template(conventions)}
+        sources = defaults.read()
+        if defaults.states_conventions:
+            sources["conventions.txt"] = _as_template(conventions)
         replacements = _replacements(folder, sorted(sources)) if folder else {}
         for wording in defaults.earlier() if recorded_hash is not None else ():
             earlier = cls(defaults, wording | replacements)

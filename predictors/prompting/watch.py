@@ -103,6 +103,8 @@ class Watch:
     def _diagnosis(self, fault: str, example: Reply) -> tuple[str, str]:
         options = self._options
         if options.is_plain and fault in ("stop", "truncated"):
+            if example.logprobs:
+                return "are not numbers", "The model may overflow in half precision: check extra."
             return "do not follow the examples", "Try more examples, or --predictor llm-choice."
         if fault == "truncated" and options.max_tokens is None:
             fix = "If the model thinks at length, turn that down in extra, or give it more context."

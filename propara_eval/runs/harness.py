@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..core.console import notify
 from ..core.errors import Findings, InputError
 from ..core.files import parse_json, read_stored, refuse_newer, write_text
 from ..core.gold import Gold
@@ -21,8 +22,8 @@ from ..data.catalog import canonical, open_dataset
 from ..data.predictions import predicted_grid
 from ..scoring.scores import score
 from .plan import Job, plan
-from .protocol import AsksInPlainText, Learns
-from .record import RunRecord, system_id
+from .protocol import AsksInPlainText, Learns, PlainQuestion
+from .record import RunRecord, digest, system_id
 from .registry import find_predictor
 
 FORMAT_VERSION = 1
@@ -121,9 +122,12 @@ def export_tasks(name: str, folder: Path, split: str | None, *, replace: bool) -
         examples = kind.settings["examples"].default if "train" in dataset.sizes else 0
         for each in splits if dataset.task in kind.tasks else ():
             task = re.sub(r"\W", "_", f"{name}_{protocol}{'' if each == 'test' else f'_{each}'}")
-            files[folder / f"{task}.yaml"] = _task_file(
-                task, Setup(name, each, predictor, examples)
-            )
+            try:
+                text = _task_file(task, Setup(name, each, predictor, examples))
+            except InputError as error:
+                notify(f"{task} is left out: {error}")
+            else:
+                files[folder / f"{task}.yaml"] = text
     if not files:
         raise InputError(
             f"{name} has no dev or test split to ask about in plain text. Use --split."
@@ -138,8 +142,9 @@ def export_tasks(name: str, folder: Path, split: str | None, *, replace: bool) -
 
 def _task_file(name: str, setup: Setup) -> str:
     first = next(q for document in setup.job.gold.documents for q in setup.asker.lines(document))
-    generation = {"until": [first.stop], "max_gen_toks": first.max_tokens, "do_sample": False}
-    completion = f"output_type: generate_until\ngeneration_kwargs: {json.dumps(generation)}"
+    completion = (
+        f"output_type: generate_until\ngeneration_kwargs: {json.dumps(_generation_for(first))}"
+    )
     return _TASK.format(
         name=name,
         module=__name__,
@@ -151,6 +156,10 @@ def _task_file(name: str, setup: Setup) -> str:
         key=KEY,
         setup=_as_text(setup),
     )
+
+
+def _generation_for(question: PlainQuestion) -> dict[str, Any]:
+    return {"until": [question.stop], "max_gen_toks": question.max_tokens, "do_sample": False}
 
 
 def questions(**metadata: Any) -> dict[str, Any]:
@@ -183,7 +192,11 @@ def answer(row: Mapping[str, Any], results: Sequence[Any]) -> dict[str, Any]:
 def aggregate(items: Sequence[Sequence[Any]]) -> float:
     """The task's `aggregation`, from 0 to 100."""
     metric, setup, *_ = items[0]
-    answered = _answered(_setup_from(setup), (item[2:] for item in items))
+    try:
+        answered = _answered(_setup_from(setup), (item[2:] for item in items))
+    except InputError as error:  # An error here would lose the harness's log.
+        notify(f"{metric} has no value: {error}")
+        return float("nan")
     value = score(answered.tracks, answered.gold).attempted(metric)
     return float("nan") if value is None else value
 
@@ -195,9 +208,7 @@ def read_samples(path: Path) -> tuple[LoggedTracks, RunRecord]:
         rows = [sample["doc"] for sample in samples]
         (setup,) = {_setup_from(row[KEY]) for row in rows}
         answers = [_answer_in(each["doc"], each["filtered_resps"]) for each in samples]
-        sent = [sample["arguments"]["gen_args_0"] for sample in samples]
-        is_as_exported = all(a["arg_0"] == b["context"] for a, b in zip(sent, rows, strict=True))
-        _require_the_same_options(setup, rows, path)
+        changes = _changes_to(setup, samples, path)
         places = [(row["document"], row["index"]) for row in rows]
     except (ValueError, LookupError, TypeError):
         raise InputError(
@@ -207,23 +218,27 @@ def read_samples(path: Path) -> tuple[LoggedTracks, RunRecord]:
     answered = _answered(
         setup, ((*place, each) for place, each in zip(places, answers, strict=True))
     )
-    record = _record_of(path, setup, answered, is_as_exported)
+    record = _record_of(path, setup, answered, changes)
     return LoggedTracks(answered.tracks, path), replace(record, gold_hash=rows[0]["gold_hash"])
 
 
-def _record_of(path: Path, setup: Setup, answered: Answered, is_as_exported: bool) -> RunRecord:
+def _record_of(path: Path, setup: Setup, answered: Answered, changes: dict[str, Any]) -> RunRecord:
     config = _config_beside(path)
     given = config["model_args"] if isinstance(config.get("model_args"), dict) else {}
-    model = given.get("pretrained") or given.get("model") or path.parent.name.replace("__", "/")
-    settings = {key: value for key, value in given.items() if key not in _OPERATIONAL}
-    settings |= {"examples": setup.examples, "gen_kwargs": config.get("gen_kwargs")}
-    note = "run in lm-evaluation-harness"
-    if not is_as_exported:
-        settings["prompts"] = "changed by the harness"
-        note += ", which changed the prompts"
+    model = given.get("pretrained") or given.get("model") or "an unknown model"
+    settings = {key: value for key, value in given.items() if key not in _OPERATIONAL} | changes
+    if setup.examples != find_predictor(setup.predictor).settings["examples"].default:
+        settings["examples"] = setup.examples
+    note = "run in lm-evaluation-harness" + (", with other prompts or limits" if changes else "")
+    provenance = {"model": model, "note": note}
+    provenance |= {key: config[key] for key in ("model_sha", "model_dtype") if config.get(key)}
+    if not given:  # Nothing shows that another log is of the same model.
+        provenance["log"] = digest(read_stored(path))[:12]
+    details = [model, "lm-eval", *(f"{key}={value}" for key, value in settings.items())]
+    details += [f"log={provenance['log']}"] if "log" in provenance else []
     count, whole = len(answered.gold.grids), setup.job.gold
     record = RunRecord(
-        f"{setup.predictor} ({model}, lm-eval)",
+        f"{setup.predictor} ({', '.join(map(str, details))})",
         "finished",
         canonical(setup.gold),
         setup.split,
@@ -232,7 +247,7 @@ def _record_of(path: Path, setup: Setup, answered: Answered, is_as_exported: boo
         listed_as=f"{setup.predictor} in lm-eval",
         settings=settings,
         seed=setup.seed,
-        provenance={"model": model, "note": note},
+        provenance=provenance,
         train=setup.gold if setup.examples else None,
         limit=count if count < len(whole.grids) else None,
         usage={"unanswered_percent": percent_of(answered.unanswered, answered.gold.documents)},
@@ -243,27 +258,41 @@ def _record_of(path: Path, setup: Setup, answered: Answered, is_as_exported: boo
 
 def _config_beside(samples: Path) -> dict[str, Any]:
     """The harness's own settings are in its results, whose name ends in the same time."""
-    time = samples.name.removesuffix(".gz").removesuffix(".jsonl").rpartition("_")[2]
+    time = samples.stem.rpartition("_")[2]
     try:
         return dict(parse_json(next(samples.parent.glob(f"*_{time}.json")).read_bytes())["config"])
     except (StopIteration, OSError, ValueError, LookupError, TypeError):
         return {}
 
 
-def _require_the_same_options(setup: Setup, rows: Sequence[Mapping[str, Any]], path: Path) -> None:
-    logged = {(row["document"], row["index"]): tuple(row["options"]) for row in rows}
-    ids = {id for id, _ in logged}
+def _changes_to(setup: Setup, samples: Sequence[Any], path: Path) -> dict[str, Any]:
+    """How the requests differed from today's, as settings. Other options cannot be read at all."""
+    by_place = {(each["doc"]["document"], each["doc"]["index"]): each for each in samples}
+    ids = {id for id, _ in by_place}
     today = {
-        (document.id, index): question.options
+        (document.id, index): question
         for document in setup.job.gold.documents
         if document.id in ids
         for index, question in enumerate(setup.asker.lines(document))
     }
-    if len(logged) < len(rows) or not logged.items() <= today.items():
+    options = {place: tuple(sample["doc"]["options"]) for place, sample in by_place.items()}
+    is_known = all(place in today and today[place].options == options[place] for place in options)
+    if len(by_place) < len(samples) or not is_known:
         raise InputError(
             f"The questions in {path} are not those of {setup.job.gold.label} today. Export the "
             "task and run it again."
         )
+    changes: dict[str, Any] = {}
+    for place, sample in by_place.items():
+        sent, question = sample["arguments"]["gen_args_0"], today[place]
+        if sent["arg_0"] != question.context:
+            changes.setdefault("prompts", digest(sent["arg_0"].encode())[:12])
+        if question.stop:
+            usual = _generation_for(question)
+            changes |= {
+                key: value for key, value in sent["arg_1"].items() if value != usual.get(key)
+            }
+    return changes
 
 
 def _answer_in(row: Mapping[str, Any], results: Sequence[Any]) -> Answer:

@@ -155,7 +155,8 @@ def _why_not(
     if trainings is None:
         return None
     if not trainings and "train" not in splits_of(source):
-        return f"it learns, and {gold.name} has no train split. Pass --train"
+        or_none = ", or --set examples=0" if "examples" in kind.settings else ""
+        return f"it learns, and {gold.name} has no train split. Pass --train{or_none}"
     if trainings and all(each.train.task != gold.task for each in trainings):
         return f"it learns, and no --train is labelled with {gold.task}. Add one"
     return None

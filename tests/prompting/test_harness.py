@@ -10,7 +10,8 @@ import pytest
 import torch
 import transformers as hf
 from helpers import cells_of, write
-from propara_eval.predictors.prompting.backends import local
+from propara_eval.predictors.prompting.backends import local, tree
+from propara_eval.predictors.prompting.backends.in_process import TransformersBackend
 from propara_eval.predictors.prompting.presets import Choice
 
 from propara_eval import load_gold, score
@@ -108,6 +109,13 @@ def test_the_harness_gives_our_scores(
     assert cli("results", "add", samples).code == cli("validate", samples).code == 0
 
     lines = samples.read_text().splitlines()
+    reworded = write(
+        samples.with_name(f"other_{samples.name}"), "\n".join(lines).replace("Text:", "T:")
+    )
+    alone = write("alone.jsonl", "\n".join(lines))
+    for log in (reworded, alone):
+        cli("results", "add", log)
+    assert len({row["System"] for row in cells_of(cli("table", "results").out)}) == 3
     for damaged in (lines[1:], [*lines, lines[0]], [*lines[:-1], lines[-1][:200]]):
         assert cli("score", write("damaged.jsonl", "\n".join(damaged))).code == 2
 
@@ -178,7 +186,7 @@ def test_a_chat_scaffold_on_a_base_model_points_to_the_plain_ones(kind, models, 
 
 
 def test_a_sweep_takes_a_series_of_checkpoints(models, small_boxes, cli, monkeypatch):
-    """A hub's revisions are stood in for by folders."""
+    """The hub is stood in for by one folder."""
     asked = []
 
     def revision_of(name, revision, offline):
@@ -186,9 +194,44 @@ def test_a_sweep_takes_a_series_of_checkpoints(models, small_boxes, cli, monkeyp
         return revision
 
     monkeypatch.setattr(local, "revision_of", revision_of)
-    series = [f"{models['causal']}@{step}" for step in ("step1", "step2")]
+    loaded = Choice(model=str(models["causal"]), backend="transformers").engine.load()
+    asked.clear()
+    monkeypatch.setattr(TransformersBackend, "load", lambda self: loaded)
+    monkeypatch.setattr(local, "_has_thinking_tokens", lambda *_: False)
+    series = ["owner/model@step1", "owner/model@step2"]
     settings = ("--gold", "few", "--limit", 1, "--set", "backend=transformers", "--out", "runs")
     assert cli("run", "--predictor", "llm-choice", "--model", *series, *settings).code == 0
-    assert set(asked) == {(str(models["causal"]), step) for step in ("step1", "step2")}
+    assert set(asked) == {("owner/model", step) for step in ("step1", "step2")}
     labels = [row["System"] for row in cells_of(cli("table", "runs").out)]
     assert [label.partition("@")[2] for label in labels] == ["step1)", "step2)"]
+    folder = cli("run", "--predictor", "llm-choice", "--model", f"{models['causal']}@a", *settings)
+    assert "has no revisions" in folder.err
+
+
+def test_a_pass_that_does_not_fit_in_memory_is_halved(
+    models, small_boxes, cli, replies, monkeypatch
+):
+    forward, room = tree.forward, 40
+
+    def limited(model, tokens, *arguments):
+        if len(tokens) > room:
+            raise torch.OutOfMemoryError
+        return forward(model, tokens, *arguments)
+
+    run = (
+        "run",
+        "--predictor",
+        "llm-choice",
+        "--model",
+        models["causal"],
+        "--gold",
+        "few",
+        "--set",
+    )
+    cli(*run, "backend=transformers", "cache=a.db", "--out", "whole")
+    monkeypatch.setattr(tree, "forward", limited)
+    assert "32 tokens at once" in cli(*run, "backend=transformers", "--out", "halved").err
+    for first, second in zip(replies("whole"), replies("halved"), strict=True):
+        assert first["options"] == pytest.approx(second["options"], abs=1e-3)
+    room = 0
+    assert "runs out of memory" in cli(*run, "backend=transformers", "cache=b.db").err

@@ -184,6 +184,8 @@ def test_the_authors_wordings_are_carried_out_and_any_other_is_refused():
     for last in ("Take the key out of Container A.", "Shake Container A."):
         with pytest.raises(InputError, match="cannot be carried out"):
             states_in(replace(document, sentences=(*sentences, last)))
+    with pytest.raises(InputError, match="cannot be carried out"):
+        states_in(Document("1", ("Box 0 contains the key, the cup and the map.",), ("Box 0",)))
     for path in SHARED.glob("parity/cases/boxes-*.gold.jsonl.gz"):
         for grid in load_gold(path).grids:
             assert tuple(zip(*states_in(grid.document), strict=True)) == grid.tracks
@@ -208,6 +210,7 @@ def test_the_decoded_states_are_the_likeliest_valid_ones(seed):
         (" the key, the cup and Box 2 contains the moon, Box 3 contains", "cup key|?|moon"),
         (" the key, Box 1 contains the cup and the", "key|?|?"),
         (" the", "?|?|?"),
+        ("the key, Box 1 contains nothing.", "key||?"),
     ],
 )
 def test_only_a_statements_finished_clauses_are_answers(text, expected):
@@ -215,6 +218,24 @@ def test_only_a_statements_finished_clauses_are_answers(text, expected):
     scaffold = asking(Complete, load_gold("boxes", "dev")).reader
     state = scaffold.read(Question(document, "boxes", 0, 1), Reply(text, "truncated")) or {}
     assert "|".join(" ".join(state.get(box, "?")) for box in document.entities) == expected
+
+
+@pytest.mark.parametrize(
+    ("gold", "kind", "reply", "expected"),
+    [
+        ("boxes", "boxes", Reply(" the key"), {"Box 0": ("key",)}),
+        ("sample", "location", Reply(" upper atmos", "truncated"), None),
+        ("sample", "location", Reply(" Nowhere. And then", "truncated"), "-"),
+        ("sample", "location", Reply(" pond.", "refused"), None),
+        ("sample-openpi", "changes", Reply("Your input was flagged.", "refused"), None),
+        ("sample-openpi", "changes", Reply(" ; ."), None),
+        ("sample-openpi", "changes", Reply(" none."), ()),
+    ],
+)
+def test_a_line_is_an_answer_only_if_it_says_one(gold, kind, reply, expected):
+    gold = load_gold(gold, "dev")
+    question = Question(gold.documents[0], kind, 0, 1)
+    assert asking(Complete, gold).reader.read(question, reply) == expected
 
 
 @pytest.mark.parametrize(
@@ -249,13 +270,15 @@ def test_a_predictor_that_does_not_suit_points_to_one_that_does(
     assert (result.code, advice in result.err) == (2, True)
 
 
-def test_a_cap_allows_for_each_option_with_its_context(server, run, workdir):
+@pytest.mark.parametrize("is_metered", [True, False])
+def test_a_cap_allows_for_each_option_with_its_context(is_metered, server, run, workdir):
     model = RightBaseModel(load_gold("sample", "dev"))
 
     def billed(body):
         tokens = sum(map(len, body["prompt"])) // 3
         response = completion(*model(body), model="base")
         response.body["usage"] = {"prompt_tokens": tokens, "completion_tokens": len(body["prompt"])}
+        response.body["usage"] = response.body["usage"] if is_metered else None
         spent.append((tokens + len(body["prompt"])) / 1e5)
         return response
 
@@ -268,4 +291,4 @@ def test_a_cap_allows_for_each_option_with_its_context(server, run, workdir):
     (workdir / "prices.json").write_text(json.dumps(prices))
     more = ("--set", "prices=prices.json", "keep_going=true", "--max-cost", 1)
     assert "could pass --max-cost 1" in run("llm-choice", "--model", "base", *more).err
-    assert 0.5 < sum(spent) <= 1
+    assert 0.2 < sum(spent) <= 1

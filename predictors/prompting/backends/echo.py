@@ -10,7 +10,7 @@ from typing import Any
 
 from propara_eval import InputError
 
-from ..chat import Prompt
+from ..chat import Prompt, as_stored
 
 
 def texts_to_echo(prompt: Prompt) -> list[str]:
@@ -25,18 +25,18 @@ def option_logprobs(echoes: Sequence[Any], prompt: Prompt) -> tuple[float, ...]:
         sums = []
         for option, echo in zip(prompt.options, with_options, strict=True):
             tokens = echo["tokens"][in_option]
-            if not tokens or (option.isascii() and _letters("".join(tokens)) != _letters(option)):
+            if not tokens or (option.isascii() and _spelling("".join(tokens)) != _spelling(option)):
                 raise ValueError(option)
-            sums.append(round(sum(echo["token_logprobs"][in_option]), 5))
+            sums.append(sum(echo["token_logprobs"][in_option]))
     except (TypeError, ValueError, KeyError):
         raise InputError(
             "The server does not echo each prompt's tokens with their log-probabilities, which a "
             "choice needs. Use one that does, such as vLLM; or --set backend=transformers; or "
             "--predictor llm-complete."
         ) from None
-    return tuple(sums)
+    return as_stored(sums)
 
 
-def _letters(text: str) -> str:
+def _spelling(text: str) -> str:
     """Tokenizers mark spaces in many ways, and some have no capitals."""
-    return re.sub(r"[^a-z0-9]", "", text.lower())
+    return re.sub(r"[^a-z0-9.]", "", text.lower())

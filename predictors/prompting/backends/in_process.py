@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from heapq import nlargest
 from itertools import islice
@@ -42,6 +43,8 @@ class TransformersBackend(LocalBackend):
         require("train", "torch", "transformers", "accelerate", *optional)
         super().__init__(options)
         self.most_samples, self._size = 1, options.batch_size or _BATCH_SIZE
+        # The most nodes in one pass, once memory has run out.
+        self._nodes = 0
 
     def load(self) -> tuple[Any, Any]:
         """The model, with its adapter, and the tokenizer."""
@@ -82,19 +85,27 @@ class TransformersBackend(LocalBackend):
             self._require_room(prompt)
 
     def score(self, requests: Iterator[Request]) -> Responses:
+        """A pass that does not fit in memory is halved, and the rest of its batch handed back."""
         from .likelihoods import likelihoods
+        from .tree import usual_size
 
         while batch := list(islice(requests, self.options.batch_size or _CHOICES_AT_ONCE)):
             choices = [self._plain.choice(request.prompt) for request in batch]
             self._refuse_past_the_context(max(choice.length for choice in choices) - 1)
-            for index, logprobs in likelihoods(self._model, choices):
-                yield Response(batch[index], {0: choices[index].reply(logprobs)})
+            unanswered = dict.fromkeys(batch)
+            with _unless_out_of_memory():
+                for index, logprobs in likelihoods(self._model, choices, self._nodes):
+                    del unanswered[batch[index]]
+                    yield Response(batch[index], {0: choices[index].reply(logprobs)})
+            if unanswered:
+                self._nodes = (self._nodes or usual_size(self._model)) // 2
+                if not self._nodes:
+                    raise self._too_little_memory(max(len(each.context) for each in choices))
+                notify(f"Out of memory. Going on with {self._nodes} tokens at once.")
+                yield from map(Response, unanswered)
 
     def generate(self, requests: Iterator[Request]) -> Responses:
         """A batch that does not fit in memory is halved, and the rest of it handed back."""
-        from accelerate.utils.memory import clear_device_cache
-
-        from ...finetuning.pretrained import is_out_of_memory
         from .decoding import decode
 
         while batch := list(islice(requests, self._size)):
@@ -107,18 +118,14 @@ class TransformersBackend(LocalBackend):
                 continue
             rows, unanswered = list(map(self._row, batch)), dict.fromkeys(batch)
             is_whole = partial(self._is_whole, stop=batch[0].prompt.stop)
-            try:
+            with _unless_out_of_memory():
                 for slot, written in decode(self._model, rows, self.options.temperature, is_whole):
                     del unanswered[batch[slot]]
                     yield self._response(batch[slot], rows[slot], written)
+            if not unanswered:
                 continue
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-            # The error held the batch's tensors, so only now can they be freed.
-            clear_device_cache(garbage_collection=True)
             if len(batch) == 1:
-                raise self._too_little_memory(rows[0])
+                raise self._too_little_memory(len(rows[0].prompt))
             self._size = len(batch) // 2
             notify(f"Out of memory with {len(batch)} replies at once. Going on with {self._size}.")
             yield from map(Response, unanswered)
@@ -174,13 +181,31 @@ class TransformersBackend(LocalBackend):
         )
         return Response(request, {sample: reply})
 
-    def _too_little_memory(self, row: "Row") -> InputError:
+    def _too_little_memory(self, tokens: int) -> InputError:
+        lower = "examples" if self.options.is_plain else "max_tokens"
         quantise = "" if self.options.four_bit else " set four_bit=true,"
         return InputError(
             f"{self.options.model} runs out of memory on a single reply, to a prompt of "
-            f"{len(row.prompt):,} tokens. Lower max_tokens,{quantise} or use a smaller --model or "
+            f"{tokens:,} tokens. Lower {lower},{quantise} or use a smaller --model or "
             "a larger device. The replies so far are kept."
         )
+
+
+@contextmanager
+def _unless_out_of_memory() -> Iterator[None]:
+    """If memory runs out, the block is left, and what it held is freed."""
+    from accelerate.utils.memory import clear_device_cache
+
+    from ...finetuning.pretrained import is_out_of_memory
+
+    try:
+        yield
+        return
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        error.__traceback__ = None  # It holds the batch's tensors.
+    clear_device_cache(garbage_collection=True)
 
 
 def _as_list(ids: int | list[int] | None) -> list[int | None]:

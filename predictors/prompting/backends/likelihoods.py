@@ -16,15 +16,22 @@ _ROWS = 8
 
 
 @torch.inference_mode()
-def likelihoods(model: Any, choices: Sequence[Choice]) -> Iterator[tuple[int, list[float]]]:
-    """Yield each choice's index with its options' log-probabilities, as soon as it has them all."""
+def likelihoods(
+    model: Any, choices: Sequence[Choice], size: int = 0
+) -> Iterator[tuple[int, list[float]]]:
+    """Yield each choice's index with its options' log-probabilities, as soon as it has them all.
+
+    `size` is the most nodes in one pass.
+    """
     if windows_of(model):
-        yield from _in_a_tree(model, choices)
+        yield from _in_a_tree(model, choices, size)
     else:
         yield from enumerate(_alone(model, choice) for choice in choices)
 
 
-def _in_a_tree(model: Any, choices: Sequence[Choice]) -> Iterator[tuple[int, list[float]]]:
+def _in_a_tree(
+    model: Any, choices: Sequence[Choice], size: int
+) -> Iterator[tuple[int, list[float]]]:
     tree = Tree()
     # For each node: the choice and option that need its logits, and the token that they ask about.
     asked: dict[int, list[tuple[int, int, int]]] = defaultdict(list)
@@ -37,7 +44,7 @@ def _in_a_tree(model: Any, choices: Sequence[Choice]) -> Iterator[tuple[int, lis
                 asked[node].append((index, number, token))
     sums = [[0.0] * len(choice.options) for choice in choices]
     tokens_left = [sum(map(len, choice.options)) for choice in choices]
-    for done in read(model, tree, asked):
+    for done in read(model, tree, asked, size):
         terms = [(row, *term) for row, node in enumerate(done.scored) for term in asked[node]]
         rows, tokens = [term[0] for term in terms], [term[-1] for term in terms]
         logits = done.logits.float()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from propara_eval import InputError
 
 from ...hub import NO_HUB_KERNELS, hash_files, hub_file, revision_of
-from ..chat import Prompt, Reply, Request, Tokens
+from ..chat import Prompt, Reply, Request, Tokens, as_stored
 from ..options import Options
 from ..reading import marks_thinking
 from .base import FOR_BASE_MODELS, Backend
@@ -34,7 +34,7 @@ class Choice(NamedTuple):
 
     def reply(self, logprobs: Sequence[float]) -> Reply:
         tokens = Tokens(len(self.context), sum(map(len, self.options)))
-        return Reply("", tokens=tokens, logprobs=tuple(round(each, 5) for each in logprobs))
+        return Reply("", tokens=tokens, logprobs=as_stored(logprobs))
 
 
 class PlainTokenizer:
@@ -73,6 +73,11 @@ class LocalBackend(Backend):
             if options.revision:
                 raise InputError(f"{options.model} names a revision already. Leave revision out.")
             self.name, _, self._revision = options.model.partition("@")
+            if Path(self.name).is_dir():
+                raise InputError(
+                    f"{self.name} is a folder, which has no revisions. Give the model's name on "
+                    "the hub, or a folder for each checkpoint."
+                )
 
     @cached_property
     def identity(self) -> dict[str, Any]:

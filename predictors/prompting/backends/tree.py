@@ -76,8 +76,12 @@ def windows_of(model: Any) -> dict[str, int | None] | None:
     return {kind: window if kind == _SLIDING else None for kind in kinds}
 
 
-def read(model: Any, tree: Tree, wanted: Collection[int] = ()) -> Iterator[Pass]:
-    """Run the tree through the model, some nodes at a time.
+def usual_size(model: Any) -> int:
+    return _NODES_ON_A_CPU if model.device.type == "cpu" else _NODES_ON_A_GPU
+
+
+def read(model: Any, tree: Tree, wanted: Collection[int] = (), size: int = 0) -> Iterator[Pass]:
+    """Run the tree through the model, `size` nodes at a time, or as many as suit its device.
 
     In depth-first order, the only earlier nodes that are needed again are the next one's ancestors.
     So the cache never holds more than one path and one pass.
@@ -85,7 +89,7 @@ def read(model: Any, tree: Tree, wanted: Collection[int] = ()) -> Iterator[Pass]
     order, subtree_ends = tree.depth_first()
     ends = torch.tensor(subtree_ends)
     depths = torch.tensor([tree.depths[node] for node in order])
-    size = _NODES_ON_A_CPU if model.device.type == "cpu" else _NODES_ON_A_GPU
+    size = size or usual_size(model)
     cache, cached = DynamicCache(), torch.arange(0)
     for start in range(0, len(order), size):
         nodes = order[start : start + size]

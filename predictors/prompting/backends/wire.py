@@ -160,6 +160,11 @@ class Wire:
             self._reject(SYSTEM, "takes no system message, so that is joined to the user's")
             return None
         self.stop_if_hopeless(status, body)
+        if request.prompt.is_plain and status == 400 and "context length" in str(body):
+            raise Refusal(
+                f"A prompt is too long for the server ({self.describe(status, body)}). Lower "
+                "examples, or give the server a longer context."
+            )
         if status in (413, 429) and "request too large" in _error_message(body).lower():
             self._ask_for_fewer_samples(request, self.describe(status, body))
             return None

@@ -125,13 +125,15 @@ def _right_contents(question: Question, scenario: Scenario) -> Contents:
 
 def _read_statement(reply: Reply, question: Question, reasoning: bool) -> State | None:
     """Each box's first finished clause. As in the papers, any words in it are an answer."""
-    statement, state = f"{question.entity} contains{reply.text}", dict[str, Contents]()
+    # Some tokenizers drop the space before a text. A line that has ended needs no full stop.
+    statement = f"{question.entity} contains {reply.text.strip()}{'.' * (reply.ending == 'stop')}"
+    state: dict[str, Contents] = {}
     boxes = "|".join(map(re.escape, question.document.entities))
     # A model may go on to boxes that do not exist, so any name with a number ends a clause.
     end = rf"\.|(?:,| and|, and) (?:(?:{boxes})\b|\w+ \d)"
     clause = rf"\b({boxes}) (?:contains |(?=is empty))([^.]+?)(?={end})"
     for box, contents in re.findall(clause, statement):
-        state.setdefault(box, objects_in(contents))
+        state.setdefault(box, objects_in(contents.rstrip(",")))
     return state or None
 
 
@@ -191,7 +193,12 @@ _CLAUSE = _ONE_BOX._replace(
     option_end=".",
 )
 _BY_CLAUSE = Prompting(
-    templates=TemplateSet("boxes", ("plain-text", "plain-boxes", "plain-contents"), "plain-text"),
+    templates=TemplateSet(
+        "boxes",
+        ("plain-text", "plain-boxes", "plain-contents"),
+        "plain-text",
+        states_conventions=False,
+    ),
     kinds={"contents": _CLAUSE},
     # As in the papers: one example has no operation, and one has six.
     example_steps=([1], [7]),

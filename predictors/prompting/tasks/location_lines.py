@@ -37,7 +37,10 @@ _NEXT = {
 }
 _FIRST = (Tag.NOT_CREATED, Tag.CREATE, *WHILE_EXISTING)
 _TEMPLATES = TemplateSet(
-    "grids", ("plain-process", "plain-state", "plain-location"), "plain-process"
+    "grids",
+    ("plain-process", "plain-state", "plain-location"),
+    "plain-process",
+    states_conventions=False,
 )
 
 
@@ -58,7 +61,9 @@ def in_lines(chat: Prompting, *, has_label_set: bool) -> Prompting:
     templates = _TEMPLATES
     if has_label_set:
         name = "plain-ingredients"
-        templates = TemplateSet("recipe-locations", (name,), name, base=_TEMPLATES)
+        templates = TemplateSet(
+            "recipe-locations", (name,), name, base=_TEMPLATES, states_conventions=False
+        )
     kinds = {"state": state, "location": location}
     return Prompting(templates, kinds, chat.track_of, track_of_chances=likeliest_track)
 
@@ -91,9 +96,13 @@ def _reader(
     answers = {phrase: answer for answer, phrase in phrases.items()}
 
     def read(reply: Reply, question: Question, reasoning: bool) -> T | None:
-        """The line's first sentence. Nothing after it can change what that says."""
-        text = re.split(r"\.(?!\d)", reply.text)[0].strip()
-        return answers[text] if text in answers else read_otherwise(Reply(text), question, False)
+        """The line's first sentence, unless that was cut off."""
+        text, *rest = (each.strip() for each in re.split(r"\.(?!\d)", reply.text))
+        if not (rest or reply.ending == "stop"):
+            return None
+        if text.casefold() in answers:
+            return answers[text.casefold()]
+        return read_otherwise(Reply(text), question, False)
 
     return read
 

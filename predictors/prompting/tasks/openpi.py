@@ -84,9 +84,11 @@ def _reasoning(question: Question, article: Article) -> str:
 def _read_line(reply: Reply, question: Question, reasoning: bool) -> Answers | None:
     """The changes that were finished. An unfinished one is where the line was cut off."""
     *changes, last = (each.strip() for each in reply.text.split(";"))
-    if last.endswith(".") or _TELLS_A_CHANGE.search(last) or _SAYS_NONE.fullmatch(last):
+    if last.endswith(".") or reply.ending == "stop":
         changes.append(last.removesuffix("."))
-    return _read_list(json.dumps(changes)) if changes else None
+    # An empty list would say that nothing changes, and have perfect precision.
+    has_words = any(re.search(r"\w", change) for change in changes)
+    return _read_list(json.dumps(changes)) if has_words else None
 
 
 def _written(changes: Answers, separator: str) -> str:
@@ -116,7 +118,9 @@ _CHAT = Prompting(
 )
 PROMPTING = _CHAT._replace(
     plain=_CHAT._replace(
-        templates=TemplateSet("openpi", ("plain-article", "plain-changes"), "plain-article"),
+        templates=TemplateSet(
+            "openpi", ("plain-article", "plain-changes"), "plain-article", states_conventions=False
+        ),
         kinds={"changes": _IN_ONE_LINE},
         example_steps=(range(1, 3),),
         line_tokens=256,

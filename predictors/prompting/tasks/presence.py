@@ -39,7 +39,9 @@ _PRESENCE = Kind(
     schema={"type": "string", "enum": ["yes", "no"]},
 )
 _PLAIN = Prompting(
-    templates=TemplateSet("grids", ("plain-recipe", "plain-presence"), "plain-recipe"),
+    templates=TemplateSet(
+        "grids", ("plain-recipe", "plain-presence"), "plain-recipe", states_conventions=False
+    ),
     kinds={"presence": _PRESENCE._replace(read=_read_first_word, options=lambda _: (False, True))},
     line_tokens=4,
 )

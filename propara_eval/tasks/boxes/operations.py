@@ -28,7 +28,8 @@ def states_in(document: Document) -> list[State]:
     """One for each step. A sentence that cannot be carried out is refused."""
     described = (track[0] for track in unchanged(document))
     boxes = dict(zip(document.entities, described, strict=True))
-    if NO_ANSWER in boxes.values():
+    clauses = document.sentences[0].split(", ")
+    if NO_ANSWER in boxes.values() or len(clauses) != len(boxes):
         raise _not_understood(document, document.sentences[0])
     states = [tuple(boxes.values())]
     for sentence in document.sentences[1:]:
