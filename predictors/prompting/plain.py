@@ -1,9 +1,10 @@
 """Scaffolds for base models: plain text, which the model completes or gives probabilities for."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from propara_eval import Document
@@ -20,6 +21,7 @@ from .templates import Templates
 _STOP = "\n"
 # An example answers for at most this many entities.
 _MOST_ENTITIES = 4
+_NEARLY_ALL = 0.6
 
 
 def plain_prompting(task: str, families: Sequence[str], per_entity: bool) -> Prompting:
@@ -38,6 +40,7 @@ class Completing(Scaffold):
     # Training documents, and how many to show. Any that is asked about gives way to the next.
     examples: Sequence[Grid] = ()
     shown: int = 0
+    max_tokens: int = 1
     # The worked examples as the templates get them, by the indexes of their documents.
     _worked: dict[tuple[int, ...], list[dict[str, Any]]] = field(default_factory=dict, init=False)
 
@@ -52,7 +55,13 @@ class Completing(Scaffold):
         return Prompt(text, f"\n{self._opening(question)}", stop=_STOP)
 
     def read(self, question: Question, reply: Reply) -> Any:
-        return None if reply.ending == "refused" else super().read(question, reply)
+        if reply.ending == "refused":
+            return None
+        # Other harnesses do not say how a line ended. So that their scores are ours, any line that
+        # nearly fills the limit counts as cut off.
+        guessed_tokens = max(len(re.findall(r"\w+|\S", reply.text)), len(reply.text) / 4)
+        is_long = guessed_tokens >= _NEARLY_ALL * self.max_tokens
+        return super().read(question, replace(reply, ending="truncated") if is_long else reply)
 
     def _opening(self, question: Question) -> str:
         """The start of the answer's line."""

@@ -1,6 +1,5 @@
 """The scaffolds for any model, and the five for chat with the paper's two models filled in."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -130,7 +129,8 @@ class Complete(WithExamples):
         return super().sampling._replace(max_tokens=self.max_tokens or self.prompting.line_tokens)
 
     def scaffold(self) -> Scaffold:
-        return Completing(self.task, self.templates, self.worked.whole, self.examples)
+        limit = self.sampling.max_tokens
+        return Completing(self.task, self.templates, self.worked.whole, self.examples, limit)
 
     def lines(self, document: Document) -> list[PlainQuestion]:
         limit, prompts = self.sampling.max_tokens, self.ask(document).values()
@@ -141,19 +141,13 @@ class Complete(WithExamples):
     ) -> tuple[list[Any], list[str]]:
         scaffold, places = self.reader, set[Place]()
         replies = {
-            question: [self._as_reply(answer)]
+            question: [
+                Reply(answer) if isinstance(answer, str) else Reply("", logprobs=as_stored(answer))
+            ]
             for question, answer in zip(scaffold.questions(document), answers, strict=True)
         }
         tracks = scaffold.tracks(document, replies, Counter(), places)
         return tracks, as_rows(places, document) if places else []
-
-    def _as_reply(self, answer: str | Sequence[float]) -> Reply:
-        if not isinstance(answer, str):
-            return Reply("", logprobs=as_stored(answer))
-        # Another harness does not say how a line ended. One that nearly fills the limit was cut.
-        guessed_tokens = max(len(re.findall(r"\w+|\S", answer)), len(answer) / 4)
-        is_cut = guessed_tokens >= 0.6 * self.sampling.max_tokens
-        return Reply(answer, "truncated" if is_cut else "stop")
 
 
 @dataclass(kw_only=True)

@@ -87,8 +87,13 @@ def description_of(gold: Gold) -> str:
 
 def conventions_of(task: str, families: Sequence[str]) -> Conventions:
     """Those of the benchmark that these metrics mark, which its copies and editions share."""
-    alike = (each for each in find_task(task).datasets if each.families == tuple(families))
+    alike = (each for each in find_task(task).datasets if _is_marked_by(each, families))
     return next((each.conventions for each in alike), Conventions())
+
+
+def _is_marked_by(dataset: DataSet, families: Sequence[str]) -> bool:
+    """A copy may be scored with other metrics too, as long as it has the benchmark's main one."""
+    return dataset.families[0] in families if dataset.families else not families
 
 
 def is_at_hand(dataset: DataSet) -> bool:
