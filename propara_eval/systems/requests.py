@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # The folders that a run may have inside its own.
 _PART_OF_A_RUN = re.compile(r"attempt|limit\d+")
-_HARNESS_LOG = re.compile(rb'\{"doc_id": \d+, "doc": \{"propara_eval"')
+_LONGEST_LOGGED_LINE = 10_000_000
 
 # A path, a published name, or predictions in memory; or a list of these, for a system's seeds.
 Given = PathLike | InMemory | Sequence[PathLike | InMemory]
@@ -222,8 +222,8 @@ def _given_seed(given: Any) -> GivenSeed:
 
 def _is_a_harness_log(path: PathLike) -> bool:
     """Whether lm-evaluation-harness wrote it, with --log_samples."""
-    if not (os.fspath(path).endswith(".jsonl") and os.path.isfile(path)):  # noqa: PTH113
+    if not (os.fspath(path).lower().endswith(".jsonl") and os.path.isfile(path)):  # noqa: PTH113
         return False
     with suppress(OSError), Path(path).open("rb") as file:
-        return bool(_HARNESS_LOG.match(file.read(100)))
+        return b'"filtered_resps"' in file.readline(_LONGEST_LOGGED_LINE)
     return False
