@@ -18,6 +18,7 @@ from propara_eval import Change, Document, Gold, LocationGrid, PresenceGrid, tra
 from propara_eval.data.task import find_task
 from propara_eval.tasks.location.grids import change_between, clean_location
 
+FAULTS = Path(__file__).with_name("faults")
 DATA = Path(propara_eval.__file__).parent / "tasks"
 SAMPLE = DATA / "location/sample/predictions.tsv"
 SAMPLE_RECIPES = DATA / "presence/sample/predictions.tsv"

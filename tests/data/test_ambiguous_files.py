@@ -5,16 +5,14 @@ import json
 import sqlite3
 import unicodedata
 from contextlib import closing
-from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import rows_of, tsv, write, write_grids
+from helpers import FAULTS, rows_of, tsv, write, write_grids
 
 from propara_eval import InputError, compare, load_gold, score
 
-FAULTS = Path(__file__).with_name("faults")
 GOLD, PRESENCE_GOLD = FAULTS / "gold.jsonl", FAULTS / "presence-gold.jsonl"
 CLEAN_F1 = pytest.approx(83.28, abs=0.01)
 COLUMNS = ["para", "t", "who", "act", "src", "dst"]

@@ -183,7 +183,7 @@ def test_prompts_are_drawn_by_default(systems, cli):
 
 def test_a_significant_difference_has_an_interval_without_zero(real_data):
     """By the randomisation test alone, p is 0.04 here."""
-    results = Path(__file__).parent.parent / "results"
+    results = Path(__file__).parents[2] / "results"
     runs = [results / "logreg_propara_propara_test", results / "rules_propara_test"]
     pair = compare(runs, metrics=["f1"]).loc[0]
     assert pair["difference_ci"][0] < 0

@@ -3,12 +3,11 @@
 import json
 import random
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import python_blocks, write
+from helpers import FAULTS, python_blocks, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +15,6 @@ from propara_eval import InputError, load_gold, score, states_of, track_from_sta
 from propara_eval.tasks.location.grids import is_consistent
 from propara_eval.tasks.location.tags import TAG_NAMES, tags_of
 
-FAULTS = Path(__file__).with_name("faults")
 GOLD = FAULTS / "snow-gold.jsonl"
 COLUMNS = ["para_id", "step", "participant", "action", "before", "after"]
 LETTERS = dict(zip(range(6), ["O_C", "C", "E", "M", "D", "O_D"], strict=True))

@@ -1,16 +1,14 @@
 """OpenPI predictions as users write them: read rightly, or refused with the cause."""
 
 import json
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import write
+from helpers import FAULTS, write
 
 from propara_eval import InputError, score
 from propara_eval.tasks.openpi.answers import parse
 
-FAULTS = Path(__file__).with_name("faults")
 GOLD = FAULTS / "openpi-gold.jsonl"
 CLEAN, RIGHT = (pd.read_json(path, lines=True) for path in (FAULTS / "openpi-clean.jsonl", GOLD))
 CLEAN_F1 = pytest.approx(62.5, abs=0.01)

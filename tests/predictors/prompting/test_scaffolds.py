@@ -66,7 +66,7 @@ def test_structured_asks_under_a_schema(scaffold, members, server, run, predicti
 
 
 def test_the_scaffold_in_the_manual_runs(server, run, workdir, cli, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/prompting.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/prompting.md").read_text()
     (workdir / "hindsight.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
     monkeypatch.syspath_prepend(workdir)
     server.model = lambda body, seed: "pond" if "Where" in text_of(body) else "EXIST"

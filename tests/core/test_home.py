@@ -14,7 +14,7 @@ from helpers import DATA, write
 from propara_eval import load_gold
 from propara_eval.core import home
 
-STORED = Path(__file__).parent / "released/stored-ae9bc63"
+STORED = Path(__file__).parents[1] / "released/stored-ae9bc63"
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from propara_eval.core.download import sha256_of
 
 pytestmark = pytest.mark.slow
 
-STORED = Path(__file__).parent.parent / "released/stored"
+STORED = Path(__file__).parents[2] / "released/stored"
 PREDICTORS = sorted(folder.name for folder in (STORED / "checkpoints").iterdir())
 
 

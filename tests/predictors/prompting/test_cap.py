@@ -94,7 +94,7 @@ def test_prompts_that_runs_share_are_paid_for_and_counted_once(server, cli):
 
 @pytest.fixture
 def cross_validate(server, cli):
-    lines = Path(__file__).parents[1] / "released/stored-ae9bc63/home/datasets/lines"
+    lines = Path(__file__).parents[2] / "released/stored-ae9bc63/home/datasets/lines"
     cli("data", "add", "lines", lines)
     server.model = lambda body, seed: "unknown" if "Where is" in str(body) else "EXIST"
     command = ("run", "--predictor", "gpt4o-fewshot", "--gold", "lines", "--split", "cv")

@@ -10,12 +10,12 @@ import openpyxl
 import pandas as pd
 import pytest
 from conftest import ROOT
-from helpers import DATA, write
+from helpers import DATA, FAULTS, write
 from prompting.loopback import Server
 
 from propara_eval import load_gold, load_tracker, run, score, states_of, write_predictions
 
-TEXT = Path(__file__).with_name("faults") / "no-labels.jsonl"
+TEXT = FAULTS / "no-labels.jsonl"
 GOLD = TEXT.with_name("snow-gold.jsonl")
 
 
