@@ -8,7 +8,7 @@ import pytest
 from propara_eval.predictors.prompting.chat import Reply
 from propara_eval.predictors.prompting.questions import Question
 from propara_eval.predictors.prompting.tasks.boxes import read_state
-from test_boxes import interpret
+from support.boxes import interpret
 
 from propara_eval import Document
 
