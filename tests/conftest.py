@@ -1,19 +1,17 @@
 import json
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from advice import assert_advice_exists
+from helpers import ROOT, SHARED
 from hypothesis import settings
+from support.advice import assert_advice_exists
 
 from propara_eval import InputError, load_gold
 from propara_eval.cli import main
 from propara_eval.core import download
 from propara_eval.data.conversion import convert
 
-ROOT = Path(__file__).parent.parent
-SHARED = Path(os.environ.get("PROPARA_EVAL_SHARED", ROOT.parent / "shared"))
 # The tests read published files from here. It is filled once, from the user's mirror or GitHub.
 MIRROR = ROOT / ".pytest_cache/mirror"
 ORIGIN = os.environ.get("PROPARA_EVAL_MIRROR") or (

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -18,6 +19,8 @@ from propara_eval import Change, Document, Gold, LocationGrid, PresenceGrid, tra
 from propara_eval.data.task import find_task
 from propara_eval.tasks.location.grids import change_between, clean_location
 
+ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("PROPARA_EVAL_SHARED", ROOT.parent / "shared"))
 FAULTS = Path(__file__).with_name("faults")
 DATA = Path(propara_eval.__file__).parent / "tasks"
 SAMPLE = DATA / "location/sample/predictions.tsv"
@@ -73,7 +76,7 @@ def cells_of(markdown):
 
 
 def python_blocks(page):
-    text = (Path(__file__).parent.parent / page).read_text()
+    text = (ROOT / page).read_text()
     return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
 
 
@@ -143,3 +146,11 @@ def presence_grids(draw):
         own = tuple(tuple(draw(st.booleans()) for _ in sentences) for _ in names)
         grids.append(PresenceGrid(Document(id, sentences, names), own))
     return tuple(grids)
+
+
+def workbook(rows, **options):
+    import pandas as pd
+
+    frame = pd.DataFrame(rows).astype({1: float})
+    frame.to_excel(file := io.BytesIO(), **options)
+    return file.getvalue()

@@ -8,8 +8,8 @@ from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
-from conftest import ROOT
 from helpers import SAMPLE
+from support.source import FILES
 
 from propara_eval.data.task import TASKS, all_tasks
 
@@ -27,19 +27,6 @@ HEAVY = {"torch", "transformers", "accelerate", "peft", "bitsandbytes", "vllm", 
 TASKS_FOLDER = "propara_eval.tasks"
 TASK_MAP = "propara_eval.data.task"
 PROMPTING = "propara_eval.predictors.prompting"
-
-
-def module_name(path):
-    parts = path.relative_to(ROOT).with_suffix("").parts
-    parts = parts if parts[0] == "propara_eval" else ("propara_eval", *parts)
-    return ".".join(parts).removesuffix(".__init__")
-
-
-FILES = {
-    module_name(path): path
-    for folder in ("propara_eval", "predictors")
-    for path in sorted((ROOT / folder).rglob("*.py"))
-}
 PARTS = {name: name.split(".")[1] for name in FILES if name != "propara_eval"}
 CORE = [
     name

@@ -5,9 +5,9 @@ import inspect
 from importlib import import_module
 
 import pytest
-from conftest import ROOT
+from helpers import ROOT
 from propara_eval.predictors import prompting
-from test_architecture import FILES
+from support.source import FILES
 
 import propara_eval
 

@@ -10,8 +10,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from helpers import SAMPLE, python_blocks, write
+from helpers import ROOT, SAMPLE, python_blocks, write
 
 from propara_eval import score
 

@@ -3,9 +3,9 @@
 import pickle
 
 import pytest
-from advice import FLAG, QUOTED
 from helpers import gold_of, grid
-from test_advice import messages
+from support.advice import FLAG, QUOTED
+from support.source import messages
 
 import propara_eval
 from propara_eval import InputError, compare, load_gold, load_tracker, run, score, states_of

@@ -2,7 +2,7 @@
 
 import pytest
 
-from propara_eval import InputError
+from propara_eval import Document, InputError
 from propara_eval.api.tracking import document_of
 
 
@@ -25,3 +25,15 @@ def test_the_steps(text, steps):
 def test_a_doubtful_break_is_refused(text):
     with pytest.raises(InputError, match="has no full stop"):
         document_of(text, "snow")
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [
+        ('Add 2.5 g, e.g. tea. "Stop!" Stir.', ["Add 2.5 g, e.g. tea.", '"Stop!"', "Stir."]),
+        ("1. Dr. Lee counts to 3. 2. it melts.", ["1. Dr. Lee counts to 3.", "2. it melts."]),
+        ("\nOne. Two.\n\n three\n", ["One. Two.", "three"]),
+    ],
+)  # fmt: skip
+def test_a_step_is_a_line_or_else_a_sentence(text, steps):
+    assert document_of(text, "ice") == Document("1", tuple(steps), ("ice",))

@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from helpers import DATA, SAMPLE, amend_record, cells_of, records_of, write
+from helpers import DATA, ROOT, SAMPLE, amend_record, cells_of, records_of, write
 
 from propara_eval import compare, score
 from propara_eval.scoring.resampling import Resampler

@@ -4,8 +4,7 @@ import statistics
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from helpers import DATA, SAMPLE, amend_record, cells_of, write
+from helpers import DATA, ROOT, SAMPLE, amend_record, cells_of, write
 
 from propara_eval import InputError, leaderboard, score
 from propara_eval.boards.reported import reported_on

@@ -7,8 +7,7 @@ from random import Random
 from urllib.parse import parse_qsl, urldefrag, urlencode
 
 import pytest
-from conftest import ROOT
-from helpers import DATA, SAMPLE, SAMPLE_RECIPES, program, write
+from helpers import DATA, ROOT, SAMPLE, SAMPLE_RECIPES, program, write
 from playwright.sync_api import expect, sync_playwright
 
 from propara_eval import document_scores, load_gold, score

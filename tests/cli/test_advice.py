@@ -1,12 +1,11 @@
 """Advice must work. The `cli` fixture also checks every message that any test brings about."""
 
-import ast
 import re
 
 import pytest
-from advice import FLAG, QUOTED, assert_advice_exists, assert_commands_exist, flags_of
-from conftest import ROOT
 from helpers import DATA, SAMPLE, rows_of, write
+from support.advice import FLAG, QUOTED, assert_advice_exists, assert_commands_exist, flags_of
+from support.source import messages
 
 from propara_eval.cli import COMMANDS
 
@@ -28,17 +27,6 @@ FAULTS = {
     "a contradiction": [[*ROWS[0][:3], "CREATE", "?", "pond"], *ROWS[1:]],
     "None for absent": [[cell if cell != "-" else "None" for cell in row] for row in ROWS],
 }
-
-
-def messages():
-    for path in [*(ROOT / "propara_eval").rglob("*.py"), *(ROOT / "predictors").rglob("*.py")]:
-        tree = ast.parse(path.read_text())
-        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-        for node in ast.walk(tree):
-            if isinstance(node, ast.JoinedStr):
-                yield "".join(getattr(part, "s", "VALUE") for part in node.values)
-            elif isinstance(node, ast.Constant) and node not in docstrings:
-                yield node.value if isinstance(node.value, str) else ""
 
 
 def test_every_flag_and_command_in_the_source_exists():

@@ -2,15 +2,16 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import DATA, SAMPLE, rows_of, tsv, write
+from helpers import DATA, ROOT, SAMPLE, grid, rows_of, tsv, write, write_grids
 
-from propara_eval import load_gold, score, write_predictions
+from propara_eval import Change, load_gold, run, score, write_predictions
 
 BROKEN = [
     [1, 1, "a", "NONE", "x", "y"],
@@ -136,3 +137,23 @@ def test_a_full_disk_on_standard_output(command):
         result = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
     said = "Error: cannot write the output: No space left on device. Free some space.\n"
     assert (result.returncode, result.stderr) == (2, said)
+
+
+def test_the_documented_conversions_take_the_output_of_rules(cli, workdir):
+    run("rules", "sample", "train", out="run")
+    text = (workdir / "run/predictions.tsv").read_text()
+    assert "MOVE\t?\t?" in text
+    write("predictions.tsv", text)
+    page = (
+        (ROOT / "docs/formats.md")
+        .read_text()
+        .replace("--gold propara", "--gold sample --split train")
+    )
+    commands = re.findall(r"^propara-eval (convert predictions.tsv [^#\n]*)", page, re.M)
+    assert [cli(*command.split()).code for command in commands] == [0, 0, 0]
+
+
+def test_losses_are_listed_by_repair_and_not_by_validate(cli, workdir):
+    write("file", write_grids([grid({"ice": (Change("MOVE", "?", "?"),) * 9})], "action"))
+    assert "4 more like these; --repair lists them" in cli("convert", "file", "--to", "grids").err
+    assert cli("convert", "file", "--to", "grids", "--repair").err.count(" becomes ") == 9

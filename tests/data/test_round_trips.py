@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
-from helpers import gold_of, location_grids, presence_grids, write, write_grids
+from helpers import gold_of, location_grids, presence_grids, workbook, write, write_grids
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_untidy_files import workbook
 
 from propara_eval import InputError, load_gold, score
 from propara_eval.data.conversion import convert

@@ -9,9 +9,8 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import ROOT
-from helpers import DATA, FAULTS, write
-from prompting.loopback import Server
+from helpers import DATA, FAULTS, ROOT, write
+from support.loopback import Server
 
 from propara_eval import load_gold, load_tracker, run, score, states_of, write_predictions
 

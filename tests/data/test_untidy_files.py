@@ -11,7 +11,18 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from helpers import DATA, SAMPLE, SAMPLE_RECIPES, gold_of, grid, rows_of, tsv, write, write_grids
+from helpers import (
+    DATA,
+    SAMPLE,
+    SAMPLE_RECIPES,
+    gold_of,
+    grid,
+    rows_of,
+    tsv,
+    workbook,
+    write,
+    write_grids,
+)
 
 from propara_eval import InputError, load_gold, score
 
@@ -22,12 +33,6 @@ def delimited(rows, **dialect):
     text = io.StringIO()
     csv.writer(text, **dialect).writerows(rows)
     return text.getvalue()
-
-
-def workbook(rows, **options):
-    frame = pd.DataFrame(rows).astype({1: float})
-    frame.to_excel(file := io.BytesIO(), **options)
-    return file.getvalue()
 
 
 def column(index, change):

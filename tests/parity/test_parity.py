@@ -11,8 +11,7 @@ import json
 from pathlib import Path
 
 import pytest
-from conftest import SHARED
-from helpers import tsv, write
+from helpers import SHARED, tsv, write
 from noise import CASES, noisy_recipe_rows, noisy_rows, noisy_steps
 
 from propara_eval import score

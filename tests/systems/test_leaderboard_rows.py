@@ -8,8 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from helpers import DATA, SAMPLE, write
+from helpers import DATA, ROOT, SAMPLE, write
 
 from propara_eval import load_gold
 from propara_eval.runs.overlap import overlap_with

@@ -8,8 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 import pytest
-from conftest import ROOT
-from helpers import DATA, SAMPLE, amend_record, write
+from helpers import DATA, ROOT, SAMPLE, amend_record, write
 
 import propara_eval
 from propara_eval import load_gold, score, write_predictions

@@ -3,23 +3,18 @@
 from pathlib import Path
 
 import pytest
-import tiny
-import torch
 from propara_eval.predictors.cgli import Cgli
 from propara_eval.predictors.meet import Meet
-from propara_eval.predictors.meet.network import lessons
 from propara_eval.predictors.tracker import Tracker
-from tiny import GOLD, GRID, HARD, STATES, STEPS
+from support import tiny
+from support.tiny import GOLD, GRID, HARD, STATES, STEPS
 
-from propara_eval import Document, InputError, load_tracker
-from propara_eval.api.tracking import document_of
+from propara_eval import InputError, load_tracker
 from propara_eval.tasks.location.grids import is_consistent
-from propara_eval.tasks.location.tags import Tag
 
 pytestmark = pytest.mark.slow
 
 models = tiny.models
-NOT_CREATED, CREATE, EXIST, MOVE, DESTROY, WAS_DESTROYED = Tag
 KINDS = {
     "tracker": (Tracker, "bert"),
     "cgli": (Cgli, "bert"),
@@ -78,39 +73,3 @@ def test_the_track_command(trained, cli, workdir):
     ]:
         result = cli(*command, *more)
         assert (result.code, said in result.err) == (2, True), result.err
-
-
-@pytest.mark.parametrize(
-    ("text", "steps"),
-    [
-        ('Add 2.5 g, e.g. tea. "Stop!" Stir.', ["Add 2.5 g, e.g. tea.", '"Stop!"', "Stir."]),
-        ("1. Dr. Lee counts to 3. 2. it melts.", ["1. Dr. Lee counts to 3.", "2. it melts."]),
-        ("\nOne. Two.\n\n three\n", ["One. Two.", "three"]),
-    ],
-)  # fmt: skip
-def test_a_step_is_a_line_or_else_a_sentence(text, steps):
-    assert document_of(text, "ice") == Document("1", tuple(steps), ("ice",))
-
-
-def test_cgli_marks_past_current_and_future(models):
-    example, _ = Cgli(model=models["bert"]).build("location").encode(GRID.document)
-    first, second = map(len, example.passage.steps)
-    assert [marks for _, marks in example.inputs()] == [
-        [3] * first + [3] * second,
-        [2] * first + [3] * second,
-        [1] * first + [2] * second,
-    ]
-
-
-def test_meet_weighs_steps_by_their_mentions(models):
-    network = Meet(model=models["t5"]).build("location")
-    encoded = network.encode(GRID.document)
-    assert encoded.mentions == [[True, False], [True, True]]
-    scores = torch.full((2, 2, len(Tag)), -9.0)
-    scores[:, 0, DESTROY] = scores[:, 1, MOVE] = 0  # Only one of the two can be right.
-    for weights, path in [([0.1, 1], [DESTROY, WAS_DESTROYED]), ([1, 0.1], [MOVE])]:
-        network.mention_weights.data = torch.tensor(weights)
-        assert network._paths(encoded, scores)[0][-len(path) :] == path
-    assert [answer for _, answer in lessons(GRID, all_places=False)] == [
-        "destroyed", "gone", "pond", "created", "moves", "pond", "sky",
-    ]  # fmt: skip

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-import tiny
 from propara_eval.predictors.finetuning.checkpoint import RECORD, WEIGHTS, Checkpoint
+from support import tiny
 
 from propara_eval import Document
 from propara_eval.cli.probe import Ablation, ablate

@@ -8,15 +8,15 @@ from itertools import count
 from unittest.mock import Mock
 
 import pytest
-import tiny
 import torch
 from propara_eval.predictors.et import EtGpt
 from propara_eval.predictors.et.network import EtNetwork
 from propara_eval.predictors.finetuning.base import Schedule
 from propara_eval.predictors.finetuning.checkpoint import RESUME, WEIGHTS, Checkpoint
-from propara_eval.predictors.finetuning.loop import Loop
+from propara_eval.predictors.finetuning.loop import Loop, plan_batches
 from safetensors.torch import load_file
-from tiny import few
+from support import tiny
+from support.tiny import few
 
 from propara_eval import InputError
 
@@ -163,3 +163,14 @@ def test_two_processes_train_the_model_that_one_does(cli, models, corpora, tmp_p
     assert cli(*train, "--out", tmp_path / "one").code == 0
     one, two = (load_file(tmp_path / folder / WEIGHTS) for folder in ("one", "two"))
     torch.testing.assert_close(one, two, atol=1e-4, rtol=0)
+
+
+def test_batches_cover_each_epoch_and_waste_little_on_padding():
+    lengths = [20 + 37 * index % 200 for index in range(400)]
+    batches = plan_batches(lengths, 8, 2.5, seed=0)
+    assert len(batches) == 125
+    for epoch in (batches[:50], batches[50:100]):
+        assert sorted(index for batch in epoch for index in batch) == list(range(400))
+        assert sum(8 * max(lengths[i] for i in batch) for batch in epoch) < 1.1 * sum(lengths)
+    assert batches[:50] != batches[50:100]
+    assert batches == plan_batches(lengths, 8, 2.5, seed=0) != plan_batches(lengths, 8, 2.5, seed=1)

@@ -3,13 +3,9 @@ from itertools import count
 
 import pytest
 from propara_eval.predictors.prompting.backends import sender
+from support.loopback import Oracle, Server
 
 from propara_eval import load_gold
-
-from .loopback import Oracle, Server
-
-SCAFFOLDS = ["direct", "cot", "selfcons", "fewshot", "grid"]
-SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(autouse=True)

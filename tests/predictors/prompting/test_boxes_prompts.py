@@ -2,42 +2,15 @@
 
 import json
 import re
-from random import Random
 
 import pytest
 from propara_eval.predictors.prompting.chat import Reply
 from propara_eval.predictors.prompting.questions import Question
 from propara_eval.predictors.prompting.tasks.boxes import read_state
-from support.boxes import interpret
+from support.boxes import always_right
+from support.loopback import choice, completion
 
 from propara_eval import Document
-
-from .loopback import choice, completion, is_follow_up
-
-
-def always_right(body, seed):
-    """It varies the order, the articles, the capitals and the layout."""
-    system, user = (message["content"] for message in body["messages"][:2])
-    *_, state = interpret(system.rpartition("to work on:\n")[2].splitlines())
-    random = Random(f"{system} {user} {seed}")
-
-    def phrase(objects):
-        article, joint = random.choice(["", "the ", "a "]), random.choice([", ", " and ", ", and "])
-        names = [article + name for name in random.sample(sorted(objects), len(objects))]
-        text = joint.join(names) or random.choice(["nothing", "empty", "none"])
-        return random.choice([str.title, str.upper, str.capitalize, str])(text)
-
-    if asked := re.match(r"What does Box (\d+)", user):
-        lines = [phrase(state[int(asked[1])]) + random.choice(["", "."])]
-    else:
-        layout = random.choice(["Box {}: {}", "- **box {}:** {}.", "BOX {} contains {}"])
-        layout = "Box {}: {}" if is_follow_up(body) else layout
-        lines = [layout.format(number, phrase(objects)) for number, objects in enumerate(state)]
-        random.shuffle(lines)
-    if "response_format" in body:
-        reasoning = {"reasoning": "Box 0 holds a decoy."} if "Reasoning:" in user else {}
-        return json.dumps({**reasoning, "answer": lines})
-    return "Reasoning: Box 0 holds a decoy.\nAnswer:\n" * ("Reasoning:" in user) + "\n".join(lines)
 
 
 @pytest.mark.parametrize("per_entity", [False, True])

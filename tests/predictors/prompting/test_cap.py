@@ -7,16 +7,15 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.loopback import COST, Oracle, Response, choice, completion, error
 
 from propara_eval import load_gold
 from propara_eval.runs.store import account_in
 
-from .loopback import Oracle, Response, choice, completion, error
-
 pytestmark = pytest.mark.slow
 
-# A request has 100 tokens in and 10 out. The trial of the token limit has one out.
-COST, TRIAL = (100 * 2.5 + 10 * 10) / 1e6, (100 * 2.5 + 10) / 1e6
+# The trial of the token limit has one token out.
+TRIAL = (100 * 2.5 + 10) / 1e6
 CAPPED = ("gpt4o-direct", "--set", "max_tokens=10", "--max-cost")
 TO_THE_CAP = ("--set", "keep_going=true")
 

@@ -11,13 +11,12 @@ from inspect_ai.log import read_eval_log, write_eval_log
 from inspect_ai.model import ChatCompletionChoice, ChatMessageAssistant, ModelOutput, ModelUsage
 from inspect_ai.util import registry_create
 from propara_eval.predictors.prompting.inspect_tasks import _ending_of
+from support.boxes import always_right
+from support.loopback import Oracle, choice, completion
 
 from propara_eval import InputError, load_gold
 from propara_eval.data.inspect_log import read_inspect_log
 from propara_eval.systems.folders import record_of
-
-from .loopback import Oracle, choice, completion
-from .test_boxes_prompts import always_right
 
 pytestmark = pytest.mark.slow
 

@@ -17,12 +17,11 @@ from propara_eval.predictors.prompting.tasks import PROMPTING
 from propara_eval.predictors.prompting.tasks.cells import TEMPLATES
 from propara_eval.predictors.prompting.templates import Templates
 from propara_eval.predictors.prompting.whole_grid import WholeGrid
+from support.loopback import Oracle, choice, completion, sentences_in
+from support.prompting import SCAFFOLDS
 
 from propara_eval import load_gold, score
 from propara_eval.data.task import Conventions
-
-from .conftest import SCAFFOLDS
-from .loopback import Oracle, choice, completion, sentences_in
 
 pytestmark = pytest.mark.slow
 
@@ -229,3 +228,11 @@ def test_another_template_leaves_the_prompt_hash_alone(workdir, monkeypatch):
     (workdir / "grids/another-task.txt").write_text("A new prompt.")
     monkeypatch.setattr(templates, "files", lambda package: workdir)
     assert Templates.packaged(TEMPLATES, Conventions()).hash == PACKAGED.hash
+
+
+def test_ingredients_of_one_name_are_asked_about_apart(server, run, workdir):
+    recipe = {"id": "1", "sentences": ["Add pepper.", "Top with pepper."]}
+    recipe |= {"ingredients": ["pepper", "pepper"], "gold": [[1, 0], [0, 1]]}
+    (workdir / "dev.jsonl").write_text(json.dumps(recipe))
+    server.model = Oracle(load_gold(workdir / "dev.jsonl", "dev"))
+    assert run("gpt4o-direct", gold="dev.jsonl").json["recipes"]["f1"] == 100

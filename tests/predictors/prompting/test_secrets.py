@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 from helpers import DATA
 from propara_eval.predictors.prompting.backends.openai_api import key_for
+from support import loopback
 
 from propara_eval.runs.secrets import Secrets
-
-from . import loopback
 
 KEY = "hunter2hunter"
 EXTRA = json.dumps({"top_p": 0.5, "provider": {"api_key": KEY}, "reasoning_effort": "low"})

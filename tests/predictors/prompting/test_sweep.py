@@ -7,12 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-from helpers import overfull_boxes, records_of, write
+from helpers import ROOT, overfull_boxes, records_of, write
+from support.loopback import Oracle, Server, error
 
 from propara_eval import load_gold, score
-
-from .loopback import Oracle, Server, error
 
 PREDICTORS = ["llm-direct", "llm-cot", "llm-selfcons", "llm-fewshot"]
 GOLDS = ["propara", "crts-draft"]

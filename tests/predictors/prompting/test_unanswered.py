@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+from support.boxes import always_right
+from support.loopback import Oracle, choice, completion, question_in
 
 from propara_eval import load_gold
-
-from .loopback import Oracle, choice, completion, question_in
-from .test_boxes_prompts import always_right
 
 pytestmark = pytest.mark.slow
 

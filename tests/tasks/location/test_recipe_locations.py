@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from conftest import SHARED
-from helpers import gold_of, grid, write
+from helpers import SHARED, gold_of, grid, write
 
 from propara_eval import Change, load_gold, score, states_of
 from propara_eval.tasks.location import recipe_locations

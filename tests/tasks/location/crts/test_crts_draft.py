@@ -3,7 +3,7 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from conftest import ROOT
+from helpers import ROOT
 
 from propara_eval import load_gold
 from propara_eval.core.gold import SPLITS

@@ -8,8 +8,8 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
-from conftest import ROOT
 from crts_examples import KILN, POND, paragraph, save
+from helpers import ROOT
 
 from propara_eval import load_gold, score
 from propara_eval.tasks.location.crts.importing import ARCHIVE, PAPER_PARAGRAPHS, REPOSITORY, unpack

@@ -1,6 +1,6 @@
 import pytest
-from conftest import ROOT
 from crts_examples import KILN, POND, participants_of, save
+from helpers import ROOT
 from openpyxl import Workbook
 
 from propara_eval import load_gold
