@@ -6,34 +6,55 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from ..core import __version__
 from ..core.console import notify
 from ..core.errors import COMMAND_FLAGS, InputError, from_os_error
 from .options import ManyValues
 
-# Maps each command to its module, which has a function or Typer group with the command's name.
-COMMANDS = {
-    "score": "score",
-    "compare": "compare",
-    "table": "table",
-    "explain": "explain",
-    "replies": "replies",
-    "validate": "files",
-    "convert": "files",
-    "run": "run",
-    "predictors": "run",
-    "train": "run",
-    "leaderboard": "leaderboard",
-    "results": "leaderboard",
-    "data": "data",
-    "official": "official",
-    "submit": "official",
-    "track": "track",
-    "audit": "audit",
-    "probe": "probe",
-    "cluster": "cluster",
+# The sections of --help. Each maps its commands to their modules, and a module has a function or a
+# Typer group with the command's name.
+_COMMANDS_BY_JOB = {
+    "Score and compare": {
+        "score": "score",
+        "compare": "compare",
+        "explain": "explain",
+        "table": "table",
+    },
+    "Run and train": {
+        "predictors": "run",
+        "run": "run",
+        "train": "run",
+        "track": "track",
+        "replies": "replies",
+        "probe": "probe",
+    },
+    "Check and convert predictions": {
+        "validate": "files",
+        "convert": "files",
+        "cluster": "cluster",
+        "submit": "official",
+        "official": "official",
+    },
+    "Manage data sets": {"data": "data", "audit": "audit"},
+    "Rank": {"results": "leaderboard", "leaderboard": "leaderboard"},
 }
+COMMANDS = {name: module for job in _COMMANDS_BY_JOB.values() for name, module in job.items()}
+
+
+class _WholeSummaries(TyperGroup):
+    """Its help wraps a summary that Typer would cut off, and lists the main commands by job."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        sections = {"Commands": self.commands} if ctx.parent else _COMMANDS_BY_JOB
+        width = max(map(len, self.commands))
+        for heading, names in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), self._summary_of(name)) for name in names])
+
+    def _summary_of(self, name: str) -> str:
+        return self.commands[name].get_short_help_str(limit=sys.maxsize)
 
 
 def _print_version(asked: bool) -> None:
@@ -55,6 +76,7 @@ def _root(
 
 def _app(chosen: str | None) -> typer.Typer:
     app = typer.Typer(
+        cls=_WholeSummaries,
         callback=_root,
         no_args_is_help=True,
         add_completion=False,
@@ -65,7 +87,7 @@ def _app(chosen: str | None) -> typer.Typer:
     for name in [chosen] if chosen in COMMANDS else COMMANDS:
         command = getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, cls=_WholeSummaries)
         else:
             app.command(cls=ManyValues)(command)
     return app

@@ -41,7 +41,7 @@ def audit(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Check a corpus against the rules of ProPara-CRTS, or compare two annotations."""
+    """Check a corpus by ProPara-CRTS's rules, or against another."""
     if against is not None and (fixes or suspicions):
         raise InputError("--against only compares. Leave out --fixes and --suspicions.")
     golds = _load(source, split)

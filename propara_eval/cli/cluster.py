@@ -23,7 +23,7 @@ def cluster(
     ] = clustering.AUTHORS_MODEL,
     allow_missing: options.AllowMissing = False,
 ) -> None:
-    """Add answer_clusters to OpenPI-C predictions, so that `score` gives the scores by clusters."""
+    """Add answer_clusters to OpenPI-C predictions. `score` then gives the scores by clusters."""
     from ..data.predictions import load_predictions
     from ..systems.loader import Loader
     from ..systems.system import notices_about

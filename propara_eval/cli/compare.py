@@ -49,7 +49,10 @@ def compare(
     seed: options.Seed = 0,
     digits: options.Digits = 2,
 ) -> None:
-    """Test whether systems really differ, and say how small a difference could be detected."""
+    """Test whether systems differ significantly.
+
+    It also says how small a difference could be detected.
+    """
     from ..boards import breakdown as by_kind
     from ..boards import comparison as report
     from ..boards.board import Resampling

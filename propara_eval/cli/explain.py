@@ -36,7 +36,7 @@ def explain(
     identical: options.Identical = False,
     resample_by: options.ResampleBy = None,
 ) -> None:
-    """Show why a system lost points: its kinds of error, and its grids beside the gold."""
+    """Show a system's kinds of error, and its grids beside the gold."""
     from ..boards.breakdown import FORMATS, as_file
     from ..boards.explanation import error_report, explain_system
     from ..render.text import print_tables, to_text

@@ -20,7 +20,7 @@ def validate(
     split: options.OwnSplit = None,
     allow_missing: options.AllowMissing = False,
 ) -> None:
-    """List every problem in a prediction file, with its line and its fix."""
+    """List every problem in a prediction file, with its fix."""
     from ..data.predictions import load_predictions
     from ..data.source import source_name
     from ..systems.loader import Loader

@@ -56,7 +56,7 @@ def leaderboard(
     resamples: options.Resamples = 10_000,
     seed: options.Seed = 0,
 ) -> None:
-    """Recompute every row from its predictions, and write the tables."""
+    """Recompute every score, and write the leaderboard."""
     from ..boards.board import Resampling
     from ..boards.leaderboard import Leaderboard, files_of, is_our_own
     from ..boards.reported import reported_on

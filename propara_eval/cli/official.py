@@ -27,7 +27,7 @@ def official(
         Path | None, typer.Option("--sentences", "-s", help="The text, for the diagnostics.")
     ] = None,
 ) -> None:
-    """Stand in for the official document-level evaluator, with its flags and its JSON."""
+    """Stand in for ProPara's official document-level evaluator. It has the same flags and JSON."""
     options.refuse_overwriting([output, diagnostics], predictions, answers, sentences)
     with options.no_garbage_collection():
         from ..scoring.scores import signature_of

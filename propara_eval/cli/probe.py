@@ -47,7 +47,10 @@ def probe(
     step: Annotated[int | None, typer.Option(min=1, help="With --doc. [default: the last]")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score a predictor with verbs or other entities taken out, or show its gradients."""
+    """Show which words a predictor relies on.
+
+    It is scored with verbs or other entities taken out. --doc shows its gradients instead.
+    """
     if doc is None and (entity or step):
         raise InputError("--entity and --step choose a cell of one document. Name it with --doc.")
     settings = parse_assignments(

@@ -30,7 +30,7 @@ def replies(
         typer.Option("--set", metavar="KEY=VALUE", help="A setting that is secret, or has moved."),
     ] = None,
 ) -> None:
-    """Show a run's prompts and replies, beside our readings and the gold. Sends no request."""
+    """Show a run's prompts and replies, and how we read them. Sends no request."""
     from ..runs.repeat import reopen
     from ..runs.settings import parse_assignments
 

@@ -50,7 +50,10 @@ def table(
     resamples: options.Resamples = 10_000,
     seed: options.Seed = 0,
 ) -> None:
-    """Print a paper's table: your systems beside published ones, on one data set or several."""
+    """Print a paper's table of your systems and published ones.
+
+    It may cover one data set or several.
+    """
     from ..boards.board import Board, Resampling
     from ..boards.columns import paper_columns
     from ..boards.paper import PaperTable

@@ -32,7 +32,7 @@ def track(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Track participants through your own text, which has a step to a line or to a sentence."""
+    """Track participants through your own text. Each line or sentence is a step."""
     from ..api.tracking import document_of, load_tracker
     from ..data.source import open_source
     from ..render.table import Table
