@@ -20,7 +20,7 @@ from propara_eval.tasks.location.metrics import no_change
 from propara_eval.tasks.location.metrics.document import DOCUMENT
 
 # As in ProPara test.
-DOCUMENTS, PROMPTS = 54, 18
+DOCUMENTS, TOPICS = 54, 18
 RESAMPLES = 999
 
 random = np.random.default_rng(0)
@@ -30,17 +30,17 @@ def f1(rows: Array) -> float:
     return float(DOCUMENT.formulas(list(rows.sum(0)))["f1"])
 
 
-def resampler_for(rows: Array, prompts: Sequence[str] | None) -> Resampler:
-    return Resampler(len(rows), RESAMPLES, int(random.integers(2**32)), prompts)
+def resampler_for(rows: Array, topics: Sequence[str] | None) -> Resampler:
+    return Resampler(len(rows), RESAMPLES, int(random.integers(2**32)), topics)
 
 
 def compare(
-    first: Sequence[Array], second: Sequence[Array], prompts: Sequence[str] | None = None
+    first: Sequence[Array], second: Sequence[Array], topics: Sequence[str] | None = None
 ) -> Difference:
     """Each system is given as the counts of each of its seeds."""
     systems = [[Tally(DOCUMENT, rows.tolist()) for rows in system] for system in (first, second)]
     return (
-        resampler_for(first[0], prompts).compare(systems, [(0, 1)], ["f1"]).differences[0, 1]["f1"]
+        resampler_for(first[0], topics).compare(systems, [(0, 1)], ["f1"]).differences[0, 1]["f1"]
     )
 
 
@@ -120,16 +120,16 @@ def several_seeds(good: Array, bad: Array, seeds: int, noise: float, trials: int
     )
 
 
-def whole_prompts(
+def whole_topics(
     first: Array, second: Array, groups: Sequence[list[int]], size: int, unit: str, trials: int
 ) -> None:
-    """A test set is made by drawing `size` prompts, as ProPara's was, and resampled by `unit`."""
+    """A test set is made by drawing `size` topics, as ProPara's was, and resampled by `unit`."""
 
     def test_set() -> tuple[list[int], list[int], list[str] | None]:
-        """The documents, the number of each one's prompt, and what the resampler is told."""
+        """The documents, the number of each one's topic, and what the resampler is told."""
         chosen = [groups[index] for index in random.integers(len(groups), size=size)]
         numbers = [number for number, group in enumerate(chosen) for _ in group]
-        keys = list(map(str, numbers)) if unit == "prompt" else None
+        keys = list(map(str, numbers)) if unit == "topic" else None
         return [index for group in chosen for index in group], numbers, keys
 
     def one_score() -> Interval | None:
@@ -143,12 +143,12 @@ def whole_prompts(
 
     def equal_systems() -> Difference:
         drawn, numbers, keys = test_set()
-        # A coin gives each prompt's answers to one system or the other.
+        # A coin gives each topic's answers to one system or the other.
         coins = random.integers(2, size=size).astype(np.float64)
         one = mixed(first[drawn], second[drawn], coins[numbers])
         return compare([one], [first[drawn] + second[drawn] - one], keys)
 
-    label = f"{size} prompts, by {unit}"
+    label = f"{size} topics, by {unit}"
     covered = fmean(covers(one_score(), f1(first)) for _ in range(trials))
     print(f"{f'{label}: one score':52}{f1(first):7.2f}{covered:10.1%}")
     report(f"{label}: the two runs", real_systems, f1(first) - f1(second), trials)
@@ -161,10 +161,10 @@ def corpora(predictor: str, splits: Sequence[str], trials: int) -> None:
         np.vstack([counts_of(predictor, name, split) for split in splits])
         for name in ("crts-draft", "propara")
     )
-    groups = by_prompt([load_gold("propara", split) for split in splits])
+    groups = by_topic([load_gold("propara", split) for split in splits])
 
     def trial() -> Difference:
-        chosen = [groups[index] for index in random.integers(len(groups), size=PROMPTS)]
+        chosen = [groups[index] for index in random.integers(len(groups), size=TOPICS)]
         drawn = [index for group in chosen for index in group]
         keys = [str(number) for number, group in enumerate(chosen) for _ in group]
         return compare([first[drawn]], [second[drawn]], keys)
@@ -178,8 +178,8 @@ def counts_of(predictor: str, gold: str, split: str) -> Array:
         return np.array(run(predictor, gold, split, out=folder).tallies["document"].rows)
 
 
-def by_prompt(golds: Sequence[Gold]) -> list[list[int]]:
-    """The indexes of each prompt's documents, among the golds' counts."""
+def by_topic(golds: Sequence[Gold]) -> list[list[int]]:
+    """The indexes of each topic's documents, among the golds' counts."""
     groups, number = defaultdict(list), count()
     for gold in golds:
         for id in sorted((document.id for document in gold.documents), key=id_order):
@@ -202,9 +202,9 @@ def main() -> None:
     for seeds in (3, 5):
         for noise in (0.05, 0.15, 0.3):
             several_seeds(first, floor, seeds, noise, options.trials)
-    groups = by_prompt([gold])
-    for size, unit in ((PROMPTS, "prompt"), (PROMPTS, "document"), (FEWEST_UNITS, "prompt")):
-        whole_prompts(first, second, groups, size, unit, options.trials)
+    groups = by_topic([gold])
+    for size, unit in ((TOPICS, "topic"), (TOPICS, "document"), (FEWEST_UNITS, "topic")):
+        whole_topics(first, second, groups, size, unit, options.trials)
     for predictor in ("rules", "logreg"):
         corpora(predictor, ("dev", "test"), options.trials)
     # The draft edits few paragraphs of train, so here most test sets hardly differ.

@@ -31,7 +31,7 @@ class Check(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class TrainingOutcome:
     """What training has done. A stored one must have every field."""
 
     update: int
@@ -47,7 +47,7 @@ class Outcome:
 
 
 @dataclass
-class Progress(Outcome):
+class Progress(TrainingOutcome):
     """The outcome of a training in progress, which starts from nothing."""
 
     update: int = 0
@@ -62,7 +62,7 @@ class Record:
 
     recipe: dict[str, Any]
     # None until training has finished.
-    outcome: Outcome | None
+    outcome: TrainingOutcome | None
     # The SHA-256 of each file of weights. A stored checkpoint may have none.
     checksums: dict[str, str] = field(default_factory=dict)
     # The names of the network's outputs, if they come from the training data.

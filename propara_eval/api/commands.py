@@ -45,9 +45,9 @@ def score(
         shared_with: Score only the documents that this data set has too.
         identical: Narrow `shared_with` to the documents with the same text and labels.
         ci: Add 95% confidence intervals, in `Scores.intervals`.
-        resamples: The number of random draws for the intervals.
-        seed: The seed of those draws.
-        resample_by: What to draw, "document" or "prompt". By default prompts, where they are known.
+        resamples: The number of resamples for the intervals.
+        seed: The seed for resampling.
+        resample_by: "document", or "prompt" for whole topics. By default topics, if they are known.
 
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample")

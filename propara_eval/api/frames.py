@@ -42,10 +42,10 @@ def compare(
         gold: A data set's name, a path or a loaded `Gold`; by default a run's own, or ProPara.
         split: The split of `gold`; by default a run's own, or test.
         metrics: The metrics to test; by default the headline of each family.
-        resamples: The number of random draws.
-        seed: The seed of those draws.
+        resamples: The number of resamples.
+        seed: The seed for resampling.
         against: A baseline's name or path. Each other system is then tested against it alone.
-        resample_by: "prompt" or "document"; by default prompts are drawn where they are known.
+        resample_by: "document", or "prompt" for whole topics; by default topics, if they are known.
 
     Returns:
         A row for each pair and metric, with the keys of `compare --json`. Notes are in `attrs`.

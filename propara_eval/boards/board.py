@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from ..core.errors import InputError
 from ..core.gold import Gold
-from ..render.table import FLAG, Figure
+from ..render.table import DOUBTED, Figure
 from ..scoring.comparison import Comparison, compare_scores, estimate_of
 from ..scoring.resampling import Pair, Resampler
 from ..scoring.scores import RESAMPLES, resampler_for, score, signature_of_all
@@ -193,6 +193,6 @@ def figure_of(system: System | None, metric: str, digits: int) -> Figure:
         return Figure(estimate.value, deviation=estimate.deviation, digits=0 if is_count else None)
     if printed := system.quote.figures.get(metric):
         # Padding with zeros would claim digits that the source does not give.
-        mark = FLAG if metric in doubts_about(system.quote) else ""
+        mark = DOUBTED if metric in doubts_about(system.quote) else ""
         return Figure(float(printed), mark=mark, digits=min(digits, decimals(printed)))
     return Figure(None)

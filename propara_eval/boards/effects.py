@@ -80,7 +80,7 @@ class Effects:
         in_delta_columns = self._delta_column_figures
         differences = chain(*in_delta_columns.values(), *self._delta_line_figures.values())
         if any(figure.p is not None and not figure.interval for figure in differences):
-            yield f"A Δ has no interval if fewer than {FEWEST_UNITS} prompts or documents differ."
+            yield f"A Δ has no interval if fewer than {FEWEST_UNITS} topics or documents differ."
         with_a_delta = [row for row in self.board.rows if any(f.p for f in in_delta_columns[row])]
         if names := _names_of([row for row in with_a_delta if row.train == THE_TESTED]):
             yield (

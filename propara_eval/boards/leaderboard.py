@@ -93,8 +93,8 @@ class Leaderboard:
         systems = [system for each in self._gold_summaries for system in each.systems]
         has_paper_tables = any(table.in_summary for table in self.reported)
         has_quotes = has_paper_tables or any(system.quote for system in systems)
-        flag = [reported.FLAG_NOTE] if has_quotes else []
-        return " ".join([summary.HOW_TO_READ, *flag, ranking.meanings_of(systems)])
+        on_doubts = [reported.DOUBTED_NOTE] if has_quotes else []
+        return " ".join([summary.HOW_TO_READ, *on_doubts, ranking.meanings_of(systems)])
 
     def introductions(self) -> dict[str, str]:
         """For each heading of the summary and the details, the paragraph under it."""

@@ -9,7 +9,18 @@ from ..data.catalog import title_of, title_of_source
 from ..render.latex import to_latex
 from ..render.markdown import to_markdown
 from ..render.records import Record, records, records_to_csv
-from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Link, Table, count
+from ..render.table import (
+    DOUBTED,
+    NO_GROUP,
+    QUOTED,
+    SIGNIFICANT,
+    Cell,
+    Figure,
+    Group,
+    Link,
+    Table,
+    count,
+)
 from ..scoring.comparison import Comparison
 from ..scoring.resampling import SIGNIFICANCE
 from ..systems.rows import Row
@@ -18,8 +29,6 @@ from .board import Board, figure_of
 from .columns import Column
 from .effects import Effects, Line
 from .reported import doubts_about
-
-QUOTED, DOUBTED, SIGNIFICANT = "†", "‡", "*"
 
 
 @dataclass(frozen=True)
@@ -92,7 +101,7 @@ class PaperTable:
         for row, figures, _ in (line for line in lines if not line.base):
             # In CSV a mark becomes the `significant` field, so drop the mark for a doubted figure.
             plain = [
-                replace(f, is_resampled=False, mark="" if f.mark == FLAG else f.mark)
+                replace(f, is_resampled=False, mark="" if f.mark == DOUBTED else f.mark)
                 for f in figures
             ]
             delta_line = delta_lines.get(row, [Figure(None)] * len(delta_line_keys))
@@ -124,7 +133,7 @@ class PaperTable:
 
     def _with_quotes_marked(self, line: Line) -> list[Figure]:
         """A wholly quoted row has the mark on its name. In any other, each quoted figure has it."""
-        figures = [replace(f, mark=DOUBTED) if f.mark == FLAG else f for f in line.figures]
+        figures = list(line.figures)
         if not (line.base or line.row.is_quoted):
             for index, column in enumerate(self.board.columns):
                 system, figure = line.row.by_gold[column.gold_index], figures[index]

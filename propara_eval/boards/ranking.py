@@ -8,7 +8,7 @@ from itertools import combinations
 from ..core.gold import Gold
 from ..core.metrics import Family
 from ..data.task import find_task
-from ..render.table import NO_GROUP, Cell, Figure, Table, count
+from ..render.table import LEAKED, NO_GROUP, TIED, Cell, Figure, Table, count
 from ..scoring.comparison import Comparison, can_be_significant, pairs_against
 from ..scoring.resampling import SIGNIFICANCE
 from ..scoring.scores import mean_score, signature_of
@@ -21,7 +21,6 @@ from .comparison import UNANSWERED_HEADING, beaten_letters, letter
 from .scores import heading_of
 
 SECTION = "Recomputed from predictions"
-TIED = "≈"
 TIED_NOTE = (
     f"{TIED} marks a score that is not significantly below the best tested one in its column "
     f"(paired test with Holm's correction over the rows shown, p ≥ {SIGNIFICANCE})."
@@ -31,7 +30,6 @@ _TOO_MANY_PAIRS = (
     "significant."
 )
 REFERENCE, _REPLICA = "reference", "replica"
-LEAKED = "§"
 _OF_ORIGIN = {"run": "our run", "added": "added", "published": "recomputed"}
 _MEANINGS = {
     "recomputed": "Recomputed: our scoring of published predictions; the paper's may differ.",

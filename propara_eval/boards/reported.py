@@ -10,20 +10,22 @@ from ..core.gold import Gold
 from ..core.metrics import Derivation, without_family
 from ..data.catalog import title_of_source
 from ..data.task import all_tasks
-from ..render.table import FLAG, NO_GROUP, Cell, Figure, Group, Table
+from ..render.table import DOUBTED, NO_GROUP, Cell, Figure, Group, Table
 from ..systems.published import STORE, PublishedSystem, Quote
 from .scores import heading_of
 
 FORMAT_VERSION = 1
 
-# A printed figure is flagged only if it is at least this far from the derived value.
+# A printed figure is doubted only if it is at least this far from the derived value.
 _LEAST_GAP = 0.05
 
 SECTION = "Reported in papers, not recomputed"
-FLAG_NOTE = f"{FLAG} marks a quoted figure that does not follow from its paper's other figures."
+DOUBTED_NOTE = (
+    f"{DOUBTED} marks a quoted figure that does not follow from its paper's other figures."
+)
 INTRODUCTION = (
     "These figures are quoted as printed. Their data and protocols may differ from ours, so they "
-    f"are not ranked. {FLAG_NOTE}"
+    f"are not ranked. {DOUBTED_NOTE}"
 )
 
 
@@ -177,11 +179,13 @@ def reported_table(table: ReportedTable) -> Table:
         cells: list[Cell] = list(texts)
         for column, text in list(zip(table.columns, row, strict=True))[table.text_columns :]:
             value = None if text == "-" else float(text)
-            cells.append(Figure(value, mark=FLAG if column in wrong else "", digits=decimals(text)))
+            cells.append(
+                Figure(value, mark=DOUBTED if column in wrong else "", digits=decimals(text))
+            )
             if column in wrong:
                 derived = f"{wrong[column]:.{decimals(text)}f}"
                 notes.append(
-                    f"{FLAG} {', '.join(texts)}: {heading_of(column)} works out at {derived}."
+                    f"{DOUBTED} {', '.join(texts)}: {heading_of(column)} works out at {derived}."
                 )
         rows.append(cells)
     columns = list(map(heading_of, table.columns))

@@ -7,7 +7,7 @@ from typing import Any
 from ..core.errors import counted
 from ..render.table import NO_GROUP, Cell, Figure, Group, Table, count
 from ..runs.plan import Job
-from ..runs.runner import Outcome
+from ..runs.runner import RunOutcome
 from ..runs.sweep import Planned
 from ..systems.folders import Run, record_of
 from ..systems.loader import Loader
@@ -120,7 +120,7 @@ def _total(key: str, records: Sequence[dict[str, Any]]) -> Figure:
 
 
 def results_table(
-    outcomes: Sequence[Outcome], bills: Mapping[Path, float], notes: Sequence[str]
+    outcomes: Sequence[RunOutcome], bills: Mapping[Path, float], notes: Sequence[str]
 ) -> Table:
     """The headline scores, as `table` would set them, with each row's cost."""
     by_system: dict[object, list[Run]] = {}

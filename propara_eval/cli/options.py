@@ -55,10 +55,13 @@ Identical = Annotated[
 ]
 ResampleBy = Annotated[
     Literal["document", "prompt"] | None,
-    typer.Option(help="What to draw for intervals and tests. [default: prompt, where known]"),
+    typer.Option(
+        help="What intervals and tests resample. prompt means whole topics: the subjects that "
+        "ProPara's authors were given. [default: prompt, where topics are known]"
+    ),
 ]
-Resamples = Annotated[int, typer.Option(min=1, max=1_000_000, help="The number of random draws.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed of the random draws.")]
+Resamples = Annotated[int, typer.Option(min=1, max=1_000_000, help="The number of resamples.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed for resampling.")]
 Digits = Annotated[int, typer.Option(min=0, max=4, help="Decimals to show.")]
 OutFile = Annotated[
     Path | None, typer.Option("--out", "-o", help="The file to write, in place of standard output.")

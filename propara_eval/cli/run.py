@@ -16,7 +16,7 @@ from .score import print_scores
 
 if TYPE_CHECKING:
     from ..runs.experiment import Experiment
-    from ..runs.runner import Outcome, Preview
+    from ..runs.runner import Preview, RunOutcome
     from ..runs.sweep import Sweep
 
 Assignments = Annotated[
@@ -140,7 +140,7 @@ def _preview(preview: "Preview", *, as_json: bool) -> None:
         print(printable(describe(planned)))
 
 
-def _show(outcome: "Outcome", experiment: "Experiment", *, as_json: bool) -> None:
+def _show(outcome: "RunOutcome", experiment: "Experiment", *, as_json: bool) -> None:
     folder, record, scores, _ = outcome
     _say_if_unranked(outcome)
     if as_json:
@@ -185,14 +185,14 @@ def _sweep(sweep: "Sweep", *, is_dry: bool, as_json: bool) -> None:
         raise typer.Exit(sweep.exit_status)
 
 
-def _say_if_unranked(outcome: "Outcome") -> None:
+def _say_if_unranked(outcome: "RunOutcome") -> None:
     folder, record, *_ = outcome
     if why := "; ".join(record.warnings):
         hint = "" if record.overlap else f" See `propara-eval replies {folder} --unparsed`."
         notify(f"The run in {folder} is not ranked: {why}.{hint}")
 
 
-def _as_dict(outcome: "Outcome", experiment: "Experiment") -> dict[str, object]:
+def _as_dict(outcome: "RunOutcome", experiment: "Experiment") -> dict[str, object]:
     folder, record, scores, _ = outcome
     account = experiment.account()._asdict()
     return scores.to_dict() | {"folder": str(folder), "usage": record.usage, "account": account}

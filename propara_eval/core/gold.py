@@ -21,6 +21,8 @@ GoldKey = tuple[str, str | None, tuple[str, ...], str]
 class Gold:
     """Labelled documents. Load it once with `load_gold`, and score against it many times.
 
+    `prompts` holds the documents' topics, under ProPara's name for them. They are no model's input.
+
     >>> from propara_eval import load_gold
     >>> gold = load_gold("sample", "dev")
     >>> gold.grids[0].document == gold.documents[0]
@@ -40,7 +42,7 @@ class Gold:
     notices: tuple[str, ...] = field(default=(), repr=False, compare=False)
     # The metric families to score with. Empty means the task's default families.
     families: tuple[str, ...] = ()
-    # Maps a document's id to the topic that its author was given, which ProPara calls a prompt.
+    # Maps a document's id to its topic: the subject that its author was given.
     prompts: Mapping[str, str] = field(default_factory=dict, repr=False)
     # False for text alone, which can be predicted but not scored. Its grids then hold blanks.
     has_labels: bool = field(default=True, repr=False)
@@ -81,7 +83,7 @@ class Gold:
 
     @cached_property
     def groups(self) -> dict[str, str]:
-        """By document id: a key that the documents of one prompt share. Any other stands alone."""
+        """By document id: a key that the documents of one topic share. Any other stands alone."""
         return {d.id: self.prompts.get(d.id, d.id) for d in self.documents}
 
     def require_labels(self) -> "Gold":

@@ -142,7 +142,7 @@ def load_corpus(source: PathLike, split: str) -> Gold:
             split=split,
             caveat=dataset.caveat,
             families=dataset.families or gold.families,
-            prompts=dataset.prompts or gold.prompts,
+            prompts=dataset.topics or gold.prompts,
         )
     if os.path.isdir(source):  # noqa: PTH112 (Path.is_dir raises an error for a very long name)
         files = find_splits(path)

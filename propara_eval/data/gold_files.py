@@ -169,6 +169,7 @@ class _Benchmark:
 
     task: str
     metrics: tuple[str, ...]
+    # Each document's topic.
     prompts: dict[str, str | int]
     caveat: str | None = None
 
@@ -206,7 +207,7 @@ def with_benchmark(gold: Gold, gold_file: Path) -> Gold:
     return replace(
         gold,
         families=record.metrics,
-        prompts={id: str(prompt) for id, prompt in record.prompts.items()},
+        prompts={id: str(topic) for id, topic in record.prompts.items()},
         caveat=record.caveat or gold.caveat,
     )
 
@@ -218,7 +219,7 @@ def recognised(gold: Gold) -> Gold:
         if dataset.fingerprints:
             known = set(dataset.fingerprints.read_text(encoding="ascii").split())
             if 2 * sum(each in known for each in own) > len(own):
-                return replace(gold, families=dataset.families, prompts=dataset.prompts)
+                return replace(gold, families=dataset.families, prompts=dataset.topics)
     return gold
 
 

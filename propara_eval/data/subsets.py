@@ -35,16 +35,16 @@ def pooled(train: Gold, dev: Gold | None) -> Gold:
             f"Train and dev of {train.name} both have the ids {listing(sorted(shared))}. "
             "Give each document its own id, so that the two can be joined."
         )
-    grids, prompts = train.grids + dev_grids, {**train.prompts, **(dev.prompts if dev else {})}
-    return replace(train, split=CROSS_VALIDATION, grids=grids, prompts=prompts, annotations=None)
+    grids, topics = train.grids + dev_grids, {**train.prompts, **(dev.prompts if dev else {})}
+    return replace(train, split=CROSS_VALIDATION, grids=grids, prompts=topics, annotations=None)
 
 
 def folds_of(gold: Gold, count: int = FOLDS) -> list[Fold]:
-    """They depend only on the documents and their prompts, so they are the same for everyone."""
+    """They depend only on the documents and their topics, so they are the same for everyone."""
     groups = _inseparable(gold)
     # Each fold needs a group to test on, and two others to train and to stop on.
     if len(groups) < count + 2:
-        unit = "prompts" if gold.prompts else "documents"
+        unit = "topics" if gold.prompts else "documents"
         raise InputError(
             f"{gold.label} has {len(groups)} {unit}, which is too few for {count} folds. "
             "Use fewer folds, or more data."
@@ -66,7 +66,7 @@ def folds_of(gold: Gold, count: int = FOLDS) -> list[Fold]:
 
 
 def _inseparable(gold: Gold) -> dict[str, list[str]]:
-    """The ids in groups: those of one prompt, joined with any whose text they repeat."""
+    """The ids in groups: those of one topic, joined with any whose text they repeat."""
     documents, keys = gold.documents, list(gold.groups.values())
     for index, originals in enumerate(originals_of(documents, documents)):
         joined = {keys[each] for each in (index, *originals)}

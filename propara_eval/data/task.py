@@ -68,8 +68,8 @@ class DataSet:
     is_sample: bool = False
     # The metric families that it is scored with, if they are not the task's default ones.
     families: tuple[str, ...] = ()
-    # Maps each document's id to the topic that its author was given, which ProPara calls a prompt.
-    prompts: Mapping[str, str] = field(default_factory=dict)
+    # Maps each document's id to its topic: the subject that its author was given.
+    topics: Mapping[str, str] = field(default_factory=dict)
     # The file of its documents' fingerprints, by which a copy without a record is recognised.
     fingerprints: Path | None = None
     # Each split's document ids, if they are known without a download.

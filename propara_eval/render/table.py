@@ -10,8 +10,12 @@ from ..core.console import printable
 from ..core.paths import without_paths
 
 DASH = "–"
-# It marks a quoted figure that its paper's other figures contradict.
-FLAG = "†"
+# Each mark has one meaning, in every table.
+QUOTED = "†"  # Repeated from a paper, and not recomputed.
+DOUBTED = "‡"  # Quoted, and contradicted by its paper's other figures.
+LEAKED = "§"  # The model has met some of the test text.
+SIGNIFICANT = "*"  # Significantly different from the baseline.
+TIED = "≈"  # Not significantly below the best.
 PLOT_FORMATS = ("pdf", "png", "svg")
 PLOT_TITLE = "Scores with their 95% intervals"
 

@@ -38,7 +38,7 @@ from .record import (
 from .store import bills_in
 
 
-class Outcome(NamedTuple):
+class RunOutcome(NamedTuple):
     folder: Path
     record: RunRecord
     scores: Scores
@@ -54,7 +54,7 @@ class Preview(NamedTuple):
     text: str
 
 
-def run_job(job: Job, experiment: Experiment) -> Outcome:
+def run_job(job: Job, experiment: Experiment) -> RunOutcome:
     """Run the job into its folder, unless the same run has already finished there."""
     predictor = job.build()
     record = replace(new_record(job, predictor, experiment.out), forced=experiment.forced)
@@ -79,7 +79,7 @@ def run_job(job: Job, experiment: Experiment) -> Outcome:
     notify(*scores.notices)
     warnings = tuple(f"{record.name}: {why}." for why in record.warnings)
     scores = replace(scores, warnings=warnings, unanswered=record.unanswered_percent)
-    return Outcome(folder, record, scores, is_new=done is None)
+    return RunOutcome(folder, record, scores, is_new=done is None)
 
 
 def _finished(

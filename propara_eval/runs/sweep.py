@@ -12,7 +12,7 @@ from ..core.errors import InputError, from_os_error
 from .experiment import Experiment
 from .plan import Job
 from .protocol import Expected, Forecasts
-from .runner import Outcome, Preview, preview_job, run_job
+from .runner import Preview, RunOutcome, preview_job, run_job
 from .store import dollars, enough_for
 
 Result = TypeVar("Result")
@@ -55,7 +55,7 @@ class Sweep:
         previews = (self._tried(preview_job, job) for job in self.jobs)
         return list(_without_repeats(filter(None, previews)))
 
-    def run(self) -> list[Outcome]:
+    def run(self) -> list[RunOutcome]:
         expected = self._expected()
         if advice := self._advice_on_the_cap(expected):
             notify(f"The last runs will likely stop unfinished. {advice}")

@@ -3,7 +3,7 @@
 A system is a list of tallies, one per seed, and its score is the mean over them. The same
 documents are drawn for every seed and system.
 
-A few prompts or seeds understate their own spread, so the percentiles of a bootstrap are too close
+A few topics or seeds understate their own spread, so the percentiles of a bootstrap are too close
 together. Instead the variances from documents and from seeds are added, and Student's t allows for
 how little is known.
 """
@@ -31,7 +31,7 @@ Pair = tuple[int, int]
 # Each score's 95% interval, or None if the units are too few.
 Intervals = dict[str, Interval | None]
 
-# With fewer documents or prompts, even their spread is a guess.
+# With fewer documents or topics, even their spread is a guess.
 FEWEST_UNITS = 5
 
 _CELLS_PER_BATCH = 2_000_000
@@ -166,20 +166,21 @@ class Resampler:
     """Seeded draws for a number of documents, which any number of systems can share."""
 
     def __init__(
-        self, documents: int, resamples: int, seed: int, prompts: Sequence[str] | None = None
+        self, documents: int, resamples: int, seed: int, topics: Sequence[str] | None = None
     ) -> None:
-        """If each document's prompt is given, the documents of one prompt are drawn together."""
+        """If each document's topic is given, the documents of one topic are resampled together."""
         if not 1 <= resamples <= 1_000_000 or not 0 <= seed < 2**32:
             raise InputError("Give 1 to 1,000,000 resamples, and a seed from 0 to 4294967295.")
-        self.resamples, self.seed, self._prompts = resamples, seed, prompts
-        self.unit = "prompt" if prompts else "document"
-        self.units = len(set(prompts)) if prompts else documents
-        # For each document, the index of its prompt.
-        self._groups = np.unique(prompts, return_inverse=True)[1] if prompts else None
+        self.resamples, self.seed, self._topics = resamples, seed, topics
+        self.unit = "topic" if topics else "document"
+        self.units = len(set(topics)) if topics else documents
+        # For each document, the index of its topic.
+        self._groups = np.unique(topics, return_inverse=True)[1] if topics else None
 
     @property
     def signature(self) -> list[str]:
-        by = [] if self._groups is None else [f"resample-by:{self.unit}"]
+        # As in --resample-by, "prompt" is the name for a topic.
+        by = [] if self._groups is None else ["resample-by:prompt"]
         return [f"resamples:{self.resamples}", f"seed:{self.seed}", *by]
 
     @property
@@ -200,8 +201,8 @@ class Resampler:
 
     def of_only(self, documents: Sequence[int]) -> "Resampler":
         """For tallies that hold only the documents with these indexes."""
-        prompts = self._prompts and [self._prompts[index] for index in documents]
-        return Resampler(len(documents), self.resamples, self.seed, prompts)
+        topics = self._topics and [self._topics[index] for index in documents]
+        return Resampler(len(documents), self.resamples, self.seed, topics)
 
     def intervals(self, system: Sequence[Tally], names: Collection[str] | None = None) -> Intervals:
         return self._intervals(self._draws(system, names))

@@ -163,13 +163,13 @@ def signature_of_all(gold: Gold, every: Iterable[Scores], *options: str) -> str:
 
 
 def resampler_for(gold: Gold, resamples: int, seed: int, by: str | None = None) -> "Resampler":
-    """By default, whole prompts are drawn wherever they are known."""
+    """`by` is "document", or "prompt" for whole topics, which is the default if they are known."""
     from .resampling import Resampler
 
     if by not in (None, "document", "prompt"):
         raise unknown_name("unit of resampling", by, ("document", "prompt"))
     if by == "prompt" and not gold.prompts:
-        raise InputError(f"The prompts of {gold.label} are not known. Resample by document.")
+        raise InputError(f"The topics of {gold.label} are not known. Resample by document.")
     if by == "document" or not gold.prompts:
         return Resampler(len(gold.grids), resamples, seed)
     ids = sorted((document.id for document in gold.documents), key=id_order)

@@ -67,8 +67,8 @@ def common_seeds(system: System, others: Sequence[System]) -> list[Seed]:
 def _parts_with(ids: set[str], golds: Sequence[Gold]) -> list[Gold]:
     """Each gold, cut to the documents with these ids.
 
-    Resampling draws groups of documents that share a prompt. All parts must be resampled alike, so
-    each gets the grouping with the fewest groups.
+    Intervals resample whole topics. All parts must be resampled alike, so each gets the topics of
+    the part that has the fewest.
     """
     parts = [gold if len(gold.grids) == len(ids) else gold.select(ids, "paired") for gold in golds]
     coarsest = min(parts, key=lambda gold: (len(set(gold.groups.values())), gold.label))

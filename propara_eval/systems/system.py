@@ -161,8 +161,8 @@ class System:
         names = [*models, str(self.key.full)]
         words = {word.casefold() for name in names for word in _WORD.findall(name)}
         for dataset in find_task(self.gold.task).datasets:
-            # Copies and editions of a data set have its documents' prompts.
-            is_a_copy = bool(dataset.prompts.items() & self.gold.prompts.items())
+            # Copies and editions of a data set have its documents' topics.
+            is_a_copy = bool(dataset.topics.items() & self.gold.prompts.items())
             is_its_data = dataset.name == self.gold.name or is_a_copy
             if is_its_data and (known := words & dataset.leaks.keys()):
                 return dataset.leaks[min(known)]

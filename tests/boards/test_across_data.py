@@ -124,7 +124,7 @@ def test_corpora_that_differ_in_few_documents_get_no_interval(run, cli):
     run("rules", "--gold", "mine", "close")
     out = cli("table", "runs").out
     assert "[" not in cells_of(out)[0]["Δ Doc. F1"]
-    assert "fewer than 5 prompts or documents differ" in out
+    assert "fewer than 5 topics or documents differ" in out
     assert "differ on too few" in cli("compare", "runs").out
 
 

@@ -46,8 +46,8 @@ def test_the_committed_summary_is_short_and_about_the_field():
     assert list(rows["MeeT"])[:3] == ["system", "Doc. F1", "Sent. micro"]
     kinds = [rows[name]["source"] for name in ("MeeT", "GPT-4o (direct)", "rules", "humans")]
     assert kinds == ["recomputed", "quoted", "our run", "reference, quoted"]
-    assert (rows["humans"]["Sent. micro"], rows["GPT-4o-mini"]["Doc. F1"]) == ("79.7", "55.0†")
-    assert section(SUMMARY, "ProPara-CRTS test")["GPT-4o-mini"]["ProPara F1"] == "55.0†"
+    assert (rows["humans"]["Sent. micro"], rows["GPT-4o-mini"]["Doc. F1"]) == ("79.7", "55.0‡")
+    assert section(SUMMARY, "ProPara-CRTS test")["GPT-4o-mini"]["ProPara F1"] == "55.0‡"
     details = (ROOT / "leaderboard-details.md").read_text()
     assert "| replica of MeeT (flan-t5-small)§ |" in details
     assert "| published |" not in details

@@ -1,4 +1,4 @@
-"""Whatever is made from a benchmark keeps its metrics, its prompts and its caveat."""
+"""Whatever is made from a benchmark keeps its metrics, its topics and its caveat."""
 
 import json
 from dataclasses import replace
@@ -80,7 +80,7 @@ def test_a_copy_without_a_record_is_recognised(cli, home, name):
     )
 
 
-def test_a_corpus_that_only_shares_ids_with_propara_has_no_prompts():
+def test_a_corpus_that_only_shares_ids_with_propara_has_no_topics():
     grids = [grid({"egg": "-|pan"}, id) for id in ("4", "5", "7")]
     assert load_gold(write("own.tsv", write_grids(grids, "action"))).prompts == {}
 

@@ -1,4 +1,4 @@
-"""`--split cv`: fixed folds that share no prompt, and nothing held out that reaches `fit`."""
+"""`--split cv`: fixed folds that share no topic, and nothing held out that reaches `fit`."""
 
 import json
 from collections import Counter, defaultdict
@@ -60,8 +60,8 @@ def test_a_dry_run_estimates_from_the_data_of_a_fold(cli):
 
 
 @pytest.fixture
-def prompts(published):
-    """Each paragraph's prompt, read from ProPara's own files."""
+def topics(published):
+    """Each paragraph's topic, read from ProPara's own files."""
     found = {}
     for split in ("train", "dev", "test"):
         for line in published(f"ProPara {split}: grids as tsv").read_text().splitlines():
@@ -71,16 +71,16 @@ def prompts(published):
     return found
 
 
-def test_the_stored_groups_are_proparas_prompts(prompts):
+def test_the_stored_groups_are_proparas_topics(topics):
     ours, theirs = defaultdict(set), defaultdict(set)
     for id, key in load_gold().prompts.items():
         ours[key].add(id)
-        theirs[prompts[id]].add(id)
+        theirs[topics[id]].add(id)
     assert sorted(map(sorted, ours.values())) == sorted(map(sorted, theirs.values()))
-    assert len(prompts) == sum(map(len, ours.values())) == 488
+    assert len(topics) == sum(map(len, ours.values())) == 488
 
 
-def test_no_held_out_label_or_prompt_reaches_fit(run, prompts):
+def test_no_held_out_label_or_topic_reaches_fit(run, topics):
     assert run().json["documents"] == 434
     everything = ids(load_gold("propara", "train"), load_gold("propara", "dev"))
     predicted = Counter(document.id for _, _, documents, _ in CALLS for document in documents)
@@ -89,7 +89,7 @@ def test_no_held_out_label_or_prompt_reaches_fit(run, prompts):
         held_out = {document.id for document in documents}
         assert ids(train, dev) == everything - held_out
         assert train.annotations is dev.annotations is None
-        parts = [{prompts[id] for id in part} for part in (ids(train), ids(dev), held_out)]
+        parts = [{topics[id] for id in part} for part in (ids(train), ids(dev), held_out)]
         assert sum(map(len, parts)) == len(set().union(*parts))
         assert 30 <= len(dev.grids) <= 40
 

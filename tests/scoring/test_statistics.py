@@ -67,9 +67,9 @@ def test_seeds_that_are_alike_on_every_document_get_welchs_test():
 
 
 def test_documents_of_one_prompt_are_drawn_together():
-    values, prompts = [1, 5, 2, 9, 4], ["a", "b", "c", "d", "e"]
+    values, topics = [1, 5, 2, 9, 4], ["a", "b", "c", "d", "e"]
     alone = Resampler(5, 500, 0).intervals([tally(values)])
-    assert Resampler(15, 500, 0, prompts * 3).intervals([tally(values * 3)]) == alone
+    assert Resampler(15, 500, 0, topics * 3).intervals([tally(values * 3)]) == alone
     assert Resampler(15, 500, 0).intervals([tally(values * 3)]) != alone
 
 
@@ -174,7 +174,7 @@ def test_prompts_are_drawn_by_default(systems, cli):
     scores = cli("score", "MeeT", "--ci", "--json").json
     assert scores["ci"]["document"]["f1"] == pytest.approx([66.4, 78.9], abs=0.2)
     assert scores["signature"].endswith("|resample-by:prompt")
-    assert "18 prompts" in cli("compare", "MeeT", "CGLI").out
+    assert "18 topics" in cli("compare", "MeeT", "CGLI").out
     assert "54 documents" in cli("compare", "MeeT", "CGLI", "--resample-by", "document").out
     assert "Ask for them with --ci" in cli("score", "MeeT", "--resample-by", "prompt").err
     refused = cli("score", SAMPLE, "--gold", "sample", "--ci", "--resample-by", "prompt")

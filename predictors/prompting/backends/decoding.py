@@ -21,7 +21,7 @@ Steps = Generator[torch.Tensor, tuple[list[int], list[int]], None]
 _LEAST_SAVING = 2
 
 
-class Row(NamedTuple):
+class BatchRow(NamedTuple):
     prompt: list[int]
     max_tokens: int
     seed: int
@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 @torch.inference_mode()
 def decode(
-    model: Any, rows: Sequence[Row], temperature: float, is_whole: Callable[[list[int]], bool]
+    model: Any, rows: Sequence[BatchRow], temperature: float, is_whole: Callable[[list[int]], bool]
 ) -> Iterator[tuple[int, list[int]]]:
     """Yield each row's index and new tokens, as soon as they are whole or reach the limit."""
     generators = [torch.Generator(model.device).manual_seed(row.seed) for row in rows]
@@ -51,7 +51,7 @@ def decode(
         logits = steps.send((kept, [chosen[slot] for slot in kept]))
 
 
-def _steps_for(model: Any, rows: Sequence[Row]) -> Steps:
+def _steps_for(model: Any, rows: Sequence[BatchRow]) -> Steps:
     prompts = [row.prompt for row in rows]
     if model.config.is_encoder_decoder:
         return _from_an_encoder(model, prompts)

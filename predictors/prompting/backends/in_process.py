@@ -27,7 +27,7 @@ from .local import (
 )
 
 if TYPE_CHECKING:
-    from .decoding import Row
+    from .decoding import BatchRow
 
 _BATCH_SIZE = 32
 # The questions in one tree. Memory does not grow with it, and each reply is kept when it is known.
@@ -157,14 +157,14 @@ class TransformersBackend(LocalBackend):
             return True
         return bool(stop) and stop in self._tokenizer.decode(written[-_TOKENS_IN_A_STOP:])
 
-    def _row(self, request: Request) -> "Row":
-        from .decoding import Row
+    def _row(self, request: Request) -> "BatchRow":
+        from .decoding import BatchRow
 
         tokens = self._tokens_of(request.prompt)
         most = min(self._context - len(tokens), request.sampling.max_tokens)
-        return Row(tokens, most, request.seed)
+        return BatchRow(tokens, most, request.seed)
 
-    def _response(self, request: Request, row: "Row", written: list[int]) -> Response:
+    def _response(self, request: Request, row: "BatchRow", written: list[int]) -> Response:
         sample, stop = request.samples.start, request.prompt.stop
         has_stopped = self._is_whole(written, stop)
         # In a chat, special tokens stay, since they may be all that marks the model's thinking.

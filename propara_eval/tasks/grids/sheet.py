@@ -17,7 +17,7 @@ from ..words import name_matcher
 Key = tuple[str, int | None]
 # A step, its label and its line. The label is None if it was invalid and has been reported.
 # This is a plain tuple, since a file may have a million of them.
-Row = tuple[int, Any, int | None]
+SheetRow = tuple[int, Any, int | None]
 step_of, label_of, _line_of = map(itemgetter, range(3))
 
 _ALL_STEPS = tuple(range(1, MAX_STEPS + 1))
@@ -32,7 +32,7 @@ class GridSheet(Sheet, ABC):
     entity_noun: ClassVar[str]
     grid_class: ClassVar[type]
 
-    rows: dict[str, dict[Key, list[Row]]] = field(default_factory=dict)
+    rows: dict[str, dict[Key, list[SheetRow]]] = field(default_factory=dict)
     verbs: dict[str, tuple[tuple[str, ...], ...]] = field(default_factory=dict)
 
     @abstractmethod
@@ -43,11 +43,11 @@ class GridSheet(Sheet, ABC):
     def fill(self, labels: list[Any]) -> tuple[Any, ...]:
         """A whole track, in which nothing changes at the steps whose label is None."""
 
-    def pair_namesakes(self, by_step: list[list[Row]]) -> list[list[Row]]:
+    def pair_namesakes(self, by_step: list[list[SheetRow]]) -> list[list[SheetRow]]:
         """Order each step's rows so that the nth row belongs to the nth entity of that name."""
         return by_step
 
-    def ensure_rows(self, document: str, name: str, number: int | None = None) -> list[Row]:
+    def ensure_rows(self, document: str, name: str, number: int | None = None) -> list[SheetRow]:
         """Return the entity's list of rows, which is added to the sheet if it is new."""
         return self.rows.setdefault(document, {}).setdefault((name, number), [])
 
@@ -59,11 +59,11 @@ class GridSheet(Sheet, ABC):
         rows.extend((step, label, line) for step, label in enumerate(labels, 1))
 
 
-def in_file_order(first: list[Row], second: list[Row]) -> list[Row]:
+def in_file_order(first: list[SheetRow], second: list[SheetRow]) -> list[SheetRow]:
     return sorted(first + second, key=lambda row: _line_of(row) or 0)
 
 
-def first_line_of(rows: list[Row]) -> int | None:
+def first_line_of(rows: list[SheetRow]) -> int | None:
     return next((line for _, _, line in rows), None)
 
 
@@ -92,9 +92,9 @@ class Aligner:
 
     def rows_by_document(
         self, documents: Sequence[Document]
-    ) -> Iterator[tuple[Document, Mapping[Key, list[Row]]]]:
+    ) -> Iterator[tuple[Document, Mapping[Key, list[SheetRow]]]]:
         ids = Matcher([document.id for document in documents], fold_id)
-        found: dict[int, dict[Key, list[Row]]] = {}
+        found: dict[int, dict[Key, list[SheetRow]]] = {}
         other_ids = []
         for id, tracks in self.sheet.rows.items():
             positions = ids.positions(id)
@@ -124,13 +124,15 @@ class Aligner:
         id = document.id if document.id.isdigit() else quote(document.id)
         return f"{self.sheet.document_noun} {id}"
 
-    def unknown(self, document: Document, name: str, rows: list[Row], known: Sequence[str]) -> None:
+    def unknown(
+        self, document: Document, name: str, rows: list[SheetRow], known: Sequence[str]
+    ) -> None:
         closest = f"; the nearest is {quote(nearest(name, known))}" if known else ""
         what = f"{self.title(document)} has no {quote(name)}{closest}"
         self.findings.problem(first_line_of(rows), what, "Use the gold's names")
 
     def cells(
-        self, document: Document, name: str, rows: list[Row], steps: int, copies: int = 1
+        self, document: Document, name: str, rows: list[SheetRow], steps: int, copies: int = 1
     ) -> list[tuple[Any, ...]]:
         """Build one track for each of the `copies` times that the gold lists this name.
 
@@ -139,7 +141,7 @@ class Aligner:
         if copies == 1 and tuple(map(step_of, rows)) == _ALL_STEPS[:steps]:
             return [tuple(map(label_of, rows))]
         whose = f"{quote(name)} of {self.title(document)}"
-        by_step: list[list[Row]] = [[] for _ in range(steps)]
+        by_step: list[list[SheetRow]] = [[] for _ in range(steps)]
         for row in rows:
             step, label, line = row
             if not 1 <= step <= steps:
@@ -169,13 +171,13 @@ class Aligner:
             for copy in range(copies)
         ]
 
-    def _tracks(self, document: Document, rows: Mapping[Key, list[Row]]) -> tuple[Any, ...]:
+    def _tracks(self, document: Document, rows: Mapping[Key, list[SheetRow]]) -> tuple[Any, ...]:
         entities = document.entities
         if (plain := _plain_tracks(document, rows)) is not None:
             return plain
         matcher = name_matcher(entities)
         # The rows of each entity, by its position. Namesakes share one key and one list of rows.
-        claimed: dict[tuple[int, ...], list[Row]] = {}
+        claimed: dict[tuple[int, ...], list[SheetRow]] = {}
         for (name, number), entity_rows in rows.items():
             if number is None:
                 positions = matcher.positions(name)
@@ -208,7 +210,7 @@ class Aligner:
         return tuple(tracks)
 
     def _is_numbered_right(
-        self, document: Document, name: str, number: int, rows: list[Row]
+        self, document: Document, name: str, number: int, rows: list[SheetRow]
     ) -> bool:
         noun = self.sheet.entity_noun
         if 1 <= number <= len(document.entities):
@@ -223,7 +225,7 @@ class Aligner:
         return False
 
 
-def _plain_tracks(document: Document, rows: Mapping[Key, list[Row]]) -> tuple[Any, ...] | None:
+def _plain_tracks(document: Document, rows: Mapping[Key, list[SheetRow]]) -> tuple[Any, ...] | None:
     """The tracks in the usual case: exact names, each listed once, with its steps in order."""
     has_namesakes = len(set(document.entities)) < len(document.entities)
     if has_namesakes or len(rows) != len(document.entities):
@@ -256,7 +258,7 @@ def own_grids(sheet: GridSheet) -> tuple[Any, ...]:
     return Aligner(sheet, must_be_whole=True).grids(documents)
 
 
-def _conflicts(label: Any, cell: list[Row]) -> bool:
+def _conflicts(label: Any, cell: list[SheetRow]) -> bool:
     """A repeated row is harmless, and a row whose label is None has been reported already."""
     earlier_labels = set(map(label_of, cell))
     return label is not None and label not in earlier_labels and None not in earlier_labels

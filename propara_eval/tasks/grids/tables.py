@@ -20,7 +20,7 @@ from propara_eval.data.table import (
     whole_number,
 )
 
-from .sheet import GridSheet, Key, Row, first_line_of, in_file_order
+from .sheet import GridSheet, Key, SheetRow, first_line_of, in_file_order
 
 # How a header may name the columns that most formats have.
 DOCUMENT_HEADER = r"(para(graph)?|p|process|doc(ument)?|recipe)(id)?|id"
@@ -279,7 +279,7 @@ class _StepReader:
         self, layout: Layout, findings: Findings, parse: Callable[[Cells, int], object]
     ) -> None:
         # A track's key is the document, the entity's number if the format has one, and its name.
-        self.tracks: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+        self.tracks: dict[tuple[str, ...], list[SheetRow]] = defaultdict(list)
         self._layout, self._findings, self._parse = layout, findings, parse
         columns, first_label = layout.columns, layout.format.first_label_column
         self._key_cells = itemgetter(columns[0], *columns[2:first_label])
@@ -354,7 +354,7 @@ def count_steps_from_one(sheet: GridSheet) -> None:
                 raise too_many_steps(sheet.findings, beyond[0])
 
 
-def _has_step_zero(tracks: dict[Key, list[Row]]) -> bool:
+def _has_step_zero(tracks: dict[Key, list[SheetRow]]) -> bool:
     return any(step == 0 for rows in tracks.values() for step, _, _ in rows)
 
 
@@ -380,7 +380,9 @@ def _check_surplus(findings: Findings, cells: Cells, line: int, layout: Layout) 
         findings.notice("some rows have more cells than the others, and those cells are ignored")
 
 
-def _add_tracks(sheet: GridSheet, layout: Layout, tracks: dict[tuple[str, ...], list[Row]]) -> None:
+def _add_tracks(
+    sheet: GridSheet, layout: Layout, tracks: dict[tuple[str, ...], list[SheetRow]]
+) -> None:
     is_numbered = layout.format.first_label_column > 3
     for key, rows in tracks.items():
         document, name = key[0].strip(), key[-1].strip()

@@ -23,8 +23,8 @@ from .grids import Annotation, Event, clean_location
 _MANIFEST = read_manifest(Path(__file__).with_name("manifest.json"))
 # The paragraph numbers of each split.
 PARAGRAPHS = {split: frozenset(ids.split()) for split, ids in _MANIFEST["paragraphs"].items()}
-# A prompt's key is the id of its first paragraph.
-_BY_PROMPT = [group.split() for group in _MANIFEST["paragraphs_by_prompt"].split(",")]
+# A topic's key is the id of its first paragraph.
+_BY_TOPIC = [group.split() for group in _MANIFEST["paragraphs_by_topic"].split(",")]
 
 # A blank line ends one annotator's events, which belong to the paragraph that was named last.
 _BLANK_LINE = re.compile(r"\n\t*(?=\n)")
@@ -171,7 +171,7 @@ PROPARA = DataSet(
     "dev vocabulary is from Gupta and Durrett's repository, which states no licence.",
     read=_read_propara,
     downloads=tuple(_MANIFEST["files"].values()),
-    prompts={id: group[0] for group in _BY_PROMPT for id in group},
+    topics={id: group[0] for group in _BY_TOPIC for id in group},
     fingerprints=Path(__file__).with_name("propara.fingerprints"),
     ids=PARAGRAPHS,
     conventions=conventions.PROPARA,

@@ -17,7 +17,7 @@ from propara_eval.data.predictions import (
     with_notices,
 )
 from propara_eval.data.source import open_source
-from propara_eval.tasks.grids.sheet import Row, label_of, step_of
+from propara_eval.tasks.grids.sheet import SheetRow, label_of, step_of
 
 from .grids import NONE, UNKNOWN, Change, LocationGrid
 from .metrics.document import DOCUMENT, official_fractions
@@ -87,7 +87,7 @@ def _settle_cells(sheet: LocationSheet) -> dict[str, int]:
     for id, tracks in sheet.rows.items():
         steps[id] = max(step for rows in tracks.values() for step, _, _ in rows)
         for rows in tracks.values():
-            last: dict[int, Row] = {step_of(row): row for row in rows}
+            last: dict[int, SheetRow] = {step_of(row): row for row in rows}
             overruled += sum(change != label_of(last[step]) for step, change, _ in rows)
             gaps = [(step, _UNSTATED, None) for step in range(1, steps[id] + 1) if step not in last]
             unstated += len(gaps)

@@ -14,7 +14,7 @@ from propara_eval.core.metrics import without_family
 from propara_eval.data.catalog import conventions_of, is_at_hand, is_named, load_gold
 from propara_eval.data.sheet import Gameable, NoMatchingDocuments
 from propara_eval.data.subsets import shared_slice
-from propara_eval.tasks.grids.sheet import Aligner, Key, Row
+from propara_eval.tasks.grids.sheet import Aligner, Key, SheetRow
 from propara_eval.tasks.words import aliases, name_matcher
 
 from . import tricks
@@ -172,13 +172,16 @@ def _vocabulary_grids(
 
 
 def by_folded_name(
-    aligner: Aligner, document: Document, tracks: Mapping[Key, list[Row]], annotation: Annotation
-) -> dict[str, list[Row]]:
+    aligner: Aligner,
+    document: Document,
+    tracks: Mapping[Key, list[SheetRow]],
+    annotation: Annotation,
+) -> dict[str, list[SheetRow]]:
     """A sentence file's rows. Each name must be a participant, an alias or an annotators' name."""
     known = [*annotation.vocabulary, *document.entities]
     known += [alias for entity in document.entities for alias in aliases(entity)]
     matcher = name_matcher(known)
-    found: dict[str, list[Row]] = {}
+    found: dict[str, list[SheetRow]] = {}
     for (name, _), rows in tracks.items():
         if matcher.positions(name):
             found.setdefault(fold(name), []).extend(rows)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from propara_eval.core.documents import fold_id
 from propara_eval.core.errors import counted, quote
 from propara_eval.data.source import MAX_STEPS, too_many_steps
-from propara_eval.tasks.grids.sheet import GridSheet, Row, label_of
+from propara_eval.tasks.grids.sheet import GridSheet, SheetRow, label_of
 
 from .grids import (
     ABSENT,
@@ -121,7 +121,7 @@ class LocationSheet(GridSheet):
             location = track[-1].after
         return tuple(track)
 
-    def pair_namesakes(self, by_step: list[list[Row]]) -> list[list[Row]]:
+    def pair_namesakes(self, by_step: list[list[SheetRow]]) -> list[list[SheetRow]]:
         """Order each step's rows so that every track starts where it last ended, if possible.
 
         ProPara's train file sorts each step's rows, so the file's order would cross the tracks.
@@ -136,7 +136,7 @@ class LocationSheet(GridSheet):
             has_existed |= {track for track in tracks if last[track].before != ABSENT}
             # A creation should go to a track that has not existed yet. So creations are handed
             # out first, and destroyed tracks choose last.
-            starting_at: dict[str, deque[Row]] = defaultdict(deque)
+            starting_at: dict[str, deque[SheetRow]] = defaultdict(deque)
             for row in sorted(rows, key=lambda row: label_of(row).action != CREATE):
                 starting_at[label_of(row).before].append(row)
             destroyed = {track for track in has_existed if last[track].after == ABSENT}

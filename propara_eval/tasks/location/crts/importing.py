@@ -223,8 +223,8 @@ def _joined(files: Iterable[tuple[Path, str | None, Gold]], only: str | None) ->
     splits = {}
     for split in [only] if only else SPLITS:
         if grids := {id: grid for id, (its_split, grid, _) in found.items() if its_split == split}:
-            prompts = {id: key for id, key in PROPARA.prompts.items() if id in grids}
-            splits[split] = Gold(CRTS, split, "location", tuple(grids.values()), prompts=prompts)
+            topics = {id: key for id, key in PROPARA.topics.items() if id in grids}
+            splits[split] = Gold(CRTS, split, "location", tuple(grids.values()), prompts=topics)
     return splits
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 import transformers as hf
 from propara_eval.predictors.prompting.backends import decoding, tree
-from propara_eval.predictors.prompting.backends.decoding import Row, decode
+from propara_eval.predictors.prompting.backends.decoding import BatchRow, decode
 from propara_eval.predictors.prompting.backends.likelihoods import likelihoods
 from propara_eval.predictors.prompting.backends.local import Choice
 from support.random_models import logits_after, plain_logprob, random_model
@@ -79,7 +79,7 @@ def test_greedy_decoding_writes_what_plain_passes_would(config, least_saving, mo
     monkeypatch.setattr(decoding, "_LEAST_SAVING", least_saving)
     model, chance = random_model(config), random.Random(config.model_type)
     prompts = [[3, 4, *text] for text in random_texts(chance, 7, 30)]
-    rows = [Row(prompt, chance.randint(1, 9), seed=0) for prompt in prompts]
+    rows = [BatchRow(prompt, chance.randint(1, 9), seed=0) for prompt in prompts]
     written = dict(decode(model, rows, 0, lambda tokens: tokens[-1] == 5))
     for index, (prompt, most, _) in enumerate(rows):
         tokens = written[index]
@@ -101,13 +101,13 @@ def test_each_shared_token_is_read_once_and_the_cache_holds_one_path():
     assert sum(read) == 50 + 3 * (1 + 6 + 36)
     assert max(cached) <= 50 + 2
     read.clear()
-    list(decode(model, [Row([3] * 50 + [last, 4], 1, 0) for last in (5, 6, 7)], 0, bool))
+    list(decode(model, [BatchRow([3] * 50 + [last, 4], 1, 0) for last in (5, 6, 7)], 0, bool))
     assert sum(read) == 50 + 3 * 2
 
 
 def test_samples_follow_the_models_distribution():
     model = random_model(IN_A_TREE[0])
-    rows = [Row([3, 4, 5], 1, seed) for seed in range(1000)]
+    rows = [BatchRow([3, 4, 5], 1, seed) for seed in range(1000)]
     drawn = torch.tensor([written[0] for _, written in decode(model, rows, 2.0, bool)])
     expected = (logits_after(model, [3, 4, 5], [])[0] / 2).softmax(-1)
     assert torch.allclose(drawn.bincount(minlength=WORDS) / 1000, expected, atol=0.04)
