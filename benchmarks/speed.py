@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from propara_eval import load_gold, score
 from propara_eval.data.conversion import convert
+from propara_eval.data.installed import find_task
 from propara_eval.data.predictions import load_predictions
-from propara_eval.data.task import find_task
 
 OURS = str(Path(sys.executable).with_name("propara-eval"))
 

@@ -11,13 +11,13 @@ from propara_eval import Document, Gold, LocationGrid
 from propara_eval.data.catalog import conventions_of
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track
 from propara_eval.tasks.location.metrics.document import normal_form
+from propara_eval.tasks.location.sentences import Phrase, Sentence, Span, read_sentence
 from propara_eval.tasks.location.tags import EVENT_TAGS, Tag, tags_of, track_of
 from propara_eval.tasks.words import word_stems
 
 from .baselines import locations_in, mentions
 from .lifecycle import best_tags
 from .rules import event_in
-from .sentences import Phrase, Sentence, Span, read_sentence
 
 _UNSEEN = math.log(1e-9)
 _START = "start"

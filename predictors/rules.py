@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 from propara_eval import Document
 from propara_eval.data.catalog import conventions_of
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track, track_from_states
+from propara_eval.tasks.location.sentences import BE, TOWARDS, WITHIN, Sentence, Span, read_sentence
 from propara_eval.tasks.location.tags import Tag, track_of
 from propara_eval.tasks.words import word_stems
-
-from .sentences import BE, TOWARDS, WITHIN, Sentence, Span, read_sentence
 
 # What follows one of these verbs is created.
 _MAKE = word_stems(

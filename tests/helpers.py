@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import propara_eval
 from propara_eval import Change, Document, Gold, LocationGrid, PresenceGrid, track_from_states
-from propara_eval.data.task import find_task
+from propara_eval.data.installed import find_task
 from propara_eval.tasks.location.grids import change_between, clean_location
 
 ROOT = Path(__file__).parent.parent

@@ -11,22 +11,24 @@ import pytest
 from helpers import SAMPLE
 from support.source import FILES
 
-from propara_eval.data.task import TASKS, all_tasks
+from propara_eval.data.installed import all_tasks, find_task
 
 # A part may import only itself and the parts before it.
 LAYERS = [
-    "core", "data", "tasks", "scoring", "runs", "predictors", "render", "systems", "boards", "api",
-    "cli", "__main__",
+    "core", "questions", "data", "plugin", "tasks", "scoring", "runs", "predictors", "render",
+    "systems", "boards", "api", "cli", "__main__",
 ]  # fmt: skip
 # The commands and functions that serve one task.
 FOR_A_TASK = {
-    "cli.audit", "cli.cluster", "cli.generate", "cli.official", "cli.probe", "cli.track",
+    "cli.audit", "cli.cluster", "cli.official", "cli.probe", "cli.track",
     "api.tracking",
 }  # fmt: skip
 HEAVY = {"torch", "transformers", "accelerate", "peft", "bitsandbytes", "vllm", "sklearn", "openai"}
 TASKS_FOLDER = "propara_eval.tasks"
-TASK_MAP = "propara_eval.data.task"
+TASK_MAP = "propara_eval.data.installed"
 PROMPTING = "propara_eval.predictors.prompting"
+# Its kind of question is called "changes", as a family of the location task is.
+OPENPI_QUESTIONS = "propara_eval.tasks.openpi.prompting"
 PARTS = {name: name.split(".")[1] for name in FILES if name != "propara_eval"}
 CORE = [
     name
@@ -103,12 +105,11 @@ def test_the_core_imports_no_task_and_no_large_library():
 def test_nothing_outside_a_tasks_folders_names_it(task):
     """A predictor may, since it says which tasks it serves. The prompting machinery may not."""
     folder = f"{TASKS_FOLDER}.{task.name}"
-    exempt = (f"{PROMPTING}.tasks", f"{PROMPTING}.inspect_tasks", folder)
     outside = [
         name
         for name in FILES
         if name in CORE or name.startswith((TASKS_FOLDER, PROMPTING))
-        if name != TASK_MAP and not name.startswith(exempt)
+        if name not in (TASK_MAP, OPENPI_QUESTIONS) and not name.startswith(folder)
     ]
     a_name = re.compile(rf"({'|'.join(map(re.escape, names_of(task)))})(\.[\w.]*)?")
     assert len(outside) > len(CORE)
@@ -118,7 +119,7 @@ def test_nothing_outside_a_tasks_folders_names_it(task):
 
 
 def test_every_task_is_under_its_own_name():
-    assert [task.name for task in all_tasks()] == list(TASKS)
+    assert all(find_task(task.name) is task for task in all_tasks())
 
 
 def modules_loaded_by(*arguments):
@@ -137,7 +138,11 @@ def test_scoring_loads_no_large_library_and_no_other_task():
     assert "propara_eval.scoring.scores" in loaded
     large = {"numpy", "pandas", "httpx2", "nltk", "jinja2", "openpyxl", "pydantic"}
     assert not loaded & (HEAVY | large | {"propara_eval.tasks.presence"})
-    assert not [name for name in loaded if re.search("explanation|conversion|overlays|audit", name)]
+    assert not [
+        name
+        for name in loaded
+        if re.search("prompting|explanation|conversion|overlays|audit", name)
+    ]
 
 
 def test_listing_the_predictors_loads_no_torch():

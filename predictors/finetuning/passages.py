@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from propara_eval.core.documents import Document
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, clean_location
+from propara_eval.tasks.location.sentences import DETERMINERS
 from propara_eval.tasks.words import aliases, porter
-
-from ..sentences import DETERMINERS
 
 LONGEST_SPAN = 5
 _WORD = re.compile(r"\w+(?:'\w+)*")

@@ -4,10 +4,11 @@ These names are public. docs/prompting.md shows how they make a scaffold of your
 docs/backends.md a back end.
 """
 
+from propara_eval.questions.chat import Prompt, Reply, Request, Response, Tokens
+from propara_eval.questions.kinds import Question
+
 from .backends.base import Backend
-from .chat import Prompt, Reply, Request, Response, Tokens
 from .predictor import Prompter
-from .questions import Question
 from .scaffolds import Scaffold
 
 __all__ = [

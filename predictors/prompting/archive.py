@@ -7,13 +7,16 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
 from propara_eval import InputError
 from propara_eval.core.files import parse_json, read_stored, refuse_newer, write_atomically
-
-from .chat import Prompt, Reply, Sampling, digest, reply_from_json
+from propara_eval.questions.chat import Prompt, Reply, Sampling, digest
 
 # In version 1, a reply lacks `logprobs`, and its tokens lack those written to the service's cache.
 FORMAT_VERSION = 2
+# Stores and archives hold a reply as `vars(reply)`. This reads one, or raises ValueError.
+reply_from_json = TypeAdapter(Reply).validate_python
 
 
 class Archive(NamedTuple):

@@ -10,12 +10,12 @@ from itertools import islice
 from propara_eval import InputError
 from propara_eval.core.console import notify, report_progress
 from propara_eval.core.errors import counted
+from propara_eval.questions.chat import NO_REPLY, Prompt, Receipt, Request, Response, digest
 from propara_eval.runs.store import dollars
 
 from .backends.base import Backend, BatchingBackend, Refusal
 from .budget import Budget, as_typed
 from .cashier import Cashier
-from .chat import NO_REPLY, Prompt, Receipt, Request, Response, digest
 from .ledger import Ledger, Turn
 from .limit_trial import try_the_token_limit
 from .stores import Outstanding, Stores

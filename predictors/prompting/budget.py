@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from propara_eval import InputError
 from propara_eval.core.errors import has_flag
+from propara_eval.questions.chat import Reply, Request, Response, Tokens
 from propara_eval.runs.protocol import Expected
 from propara_eval.runs.store import Account, dollars, enough_for
 
-from .chat import Reply, Request, Response, Tokens
 from .estimates import Estimates
 from .ledger import Turn
 from .models import Price, price_of

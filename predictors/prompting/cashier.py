@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from math import inf
 from uuid import uuid4
 
+from propara_eval.questions.chat import Receipt, Request, Response
 from propara_eval.runs.store import Account, Pending
 
 from .budget import Budget
-from .chat import Receipt, Request, Response
 from .ledger import Ledger
 from .stores import Outstanding, Stores
 

@@ -4,7 +4,8 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from .chat import Prompt, Request, Tokens
+from propara_eval.questions.chat import Prompt, Request, Tokens
+
 from .ledger import Turn
 
 _OF_THE_INPUT = ("input", "cached", "cache_written")

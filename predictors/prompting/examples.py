@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from propara_eval import Document, Gold, InputError
 from propara_eval.core.documents import Grid
-
-from .questions import Prompting, Question
+from propara_eval.questions.kinds import Prompting, Question
 
 # A short example ends by this step.
 _LAST_STEP = 3

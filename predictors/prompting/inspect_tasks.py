@@ -27,18 +27,17 @@ from propara_eval import Gold, InputError, load_gold, score
 from propara_eval.core.errors import Findings, unknown_name
 from propara_eval.core.unanswered import as_rows
 from propara_eval.data import inspect_log
+from propara_eval.data.installed import all_tasks, find_task
 from propara_eval.data.predictions import predicted_grid
-from propara_eval.data.task import find_task
+from propara_eval.questions import reading
+from propara_eval.questions.chat import Ending, Prompt, Reply, Request
+from propara_eval.questions.kinds import Question
 from propara_eval.runs.settings import resolve_settings, settings_of
 from propara_eval.scoring.scores import JSON_DIGITS
 
-from . import reading
-from .chat import Ending, Prompt, Reply, Request
 from .presets import SCAFFOLDS, WithExamples
-from .questions import Question
 from .repeats import Repeats
 from .scaffolds import Place, refuse_blind_prompts
-from .tasks import PROMPTING
 
 _ROLES: dict[str, Callable[..., ChatMessage]] = {
     "system": ChatMessageSystem,
@@ -258,6 +257,6 @@ def _figures(predicted: dict[str, Any], gold: Gold) -> dict[str, float]:
     return {name: round(value, JSON_DIGITS) for name, value in values.items() if value is not None}
 
 
-for _prompting in PROMPTING.values():
-    if _prompting.inspect_name:
-        _register(_prompting.inspect_name)
+for _each in all_tasks():
+    if _each.prompting and _each.datasets:
+        _register(_each.datasets[0].name)

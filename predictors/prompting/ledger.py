@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from propara_eval import InputError
 from propara_eval.core.errors import listing, quote
 from propara_eval.core.paths import without_folder
+from propara_eval.questions.chat import NO_REPLY, NO_ROOM, Prompt, Reply, Request, Sampling
+from propara_eval.questions.kinds import Question
 
 from .archive import Archive, request_key
-from .chat import NO_REPLY, NO_ROOM, Prompt, Reply, Request, Sampling
 from .models import is_same_model
-from .questions import Question
 from .repeats import Repeats
 from .stores import Stores
 from .weights import Weights

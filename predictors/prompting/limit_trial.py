@@ -1,11 +1,11 @@
 """Finding out whether a server stops at the token limit. Only then can a cap count on it."""
 
 from propara_eval.core.console import notify
+from propara_eval.questions.chat import SMALLEST_LIMIT, Request, Response
 
 from .backends.base import Backend, Refusal
 from .budget import Budget
 from .cashier import Cashier
-from .chat import SMALLEST_LIMIT, Request, Response
 from .stores import Stores
 
 _KEPT, _IGNORED = "kept", "ignored"

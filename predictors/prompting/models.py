@@ -15,8 +15,7 @@ from annotated_types import Ge
 from pydantic import ConfigDict, FiniteFloat, with_config
 
 from propara_eval.core.files import read_versioned
-
-from .chat import Tokens
+from propara_eval.questions.chat import Tokens
 
 _REVISION = re.compile(r"@.+|[:-]latest|-v\d+:\d+|:(?:free|nitro|floor)")
 # As in -2024-08-06, -20251001, -08-2024, -05-20, -0613, -2411 and -001. A size such as -8192, or

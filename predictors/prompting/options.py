@@ -10,8 +10,7 @@ from annotated_types import Ge
 
 from propara_eval import InputError
 from propara_eval.core.files import parse_json
-
-from .chat import Sampling
+from propara_eval.questions.chat import Sampling
 
 Model = Annotated[str, "The model's name at its endpoint, its folder, or a hub's NAME[@REVISION]."]
 Temperature = Annotated[float, "0 decodes greedily.", Ge(0)]

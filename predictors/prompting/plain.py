@@ -9,27 +9,18 @@ from typing import Any
 
 from propara_eval import Document
 from propara_eval.core.documents import Grid
-from propara_eval.data.catalog import conventions_of
+from propara_eval.questions.chat import Prompt, Reply, digest
+from propara_eval.questions.kinds import Chances, Prompting, Question
+from propara_eval.questions.templates import Templates
 
-from .chat import Prompt, Reply, digest
-from .questions import Chances, Prompting, Question
 from .scaffolds import Place, Replies, Scaffold
-from .tasks import PROMPTING
-from .templates import Templates
+from .tasks import plain_prompting
 
 # Every answer is one line.
 _STOP = "\n"
 # An example answers for at most this many entities.
 _MOST_ENTITIES = 4
 _NEARLY_ALL = 0.6
-
-
-def plain_prompting(task: str, families: Sequence[str], per_entity: bool) -> Prompting:
-    """How a task is asked about in plain text, by the data set's conventions."""
-    conventions = conventions_of(task, families)
-    plain = PROMPTING[task].variant(conventions, per_entity=False).plain
-    assert plain is not None
-    return plain.variant(conventions, per_entity)
 
 
 @dataclass(frozen=True)

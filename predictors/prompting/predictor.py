@@ -1,7 +1,7 @@
 """The predictor that joins a scaffold to a back end, through the store of replies."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,27 +12,27 @@ from propara_eval.core.console import notify
 from propara_eval.core.documents import Grid
 from propara_eval.core.unanswered import as_rows
 from propara_eval.data.catalog import conventions_of
+from propara_eval.questions import reading
+from propara_eval.questions.chat import SYSTEM, Prompt, Request, digest
+from propara_eval.questions.kinds import WHOLE_GRID, Prompting, Question
+from propara_eval.questions.templates import Templates
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Forecast
 from propara_eval.runs.record import REPLY_ARCHIVE, TEMPLATES, UNANSWERED, reply_archives
 
-from . import reading
 from .archive import Archive
 from .asking import Asker
 from .backends import backend_for
 from .backends.base import Backend
 from .budget import Budget
 from .cashier import Cashier
-from .chat import SYSTEM, Prompt, Request, digest
 from .estimates import Estimates
 from .ledger import Ledger, Turn
 from .models import shutdown_of
 from .options import Options
-from .questions import WHOLE_GRID, Prompting, Question
 from .repeats import Repeats
 from .scaffolds import Place, Scaffold, prompts_for, refuse_blind_prompts
 from .stores import Stores, bring_in_old_runs
-from .tasks import PROMPTING
-from .templates import Templates
+from .tasks import PromptedTasks, prompting_of
 from .watch import Watch
 from .weights import Weights
 
@@ -56,7 +56,7 @@ class Prompter(Options):
     2
     """
 
-    tasks: ClassVar = tuple(PROMPTING)
+    tasks: ClassVar[Collection[str]] = PromptedTasks()
     # What a reader of the leaderboard must know about the scaffold.
     note: ClassVar[str | None] = None
     # A guess at a reply's length, for a dry run.
@@ -77,7 +77,7 @@ class Prompter(Options):
         self._used = 0.0
 
     def set_task(self, task: str) -> None:
-        if self.per_entity and not PROMPTING[task].per_entity:
+        if self.per_entity and not prompting_of(task, ()).per_entity:
             raise InputError(f"per_entity changes nothing in the {task} task. Leave it out.")
         self.task = task
         vars(self).pop("templates", None)
@@ -243,9 +243,7 @@ class Prompter(Options):
 
     @property
     def prompting(self) -> Prompting:
-        return PROMPTING[self.task].variant(
-            conventions_of(self.task, self._families), self.per_entity
-        )
+        return prompting_of(self.task, self._families, self.per_entity)
 
     def _ledger_for(self, asked: Sequence[Asked]) -> Ledger:
         """With what the run to be repeated has exported, if that may be used."""

@@ -9,17 +9,17 @@ from annotated_types import Ge, Le
 
 from propara_eval import Document, Gold, InputError
 from propara_eval.core.unanswered import as_rows
+from propara_eval.questions.chat import Reply, Sampling, as_stored
+from propara_eval.questions.kinds import Prompting
 from propara_eval.runs.protocol import Forecast, PlainQuestion
 
-from .chat import Reply, Sampling, as_stored
 from .examples import NO_EXAMPLES, choose_examples
 from .models import is_same_model
 from .options import Model, Temperature
-from .plain import Choosing, Completing, plain_prompting
+from .plain import Choosing, Completing
 from .predictor import Prompter
-from .questions import Prompting
 from .scaffolds import Place, Scaffold, StepByStep
-from .tasks import PROMPTING
+from .tasks import PromptedTasks, plain_prompting
 from .whole_grid import WholeGrid
 
 ExampleCount = Annotated[int, "Worked examples from train, chosen by the seed.", Ge(0), Le(100)]
@@ -71,7 +71,7 @@ class ChainOfThought(WithExamples):
 class SelfConsistency(ChainOfThought):
     """A vote among eight chains of thought."""
 
-    tasks: ClassVar = tuple(name for name, task in PROMPTING.items() if task.can_vote)
+    tasks: ClassVar = PromptedTasks(lambda prompting: prompting.can_vote)
 
     temperature: Temperature = 0.7
     samples: Annotated[int, "The replies that vote on each question.", Ge(1)] = 8
@@ -97,7 +97,7 @@ class FewShot(Direct):
 class Grid(WithExamples):
     """One request for a document's whole grid."""
 
-    tasks: ClassVar = tuple(name for name, task in PROMPTING.items() if task.grid_rows)
+    tasks: ClassVar = PromptedTasks(lambda prompting: prompting.grid_rows)
     note: ClassVar = "sees the whole paragraph at once"
     reply_tokens: ClassVar = 200
     first_limit: ClassVar = 4096
@@ -110,7 +110,7 @@ class Grid(WithExamples):
 class Complete(WithExamples):
     """For base models: worked examples, and then a line to complete."""
 
-    tasks: ClassVar = tuple(name for name, task in PROMPTING.items() if task.plain)
+    tasks: ClassVar = PromptedTasks(lambda prompting: prompting.plain)
     is_plain: ClassVar = True
 
     examples: ExampleCount = 2
@@ -154,7 +154,7 @@ class Complete(WithExamples):
 class Choice(Complete):
     """For base models: the likeliest of each question's options."""
 
-    tasks: ClassVar = tuple(name for name, task in PROMPTING.items() if task.has_options)
+    tasks: ClassVar = PromptedTasks(lambda prompting: prompting.has_options)
     reply_tokens: ClassVar = 1
 
     def __post_init__(self) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .chat import NO_REPLY, Reply, Request
-from .questions import Question
-from .reading import split_thinking
+from propara_eval.questions.chat import NO_REPLY, Reply, Request
+from propara_eval.questions.kinds import Question
+from propara_eval.questions.reading import split_thinking
+from propara_eval.questions.templates import Templates
+
 from .scaffolds import Scaffold
-from .templates import Templates
 
 # The token limits that a reply gets in turn, unless the user has fixed one.
 LIMITS = (8192, 32768)

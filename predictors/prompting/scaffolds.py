@@ -9,13 +9,12 @@ from typing import Any, Self
 
 from propara_eval import Document, InputError
 from propara_eval.core.documents import Grid
-from propara_eval.data.catalog import conventions_of
+from propara_eval.questions.chat import Prompt, Reply
+from propara_eval.questions.kinds import WHOLE_GRID, Prompting, Question
+from propara_eval.questions.templates import Templates
 
-from .chat import Prompt, Reply
 from .examples import NO_EXAMPLES, Examples
-from .questions import WHOLE_GRID, Prompting, Question
-from .tasks import PROMPTING
-from .templates import Templates
+from .tasks import prompting_of
 
 # For each of a document's questions, the reply of each sample.
 Replies = Mapping[Question, Sequence[Reply]]
@@ -50,9 +49,7 @@ class Scaffold:
 
     @property
     def prompting(self) -> Prompting:
-        return PROMPTING[self.task].variant(
-            conventions_of(self.task, self.families), self.per_entity
-        )
+        return prompting_of(self.task, self.families, self.per_entity)
 
     def variant(self, families: Sequence[str], per_entity: bool) -> Self:
         changed = copy(self)  # `dataclasses.replace` would fail on a subclass with an `__init__`.

@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from propara_eval.core.files import parse_json
 from propara_eval.core.home import REPLIES, data_path
+from propara_eval.questions.chat import Reply, Request
 from propara_eval.runs.protocol import Attempt
 from propara_eval.runs.store import Pending, Store, StoredReply
 
 from . import upgrades
-from .chat import Reply, Request, reply_from_json
+from .archive import reply_from_json
 from .weights import Weights
 
 

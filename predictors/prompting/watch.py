@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from propara_eval import InputError
+from propara_eval.questions.chat import NO_REPLY, Prompt, Reply, Request
+from propara_eval.questions.kinds import Question
 
-from .chat import NO_REPLY, Prompt, Reply, Request
 from .options import Options
-from .questions import Question
 
 # The number of questions to see done before stopping a run for each fault, shared out among the
 # kinds of question.

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from propara_eval.questions.chat import Prompt, Sampling, digest
 from propara_eval.runs.secrets import Secrets
 
-from .chat import Prompt, Sampling, digest
 from .options import Options
 
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from propara_eval import Document
 from propara_eval.core.documents import Grid, fold
+from propara_eval.questions.chat import Prompt, Reply
+from propara_eval.questions.kinds import WHOLE_GRID, GridRows, Question
+from propara_eval.questions.reading import STRING, read_answer, unquoted
+from propara_eval.questions.templates import Templates
 from propara_eval.tasks.words import aliases
 
-from .chat import Prompt, Reply
 from .examples import NO_EXAMPLES, Examples
-from .questions import WHOLE_GRID, GridRows, Question
-from .reading import STRING, read_answer, unquoted
 from .scaffolds import Place, Replies, Scaffold
-from .templates import Templates
 
 # Each entity's cells. None stands for a list or a cell that could not be read.
 Rows = Mapping[str, Sequence[Any] | None]

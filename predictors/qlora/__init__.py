@@ -9,17 +9,18 @@ from annotated_types import Ge, Gt, Le
 
 from propara_eval import Document, Gold, InputError
 from propara_eval.core.errors import require
-from propara_eval.data.task import Conventions
+from propara_eval.core.gold import Conventions
+from propara_eval.questions import reading
+from propara_eval.questions.templates import Templates
 from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Learns
+from propara_eval.tasks.location.prompting import TEMPLATES
 
 from ..finetuning.base import FineTuned
 from ..finetuning.checkpoint import RECORD, Checkpoint
-from ..prompting import presets, reading
+from ..prompting import presets
 from ..prompting.backends.local import ADAPTER_CONFIG
 from ..prompting.options import CacheFile, KeepGoing, Offline, PromptFolder, TensorParallel
 from ..prompting.scaffolds import refuse_blind_prompts
-from ..prompting.tasks.cells import TEMPLATES
-from ..prompting.templates import Templates
 
 if TYPE_CHECKING:
     from .workload import Workload

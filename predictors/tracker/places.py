@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from propara_eval.tasks.location.grids import ABSENT, NONE, UNKNOWN, Track
 from propara_eval.tasks.location.metrics.document import normal_form
+from propara_eval.tasks.location.sentences import STOP_WORDS
 
 from ..finetuning.passages import Passage, Span
-from ..sentences import STOP_WORDS
 
 # The two sides of a step: just before its event, and just after it.
 BEFORE, AFTER = 0, 1

@@ -10,8 +10,8 @@ from ..core.files import PathLike, write_text
 from ..core.gold import Gold, InMemory
 from ..core.keywords import for_the_caller
 from ..data.catalog import load_corpus
+from ..data.installed import DEFAULT_GOLD, find_task
 from ..data.predictions import load_predictions
-from ..data.task import DEFAULT_GOLD, find_task
 from ..scoring.scores import RESAMPLES, Scores, mean_of, resampler_for, with_intervals
 from ..systems.loader import Loader
 from ..systems.requests import Given

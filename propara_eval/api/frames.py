@@ -104,7 +104,7 @@ def _by_document(scores: Scores) -> pd.DataFrame:
     by_id: dict[str, dict[str, float | None]] = {id: {} for id in ids}
     for name, (family, rows) in scores.tallies.items():
         for id, counts in zip(sorted(ids, key=id_order), rows, strict=True):
-            for metric, value in family.report(counts).items():
+            for metric, value in family.reported(counts).items():
                 is_attempted = scores.predictions.is_attempted(f"{name}.{metric}")
                 by_id[id][f"{name}.{metric}"] = value if is_attempted else None
     return pd.DataFrame.from_dict(by_id, orient="index", dtype=float).rename_axis("document")

@@ -12,7 +12,7 @@ from ..core.documents import Document
 from ..core.errors import InputError, counted, quote
 from ..core.gold import Gold
 from ..core.keywords import with_keywords
-from ..data.task import DEFAULT_GOLD
+from ..data.installed import DEFAULT_GOLD
 from ..runs.plan import load_training
 from ..runs.predicting import predict_into, usage_of
 from ..runs.protocol import Learns, Predictor, Restores, StoresSettings

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..core.errors import InputError, has_flag, listing, quote, unknown_name
 from ..core.gold import Gold
 from ..core.metrics import ColumnGroup, Family, without_family
-from ..data.task import find_task
+from ..data.installed import find_task
 from ..render.table import Group
 from ..systems.system import System
 from .scores import heading_of

@@ -6,7 +6,7 @@ from itertools import chain, combinations, groupby
 from typing import Any
 
 from ..core.errors import InputError, counted, unknown_name
-from ..data.task import find_task
+from ..data.installed import find_task
 from ..render.table import Cell, Figure, Table
 from ..scoring.comparison import Comparison, PairedTest, pairs_against
 from ..scoring.resampling import SIGNIFICANCE, Pair

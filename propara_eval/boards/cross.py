@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..core.errors import InputError
 from ..core.gold import Gold
+from ..data.installed import find_task
 from ..data.subsets import shared_slice
-from ..data.task import find_task
 from ..render.table import Cell, Table
 from ..systems.rows import rows_of
 from ..systems.system import System, caveats_of_data, golds_of

@@ -18,7 +18,7 @@ from ..core.gold import Gold
 from ..core.metrics import without_family
 from ..core.mistakes import Explanation, Mismatch
 from ..core.paths import without_paths
-from ..data.task import find_task
+from ..data.installed import find_task
 from ..render.plot import described, draw_intervals
 from ..render.table import Cell, Figure, Link, Table, for_sharing
 from ..scoring.explanation import explain_grids, explainer_of, headline_metric

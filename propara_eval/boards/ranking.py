@@ -7,7 +7,7 @@ from itertools import combinations
 
 from ..core.gold import Gold
 from ..core.metrics import Family
-from ..data.task import find_task
+from ..data.installed import find_task
 from ..render.table import LEAKED, NO_GROUP, TIED, Cell, Figure, Table, count
 from ..scoring.comparison import Comparison, can_be_significant, pairs_against
 from ..scoring.resampling import SIGNIFICANCE

@@ -9,7 +9,7 @@ from ..core.files import read_versioned
 from ..core.gold import Gold
 from ..core.metrics import Derivation, without_family
 from ..data.catalog import title_of_source
-from ..data.task import all_tasks
+from ..data.installed import all_tasks
 from ..render.table import DOUBTED, NO_GROUP, Cell, Figure, Group, Table
 from ..systems.published import STORE, PublishedSystem, Quote
 from .scores import heading_of

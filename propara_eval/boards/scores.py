@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..core.metrics import Family, Panel
-from ..data.task import all_tasks
+from ..data.installed import all_tasks
 from ..render.table import Cell, Figure, Table, count
 from ..scoring.scores import Scores
 

@@ -9,7 +9,7 @@ import typer
 from ..core.console import notify
 from ..core.errors import InputError
 from ..core.files import suffix_of
-from ..data.task import DEFAULT_GOLD
+from ..data.installed import DEFAULT_GOLD
 from . import options
 from .files import Repair, convert
 

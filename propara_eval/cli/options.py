@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 from ..core.console import notify
 from ..core.errors import InputError, listing
 from ..core.files import to_json, write_text
-from ..data.task import DEFAULT_GOLD
+from ..data.installed import DEFAULT_GOLD
 
 if TYPE_CHECKING:
     from ..systems.system import System as Loaded

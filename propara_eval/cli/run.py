@@ -10,7 +10,7 @@ import typer
 
 from ..core.console import notify, printable
 from ..core.errors import InputError, counted
-from ..data.task import DEFAULT_GOLD
+from ..data.installed import DEFAULT_GOLD
 from . import options
 from .score import print_scores
 

@@ -6,7 +6,7 @@ import typer
 
 from ..core.console import notify
 from ..core.errors import InputError
-from ..data.task import DEFAULT_GOLD
+from ..data.installed import DEFAULT_GOLD
 from . import options
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..data.task import DEFAULT_GOLD
+from ..data.installed import DEFAULT_GOLD
 from . import options
 
 

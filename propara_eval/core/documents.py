@@ -48,6 +48,32 @@ class Grid(Protocol):
         """Everything that a score depends on. Signatures hash this text, so never reformat it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    """The `Grid` of a task whose labels are strings: for each entity, one at each step."""
+
+    document: Document
+    tracks: tuple[tuple[str, ...], ...]
+
+    def labels_as_text(self) -> str:
+        return repr((self.document.id, self.document.entities, self.tracks))
+
+
+def bare_sentences(document: Document) -> list[str]:
+    """Without what a tokeniser changes: letter case, spacing and punctuation."""
+    return [re.sub(r"-[lr]rb-|[\W_]", "", sentence.casefold()) for sentence in document.sentences]
+
+
+def has_same_text(first: Document, second: Document) -> bool:
+    return bare_sentences(first) == bare_sentences(second)
+
+
+def is_edition(first: Document, second: Document) -> bool:
+    """Unrelated corpora may number their documents alike. An edited text keeps most words."""
+    ours, theirs = (set(" ".join(each.sentences).casefold().split()) for each in (first, second))
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+
+
 def fold(name: str) -> str:
     """Normalise a name's case, spacing, underscores and Unicode form. `;` separates aliases."""
     plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")

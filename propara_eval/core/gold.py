@@ -1,10 +1,10 @@
 """One split of a data set with its labels, and predictions that are matched to it."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from .documents import Document, Grid
 from .errors import InputError
@@ -15,6 +15,24 @@ CROSS_VALIDATION = "cv"
 # Predictions as Python values: each document's tracks under its id, or whole grids.
 InMemory = Mapping[Any, Iterable[Any]] | Iterable[Grid]
 GoldKey = tuple[str, str | None, tuple[str, ...], str]
+
+
+class Conventions(NamedTuple):
+    """How a data set was labelled, as its train split shows. Predictors follow this."""
+
+    # Prompts state these.
+    rules: Sequence[str] = ()
+    # If its answers draw on a set of labels: what those are, the commonest of them, and the rest.
+    labels_are: str = ""
+    labels: str = ""
+    rare_labels: str = ""
+    # The variant of its task's prompts that asks about it, if not the usual one.
+    prompts: str = ""
+
+    @property
+    def has_label_set(self) -> bool:
+        """If so, its answers need not be words of the text."""
+        return bool(self.labels)
 
 
 @dataclass(frozen=True)

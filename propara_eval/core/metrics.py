@@ -60,7 +60,8 @@ class Family:
     # From totals to unrounded scores between 0 and 100, by dotted name.
     formulas: Callable[[Sequence[Number]], dict[str, Number]]
     # From totals to all that is reported, counts included. None is shown as a dash.
-    report: Callable[[Counts], Mapping[str, float | None]]
+    # By default, the formulas are all.
+    report: Callable[[Counts], Mapping[str, float | None]] | None = None
     # A family that is not a default is used only for the data sets that ask for it.
     is_default: bool = True
 
@@ -74,7 +75,8 @@ class Family:
     labels: Mapping[str, str] = field(default_factory=dict)
     # The metrics to show, with their headings, in a table that mixes families.
     key_figures: Mapping[str, str] = field(default_factory=dict)
-    panels: Sequence[Panel]
+    # The tables that `score` prints. By default, one lists the columns.
+    panels: Sequence[Panel] = ()
     # Its part of the table that papers print. By default, that is `columns` under `title`.
     standard_columns: Sequence[ColumnGroup] = ()
     # A family that takes this one's place in that table, where the gold allows it.
@@ -86,6 +88,14 @@ class Family:
     # Unranked rows that show the floor or the ceiling, each made from the gold alone.
     references: Mapping[str, Callable[[Gold], InMemory]] = field(default_factory=dict)
     derivations: Mapping[str, Derivation] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not self.panels:
+            rows = {column: self.labels.get(column, column) for column in self.columns}
+            object.__setattr__(self, "panels", [Panel(self.title, rows, {"": "score"})])
+
+    def reported(self, totals: Counts) -> Mapping[str, float | None]:
+        return (self.report or self.formulas)(totals)
 
     @property
     def headline(self) -> str:
@@ -114,7 +124,7 @@ class Tally(NamedTuple):
         return list(self.family.formulas(self.rows[0]))
 
     def report(self) -> Mapping[str, float | None]:
-        return self.family.report(self.totals())
+        return self.family.reported(self.totals())
 
 
 def without_family(metric: str) -> str:

@@ -12,7 +12,8 @@ from ..core.files import locked, read_versioned, to_json, write_atomically
 from ..core.gold import SPLITS, Gold, join_caveats
 from ..core.home import DATASETS, data_path
 from .gold_files import find_splits, read_gold_file, sentences_beside, write_splits
-from .task import DataSet, find_task
+from .installed import find_task
+from .task import DataSet
 
 FORMAT_VERSION = 1
 

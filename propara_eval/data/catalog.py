@@ -1,7 +1,7 @@
 """Finding and loading data sets, by name or by path."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +9,13 @@ from pathlib import Path
 from ..core.download import is_cached, mirror_folder
 from ..core.errors import InputError, listing, quote, unknown_name
 from ..core.files import PathLike
-from ..core.gold import CROSS_VALIDATION, SPLITS, Gold
+from ..core.gold import CROSS_VALIDATION, SPLITS, Conventions, Gold
 from .added import added_names, open_added
 from .gold_files import find_splits, read_gold_file, sentences_beside
+from .installed import DEFAULT_GOLD, all_tasks, find_task, installed_datasets
 from .source import STANDARD_INPUT
 from .subsets import pooled
-from .task import DEFAULT_GOLD, Conventions, DataSet, Importer, all_tasks, find_task
-
-
-def built_in_datasets() -> Iterator[DataSet]:
-    return (dataset for task in all_tasks() for dataset in task.datasets)
+from .task import DataSet, Importer
 
 
 def importers() -> dict[str, tuple[str, Importer]]:
@@ -31,7 +28,7 @@ def importers() -> dict[str, tuple[str, Importer]]:
 
 
 def dataset_names() -> list[str]:
-    built_in = sorted(built_in_datasets(), key=lambda dataset: dataset.is_sample)
+    built_in = sorted(installed_datasets(), key=lambda dataset: dataset.is_sample)
     return list(dict.fromkeys([*(dataset.name for dataset in built_in), *added_names()]))
 
 
@@ -39,7 +36,9 @@ def is_named(source: PathLike) -> bool:
     """A data set's name wins over a file of that name, which `./name` still reaches."""
     if not isinstance(source, str) or "/" in source:
         return False
-    return any(dataset.name == source for dataset in built_in_datasets()) or source in added_names()
+    return (
+        any(dataset.name == source for dataset in installed_datasets()) or source in added_names()
+    )
 
 
 def canonical(source: PathLike) -> str:
@@ -60,7 +59,7 @@ def open_dataset(name: str) -> DataSet:
     # A user's data set may be older than the built-in one of that name, and must stay readable.
     if name in added_names():
         return open_added(name)
-    for dataset in built_in_datasets():
+    for dataset in installed_datasets():
         if dataset.name == name:
             return dataset
     if name in importers():
@@ -200,7 +199,7 @@ def _load_pooled(source: PathLike) -> Gold:
 
 
 def _hides_a_built_in(name: str) -> bool:
-    return name in added_names() and any(each.name == name for each in built_in_datasets())
+    return name in added_names() and any(each.name == name for each in installed_datasets())
 
 
 def _ids_by_split(dataset: DataSet) -> Mapping[str, frozenset[str]]:

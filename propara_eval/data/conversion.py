@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from ..core.errors import InputError
 from ..core.files import PathLike, suffix_of
 from ..core.gold import Gold
+from .installed import find_task
 from .predictions import read_predictions, refusing_other_documents, with_notices
 from .table import unguarded, write_csv
-from .task import Format, Task, find_task
+from .task import Format, Task
 
 
 class Converted(NamedTuple):

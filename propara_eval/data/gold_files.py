@@ -14,11 +14,12 @@ from ..core.documents import Document
 from ..core.errors import InputError, listing, quote, unknown_name
 from ..core.files import PathLike, read_versioned, to_json, write_atomically
 from ..core.gold import Gold
+from .installed import all_tasks, find_task
 from .records import write_records
 from .sheet import Sheet
 from .source import Source, open_source
 from .table import is_blank, pick, read_rows, whole_number, write_tsv
-from .task import Format, Task, all_tasks, find_task
+from .task import Format, Task
 
 
 def read_sheet(path: PathLike, gold: Gold | None = None, *, repair: bool = False) -> Sheet:
@@ -59,6 +60,8 @@ def gold_of_sheet(sheet: Sheet, sentences: Path | None) -> Gold:
         _add_sentences(sheet, sentences)
     task = find_task(sheet.task)
     gold = replace(task.reader.as_gold(sheet), has_labels=sheet.has_labels)
+    if generator := next((each.generator for each in task.datasets if each.generator), None):
+        gold = generator.marked(gold)
     task.review(sheet, None)
     path = Path(sheet.findings.source)
     return with_benchmark(replace(gold, name=path.name, notices=(*sheet.findings.notices,)), path)

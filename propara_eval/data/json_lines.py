@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..core.documents import Document, Grid
+from ..core.documents import Document, Grid, Labelled
 from ..core.errors import Findings, has_flag, listing, quote
 from ..core.gold import Gold, InMemory, Predictions
 from .records import (
@@ -18,7 +18,7 @@ from .records import (
     share_of_keys,
     write_records,
 )
-from .sheet import NoMatchingDocuments, Sheet, by_document, second_labels_in
+from .sheet import NoMatchingDocuments, Sheet, as_items, by_document, second_labels_in
 from .source import MAX_STEPS, Source, too_many_steps
 from .task import Format, Reader
 
@@ -31,17 +31,34 @@ class Entry(NamedTuple):
     line: int | None = None
 
 
+def _read_strings(document: Document, labels: Any) -> Labelled:
+    """A missing document gets blanks, which no gold has."""
+    if labels is None:
+        return Labelled(document, (("",) * document.steps,) * len(document.entities))
+    tracks = items_for(labels, len(document.entities), "entities")
+    by_step = (items_for(track, document.steps, "steps") for track in tracks)
+    return Labelled(document, tuple(tuple(map(as_text, track)) for track in by_step))
+
+
+def items_for(values: Any, number: int, unit: str) -> Any:
+    items = as_items(values)
+    if items is None or len(items) != number:
+        raise Misshapen(f"{quote(values)} is not a list with an item for each of {number} {unit}")
+    return items
+
+
 @dataclass(frozen=True)
 class JsonLines:
     """A line holds `id`, `sentences`, `entities`, and a grid's `tracks` under `labels_key`."""
 
     task: str
+    # Files are told apart by it, so no other task may have the same.
     labels_key: str
     # Makes a document's grid from its labels, or raises `Misshapen`. If the labels are None, they
     # were missing, and it makes the grid in which nothing changes.
-    read_labels: Callable[[Document, Any], Grid]
+    read_labels: Callable[[Document, Any], Grid] = _read_strings
     # How to write valid labels, for error messages.
-    shape: str
+    shape: str = "A line holds an id and, for each entity, a list of its labels at each step"
 
     @property
     def formats(self) -> tuple[Format, Format]:

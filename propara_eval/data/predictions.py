@@ -14,8 +14,8 @@ from ..core.files import PathLike, read_versioned
 from ..core.gold import Gold, InMemory, Predictions
 from .catalog import find_owner
 from .gold_files import read_sheet
+from .installed import all_tasks, find_task
 from .sheet import Gameable, NoMatchingDocuments, Sheet
-from .task import all_tasks, find_task
 
 RUN_FORMAT_VERSION = 2
 EQUALS_GOLD = "every label equals the gold. Check that these are a system's predictions"

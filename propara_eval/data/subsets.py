@@ -1,16 +1,15 @@
 """Parts of a data set: its folds, and the documents that it repeats or shares with another."""
 
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.documents import Document, Grid, fold
+from ..core.documents import Document, Grid, bare_sentences
 from ..core.errors import InputError, listing
 from ..core.gold import CROSS_VALIDATION, Gold
-from .task import find_task
+from .installed import find_task
 
 FOLDS = 5
 # Early stopping gets one of this many parts of the training folds.
@@ -97,10 +96,10 @@ def _deal(groups: Mapping[str, list[str]], count: int) -> list[list[str]]:
 def originals_of(documents: Iterable[Document], among: Iterable[Document]) -> Iterator[set[int]]:
     """For each document, the indexes of those that it repeats."""
     holders = defaultdict(set)
-    for index, sentences in enumerate(map(_sentences, among)):
+    for index, sentences in enumerate(map(bare_sentences, among)):
         for text in filter(None, (*sentences, "".join(sentences))):
             holders[text].add(index)
-    for sentences in map(_sentences, documents):
+    for sentences in map(bare_sentences, documents):
         shared: Counter[int] = Counter()
         for sentence in sentences:
             shared.update(dict.fromkeys(holders.get(sentence, ()), len(sentence)))
@@ -110,16 +109,11 @@ def originals_of(documents: Iterable[Document], among: Iterable[Document]) -> It
         yield most.union(holders.get(whole, ()))
 
 
-def _sentences(document: Document) -> list[str]:
-    """Without what a tokeniser changes: letter case, spacing and punctuation."""
-    return [re.sub(r"-[lr]rb-|[\W_]", "", sentence.casefold()) for sentence in document.sentences]
-
-
 def shared_ids(golds: Sequence[Gold]) -> set[str]:
     """The ids of the documents that all the golds have, whether edited or not."""
     first, *others = golds
     shared = {document.id: document for document in first.documents}
-    is_same = _has_same_text if find_task(first.task).ids_are_counters else _is_edition
+    is_same = find_task(first.task).is_same_document
     for gold in others:
         if gold.benchmark != first.benchmark:
             return set()
@@ -127,31 +121,16 @@ def shared_ids(golds: Sequence[Gold]) -> set[str]:
     return set(shared)
 
 
-def _has_same_text(first: Document, second: Document) -> bool:
-    return _sentences(first) == _sentences(second)
-
-
-def _is_edition(first: Document, second: Document) -> bool:
-    """Unrelated corpora may number their documents alike. An edited text keeps most words."""
-    ours, theirs = (set(" ".join(each.sentences).casefold().split()) for each in (first, second))
-    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
-
-
 def shared_slice(gold: Gold, other: Gold, *, identical: bool) -> Gold:
     """The documents that both have, where one set of predictions can answer both.
 
     They must have the same entities and number of steps; for `identical`, text and labels too.
     """
-    matches_by_name = find_task(gold.task).matches_by_name
+    task = find_task(gold.task)
 
     def outline(grid: Grid) -> object:
-        document = grid.document
-        names = [fold(name) for name in document.entities]
-        if not identical:
-            return document.steps, sorted(names) if matches_by_name else names
-        if matches_by_name:
-            return document.sentences, sorted(zip(names, grid.tracks, strict=True))
-        return document.sentences, names, grid.tracks
+        text = grid.document.sentences if identical else grid.document.steps
+        return text, task.outline(grid, identical)
 
     ours, theirs = ({grid.document.id: grid for grid in each.grids} for each in (gold, other))
     # Only the other's documents matter here, and not its metrics.

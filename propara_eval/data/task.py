@@ -3,20 +3,23 @@
 A `Sheet` argument below is typed as `Any`, since each task has a subclass of its own.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core.documents import Grid, fold
+from ..core.documents import Document, Grid, fold, has_same_text
 from ..core.download import Pinned
 from ..core.errors import Findings, InputError, listing, quote
-from ..core.gold import Gold, InMemory, Predictions
+from ..core.gold import SPLITS, Conventions, Gold, InMemory, Predictions
 from ..core.metrics import Family
 from ..core.mistakes import Explanation
 from .sheet import Sheet
 from .source import Source
+
+if TYPE_CHECKING:
+    from ..questions.kinds import Prompting
+    from .generator import Generator
 
 
 class Format(NamedTuple):
@@ -34,27 +37,7 @@ class Format(NamedTuple):
     labels_key: str | None = None
 
 
-class Conventions(NamedTuple):
-    """How a data set was labelled, as its train split shows. Predictors follow this."""
-
-    # Prompts state these.
-    rules: Sequence[str] = ()
-    # If its answers draw on a set of labels: what those are, the commonest of them, and the rest.
-    labels_are: str = ""
-    labels: str = ""
-    rare_labels: str = ""
-    # The variant of its task's prompts that asks about it, if not the usual one.
-    prompts: str = ""
-    # Whether an entity's name may list several names for it.
-    has_aliases: bool = True
-
-    @property
-    def has_label_set(self) -> bool:
-        """If so, its answers need not be words of the text."""
-        return bool(self.labels)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DataSet:
     name: str
     task: str
@@ -79,7 +62,16 @@ class DataSet:
     description: str = ""
     # Maps a part of a model's name to a warning that such models have seen some of the test text.
     leaks: Mapping[str, str] = field(default_factory=dict)
+    # The data sets of a task that have the same families share those of the first.
     conventions: Conventions = field(default_factory=Conventions)
+    # If it has one, `data generate` writes more data like it.
+    generator: "Generator | None" = None
+
+    @classmethod
+    def generated(cls, name: str, generator: "Generator", credit: str, **more: Any) -> "DataSet":
+        sizes = dict.fromkeys(SPLITS, generator.documents)
+        more |= {"caveat": generator.caveat, "generator": generator}
+        return cls(name, generator.task, sizes, credit, generator.generate, **more)
 
     @property
     def attribution(self) -> str:
@@ -127,7 +119,11 @@ class Explainer(NamedTuple):
     plotted_by: str = "steps"
 
 
-@dataclass(frozen=True, kw_only=True)
+def _outline_in_order(grid: Grid, with_labels: bool) -> object:
+    return list(map(fold, grid.document.entities)), grid.tracks if with_labels else None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Task:
     name: str
     # Runs store their predictions in the first format.
@@ -137,6 +133,10 @@ class Task:
     datasets: Sequence[DataSet]
     reader: Reader
 
+    # How models are asked about it. Without this, no prompted predictor serves it.
+    prompting: "Prompting | None" = None
+    # A TOML file of the systems that papers have published.
+    published: Path | None = None
     # Adds notices about labels that are valid, but may not be what their writer meant.
     review: Callable[[Any, Gold | None], None] = lambda sheet, gold: None
     # The grids that `convert` writes, if it must do more than `match` or `as_gold`.
@@ -144,10 +144,10 @@ class Task:
     convert: Callable[[Any, Format, Gold | None, bool, bool], Sequence[Grid]] | None = None
     # By the name of the family whose headline they explain.
     explainers: Mapping[str, Explainer] = field(default_factory=dict)
-    # Whether predictions name their entities, so that the order of the entities does not matter.
-    matches_by_name: bool = False
-    # Whether unrelated documents may have the same id and entities, so that only the text tells.
-    ids_are_counters: bool = False
+    # Whether two documents with one id, in two data sets, are the same or editions of one another.
+    is_same_document: Callable[[Document, Document], bool] = has_same_text
+    # What two such must share for one prediction to answer both; with their labels, if asked.
+    outline: Callable[[Any, bool], object] = _outline_in_order
     importers: Mapping[str, Importer] = field(default_factory=dict)
     # Applies an overlay to its base, and returns the splits. None if the file is not an overlay.
     apply_edits: Callable[[Path, str | None], dict[str, Gold] | None] = lambda path, split: None
@@ -180,25 +180,3 @@ class Task:
 
     def explainer_of(self, gold: Gold) -> Explainer | None:
         return self.explainers.get(self.families_of(gold)[0].name)
-
-
-# A task is given as the module that defines it as `TASK`, so that it is loaded only when needed.
-TASKS: dict[str, Task | str] = {
-    "location": "propara_eval.tasks.location.task",
-    "presence": "propara_eval.tasks.presence.task",
-    "openpi": "propara_eval.tasks.openpi.task",
-    "boxes": "propara_eval.tasks.boxes.task",
-}
-DEFAULT_GOLD = "propara"
-
-
-def find_task(name: str) -> Task:
-    if name not in TASKS:
-        raise InputError(f"This release has no task {quote(name)}. Upgrade propara-eval.")
-    task = TASKS[name]
-    return import_module(task).TASK if isinstance(task, str) else task
-
-
-def all_tasks() -> Iterator[Task]:
-    """Loads each only when the caller gets to it."""
-    return map(find_task, TASKS)

@@ -6,17 +6,10 @@ from ..core.console import notify
 from ..core.errors import InputError, unknown_name
 from ..core.gold import CROSS_VALIDATION, SPLITS, Gold
 from .added import added_names, lock_on, store, with_stored_splits
-from .catalog import (
-    built_in_datasets,
-    importers,
-    load_corpus,
-    open_dataset,
-    require_split,
-    split_like_a_built_in,
-)
+from .catalog import importers, load_corpus, open_dataset, require_split, split_like_a_built_in
 from .gold_files import find_splits, read_gold_file, sentences_beside, split_named_by, write_splits
+from .installed import all_tasks, find_task, installed_datasets
 from .subsets import FOLDS, folds_of
-from .task import all_tasks, find_task
 
 
 def add_dataset(
@@ -29,7 +22,7 @@ def add_dataset(
         _, importer = importers()[name]
         with lock_on(name):
             return importer.add(path, split, replace)
-    reserved = [*importers(), *(dataset.name for dataset in built_in_datasets())]
+    reserved = [*importers(), *(dataset.name for dataset in installed_datasets())]
     if name.lower() in reserved and name not in added_names():
         raise InputError(f"{name} is a built-in data set. Choose another name.")
     with lock_on(name):

@@ -11,9 +11,9 @@ from ..core.documents import Grid
 from ..core.errors import Findings, InputError
 from ..core.files import as_json, read_versioned, to_json, write_atomically
 from ..core.gold import Gold
+from ..data.installed import find_task
 from ..data.predictions import load_predictions, predicted_grid
 from ..data.subsets import Fold
-from ..data.task import find_task
 from .plan import Job
 from .protocol import Attempt, HasUsage, KeepsReplies, Predictor
 from .record import DECISIVE_USAGE, UNANSWERED

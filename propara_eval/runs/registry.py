@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, listing, quote, unknown_name
-from ..data.task import TASKS
+from ..data.installed import task_names
 from .protocol import Declarations, NeedsFamilies, NeedsTask, Predictor, StoresSettings
 from .settings import Setting, resolve_settings, settings_of
 
@@ -107,9 +107,9 @@ def find_predictor(name: str) -> PredictorType:
         ) from None
     found = PredictorType(name, factory)
     is_predictor = inspect.isclass(factory) and callable(getattr(factory, "predict", None))
-    if not (is_predictor and found.tasks and set(found.tasks) <= TASKS.keys()):
+    if not (is_predictor and found.tasks and set(found.tasks) <= set(task_names())):
         raise InputError(
             f"{name} is not a predictor. It needs to be a class with a method predict(documents), "
-            f"and an attribute tasks that lists one or more of {listing(map(quote, TASKS))}."
+            f"and an attribute tasks that lists one or more of {listing(map(quote, task_names()))}."
         )
     return found

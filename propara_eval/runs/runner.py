@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.files import locked, write_atomically
 from ..core.gold import Gold
 from ..core.unanswered import percent_of
-from ..data.task import find_task
+from ..data.installed import find_task
 from ..scoring.scores import Scores, score, unscored
 from .experiment import Experiment
 from .identity import new_record, secrets_of, stored_run_id, upgrade_folds

@@ -10,8 +10,9 @@ from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.gold import Gold, InMemory
 from ..core.mistakes import Explanation
+from ..data.installed import find_task
 from ..data.predictions import load_predictions, read_predictions, refusing_other_documents
-from ..data.task import Explainer, find_task
+from ..data.task import Explainer
 from .scores import Scores
 
 

@@ -10,9 +10,9 @@ from ..core.files import PathLike
 from ..core.gold import Gold, InMemory, Predictions
 from ..core.metrics import Family, Interval, Tally, id_order
 from ..data.catalog import load_gold
+from ..data.installed import find_task
 from ..data.predictions import load_predictions
 from ..data.subsets import shared_slice
-from ..data.task import find_task
 
 if TYPE_CHECKING:
     from .resampling import Resampler

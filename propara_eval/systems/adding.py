@@ -11,8 +11,8 @@ from ..core.download import sha256_of
 from ..core.errors import InputError
 from ..core.files import locked, write_atomically
 from ..data.added import added_names
-from ..data.catalog import built_in_datasets, load_gold
-from ..data.task import DEFAULT_GOLD, find_task
+from ..data.catalog import load_gold
+from ..data.installed import DEFAULT_GOLD, find_task, installed_datasets
 from ..runs.overlap import overlap_with
 from ..runs.paths import with_shareable_paths
 from ..runs.record import (
@@ -150,7 +150,7 @@ def _files_to_publish(seed: Seed, record: RunRecord) -> list[Path]:
     if not (seed.folder and seed.record and record.predictor):
         return []
     files = prompting_files(seed.folder)
-    public = {dataset.name for dataset in built_in_datasets()} - set(added_names())
+    public = {dataset.name for dataset in installed_datasets()} - set(added_names())
     private = [source for source in seed.record.sources if source not in public]
     if private and (templates := [path for path in files if path.name == TEMPLATES]) != files:
         notify(f"The replies stay in {seed.folder}, since they may quote your own {private[0]}.")

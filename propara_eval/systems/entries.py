@@ -15,7 +15,7 @@ from ..core.download import DownloadError, is_cached
 from ..core.errors import InputError, unknown_name
 from ..core.gold import CROSS_VALIDATION
 from ..data.catalog import canonical, dataset_names, is_at_hand, is_named, open_dataset
-from ..data.task import TASKS
+from ..data.installed import task_names
 from ..runs.record import RunRecord, folder_name
 from ..runs.secrets import HIDDEN
 from ..scoring.scores import resolve_gold
@@ -105,7 +105,7 @@ def _chosen(
     runs: list[Run], golds: Sequence[str], systems: Sequence[str]
 ) -> tuple[list[Run], list[PublishedSystem]]:
     """The runs and the published systems that `--gold` and `--systems` leave."""
-    published = [system for task in TASKS for system in published_systems(task)]
+    published = [system for task in task_names() for system in published_systems(task)]
     known_golds = [*dataset_names(), *_data_sets_of(published), *(run.record.gold for run in runs)]
     known_systems = [name for run in runs for name in _names_for(run.record)]
     known_systems += [name for each in published for name in (each.name, each.short_name) if name]
@@ -313,7 +313,7 @@ def _in_order(entries: Sequence[System]) -> list[System]:
         gold = entry.gold
         table = (
             gold.split != "test",
-            list(TASKS).index(gold.task),
+            task_names().index(gold.task),
             positions.get(gold.name, len(positions)),
         )
         return *table, gold.label, entry.row_name, positions.get(entry.train, -1), entry.train

@@ -19,8 +19,8 @@ from ..core.errors import InputError, counted, listing
 from ..core.files import PathLike
 from ..core.gold import Gold, GoldKey
 from ..data.catalog import canonical
+from ..data.installed import DEFAULT_GOLD
 from ..data.predictions import predictions_at, run_folder_of
-from ..data.task import DEFAULT_GOLD
 from ..scoring.scores import resolve_gold
 from .golds import Golds, distinct
 from .key import Key, key_of

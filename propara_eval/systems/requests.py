@@ -17,9 +17,9 @@ from ..core.gold import Gold, InMemory
 from ..core.home import REPLIES
 from ..data.catalog import is_named
 from ..data.inspect_log import is_inspect_log
+from ..data.installed import task_names
 from ..data.predictions import run_folder_of, stored_predictions
 from ..data.source import STANDARD_INPUT
-from ..data.task import TASKS
 from .key import Label, key_of
 from .published import PublishedSystem, find_published, published_systems
 
@@ -119,7 +119,7 @@ def looks_like_a_system(word: str) -> bool:
     """As opposed to a data set's name or folder. Any file is taken for predictions."""
     if is_named(word):
         return False
-    if any(find_published(word, task) for task in TASKS):
+    if any(find_published(word, task) for task in task_names()):
         return True
     if os.path.isdir(word):  # noqa: PTH112
         return bool(stored_predictions(Path(word))) or any(Path(word).rglob("run.json"))
@@ -130,7 +130,7 @@ def check_path(path: PathLike, gold: Gold) -> None:
     """Refuse a missing path that looks like a system's name. The reader reports any other."""
     if not isinstance(path, str) or not _is_bare(path) or os.path.lexists(path):
         return
-    for task in TASKS:
+    for task in task_names():
         if system := find_published(path, task):
             splits = listing([*system.predictions, *system.quotes])
             raise InputError(f"{system.name} is known only on {splits}. Use that gold.")

@@ -13,7 +13,7 @@ from ..core.files import PathLike
 from ..core.gold import Gold, GoldKey, InMemory
 from ..core.unanswered import percent_of
 from ..data.catalog import canonical, is_named, open_dataset
-from ..data.task import find_task
+from ..data.installed import find_task
 from ..scoring.scores import Scores, score
 from .key import Key, Label, key_of
 from .published import PublishedSystem, Quote

@@ -1,7 +1,4 @@
-"""Each task's labels, formats, metrics and data sets. `data/task.py` lists the tasks.
-
-This module has what a task's `task.py` needs to put the task together.
-"""
+"""The built-in tasks, a folder each, and what their `task.py` modules share."""
 
 from functools import cached_property
 from importlib import import_module

@@ -158,7 +158,7 @@ def test_a_document_is_found_by_its_id_or_by_the_form_that_readers_see(cli, work
 
 def explain_boxes(cli, *settings):
     """The report on fresh scenarios, for a system that is always one step late."""
-    cli("data", "generate", "boxes", "--out", "fresh", *settings)
+    cli("data", "generate", "boxes", "--out", "fresh", "--seed", 0, *settings)
     gold = load_gold("fresh")
     late = {grid.document.id: [t[:1] + t[:-1] for t in grid.tracks] for grid in gold.grids}
     write_predictions(late, "late.jsonl", gold)

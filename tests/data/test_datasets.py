@@ -11,7 +11,7 @@ from helpers import DATA, SAMPLE, SAMPLE_RECIPES, gold_of, grid, write
 
 from propara_eval import InputError, load_gold, score
 from propara_eval.core.download import Pinned, fetch
-from propara_eval.data.catalog import built_in_datasets
+from propara_eval.data.installed import installed_datasets
 from propara_eval.data.subsets import shared_slice
 
 CONTENT = b"the real file\n" * 100
@@ -81,7 +81,7 @@ def test_with_no_network_the_message_says_what_to_do(cli, home, monkeypatch):
     assert "set PROPARA_EVAL_MIRROR to a folder or URL" in result.err
 
 
-@pytest.mark.parametrize("dataset", list(built_in_datasets()), ids=lambda dataset: dataset.name)
+@pytest.mark.parametrize("dataset", list(installed_datasets()), ids=lambda dataset: dataset.name)
 def test_the_listed_sizes_are_true(dataset, request):
     if dataset.downloads:
         request.getfixturevalue("real_data")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from propara_eval import InputError, load_gold, score
 from propara_eval.data.conversion import convert
-from propara_eval.data.task import find_task
+from propara_eval.data.installed import find_task
 from propara_eval.tasks.location.conversion import repair_grids
 from propara_eval.tasks.location.predictions import LocationPredictions
 

@@ -12,7 +12,7 @@ from propara_eval.predictors.finetuning.loop import Loop
 
 from propara_eval import Document, Gold, LocationGrid, load_gold, track_from_states
 from propara_eval.data.gold_files import write_splits
-from propara_eval.data.task import find_task
+from propara_eval.data.installed import find_task
 
 SAMPLES = {"location": "sample", "presence": "sample-recipes"}
 SHAPE = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}

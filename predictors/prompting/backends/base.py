@@ -6,8 +6,8 @@ from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from propara_eval import InputError
+from propara_eval.questions.chat import Receipt, Request, Response
 
-from ..chat import Receipt, Request, Response
 from ..options import Options
 
 Responses = Generator[Response, None, None]

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
 from propara_eval.core.console import notify, report_progress
+from propara_eval.questions.chat import Receipt, Request, Response
 
-from ..chat import Receipt, Request, Response
 from .base import Backend, Refusal, Responses
 from .wire import Wire
 

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from propara_eval import InputError
-
-from ..chat import Prompt, as_stored
+from propara_eval.questions.chat import Prompt, as_stored
 
 
 def texts_to_echo(prompt: Prompt) -> list[str]:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from propara_eval import InputError
+from propara_eval.questions.chat import Prompt, Reply, Request, Tokens, as_stored
+from propara_eval.questions.reading import marks_thinking
 
 from ...hub import NO_HUB_KERNELS, hash_files, hub_file, revision_of
-from ..chat import Prompt, Reply, Request, Tokens, as_stored
 from ..options import Options
-from ..reading import marks_thinking
 from .base import FOR_BASE_MODELS, Backend
 
 if TYPE_CHECKING:

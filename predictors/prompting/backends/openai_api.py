@@ -16,8 +16,8 @@ import httpx2
 
 from propara_eval import InputError
 from propara_eval.core import __version__
+from propara_eval.questions.chat import Receipt, Request
 
-from ..chat import Receipt, Request
 from ..models import is_hosted_snapshot
 from ..options import Options
 from .base import BatchingBackend, Responses

@@ -20,8 +20,8 @@ import httpx2
 from propara_eval import InputError
 from propara_eval.core.console import notify
 from propara_eval.core.errors import counted
+from propara_eval.questions.chat import Request, Response, Tokens
 
-from ..chat import Request, Response, Tokens
 from ..options import Options
 from .base import Refusal, Responses
 from .wire import Wire, is_throttling, parse_body, prompt_field

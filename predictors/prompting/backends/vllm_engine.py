@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
 from propara_eval.core.errors import require
+from propara_eval.questions.chat import NO_ROOM, SYSTEM, Reply, Request, Response, Tokens
 
 from ...hub import hub_commit, loading
-from ..chat import NO_ROOM, SYSTEM, Reply, Request, Response, Tokens
 from ..options import Options
 from ..repeats import LIMITS
 from .base import Responses

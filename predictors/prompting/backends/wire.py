@@ -9,9 +9,7 @@ from propara_eval import InputError
 from propara_eval.core.console import notify
 from propara_eval.core.errors import listing
 from propara_eval.core.files import parse_json
-from propara_eval.runs.secrets import Secrets
-
-from ..chat import (
+from propara_eval.questions.chat import (
     NO_ROOM,
     SMALLEST_LIMIT,
     SYSTEM,
@@ -24,6 +22,8 @@ from ..chat import (
     shareable_parameters,
     token_limit_in,
 )
+from propara_eval.runs.secrets import Secrets
+
 from ..models import is_closed
 from .base import FOR_BASE_MODELS, Backend, Refusal
 from .echo import option_logprobs, texts_to_echo

@@ -1,4 +1,4 @@
-"""What papers have published: a TOML file of systems for each task, and papers' tables as JSON."""
+"""What papers have published: each task's TOML file of systems, and papers' tables as JSON."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from ...core.download import Pinned, fetch
 from ...core.errors import InputError, listing
 from ...core.gold import Gold
 from ...data.catalog import open_dataset
+from ...data.installed import find_task
 
 STORE = Path(__file__).parent
 # The predictors that reimplement a paper's system, each with the name of the original.
@@ -73,7 +74,8 @@ class PublishedSystem:
 
 
 def published_systems(task: str) -> Sequence[PublishedSystem]:
-    return _read_systems(STORE / f"{task}.toml")
+    path = find_task(task).published
+    return _read_systems(path) if path else ()
 
 
 def find_published(name: str, task: str) -> PublishedSystem | None:
@@ -92,8 +94,6 @@ def published_as(sha256: str | None, task: str) -> PublishedSystem | None:
 def _read_systems(path: Path) -> Sequence[PublishedSystem]:
     import tomllib  # Scoring a file starts faster without it.
 
-    if not path.exists():
-        return ()
     return list(map(_system, tomllib.loads(path.read_text(encoding="utf-8"))["system"]))
 
 

@@ -24,7 +24,6 @@ from propara_eval.data.sheet import Sheet
 from propara_eval.data.source import Source
 from propara_eval.data.table import DELIMITERS, is_blank, pick, read_rows, sample_rows
 
-from .generator import marked_if_generated
 from .scenarios import Contents, in_words, objects_in, operations_so_far, read_scenario
 
 _MASK = "<extra_id_0>"
@@ -49,9 +48,6 @@ class BoxesReader(JsonLines):
         if share_of_keys(source, _GOLD_KEYS):
             return _read_authors_gold(source)
         return super().read_file(source, gold, repair)
-
-    def as_gold(self, sheet: Sheet) -> Gold:
-        return marked_if_generated(super().as_gold(sheet))
 
     def match(self, sheet: Sheet, gold: Gold, allow_missing: bool) -> Predictions:
         matched = super().match(sheet, gold, allow_missing)

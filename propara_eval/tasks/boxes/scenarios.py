@@ -8,6 +8,7 @@ from typing import Any
 
 from propara_eval.core.documents import Document
 from propara_eval.core.errors import quote
+from propara_eval.data.json_lines import items_for
 from propara_eval.data.records import Misshapen, as_text
 from propara_eval.data.sheet import as_items
 
@@ -70,16 +71,9 @@ def read_scenario(document: Document, labels: Any) -> Scenario:
         return Scenario(document, unchanged(document))
     if not document.entities:
         raise Misshapen("'entities' does not name the boxes")
-    tracks = _counted(labels, len(document.entities), "boxes")
-    by_step = (_counted(track, document.steps, "steps, with the description") for track in tracks)
+    tracks = items_for(labels, len(document.entities), "boxes")
+    by_step = (items_for(track, document.steps, "steps, with the description") for track in tracks)
     return Scenario(document, tuple(tuple(map(_contents, answers)) for answers in by_step))
-
-
-def _counted(values: Any, number: int, unit: str) -> Any:
-    items = as_items(values)
-    if items is None or len(items) != number:
-        raise Misshapen(f"{quote(values)} is not a list with an item for each of {number} {unit}")
-    return items
 
 
 def _contents(answer: Any) -> Contents:

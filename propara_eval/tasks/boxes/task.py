@@ -1,9 +1,9 @@
 """The boxes task, put together."""
 
-from propara_eval.core.gold import SPLITS
 from propara_eval.data.task import DataSet, Task
+from propara_eval.tasks import deferred
 
-from .generator import CAVEAT, Settings
+from .generator import Settings
 from .metrics import BOXES, EXPLAINER
 from .reader import READER
 
@@ -12,19 +12,16 @@ TASK = Task(
     formats=READER.formats,
     families=(BOXES,),
     datasets=(
-        DataSet(
-            name="boxes",
-            task="boxes",
-            sizes=dict.fromkeys(SPLITS, Settings.documents),
+        DataSet.generated(
+            "boxes",
+            Settings(),
             credit="The task is Kim and Schuster's (2023). This data is Apache-2.0.",
-            read=Settings().generate,
-            caveat=CAVEAT,
             title="Boxes",
             description="A system says what each of seven boxes holds, after each of twelve "
             "operations that put, remove or move objects.",
         ),
     ),
-    ids_are_counters=True,
     reader=READER.reader,
+    prompting=deferred("boxes.prompting:PROMPTING"),
     explainers={BOXES.name: EXPLAINER},
 )

@@ -1,6 +1,6 @@
 """The labelling habits of ProPara and of recipe locations, as their train splits show them."""
 
-from propara_eval.data.task import Conventions
+from propara_eval.core.gold import Conventions
 
 PROPARA = Conventions(
     rules=(
@@ -37,5 +37,4 @@ RECIPES = Conventions(
     "maker, pitcher, machine, canister, shell, back, grinder, mould, basin, flat, "
     "iron, basket, can, steamer",
     prompts="ingredients",
-    has_aliases=False,
 )

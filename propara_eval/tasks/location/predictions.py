@@ -18,6 +18,7 @@ from propara_eval.tasks.grids.sheet import Aligner, Key, SheetRow
 from propara_eval.tasks.words import aliases, name_matcher
 
 from . import tricks
+from .conventions import RECIPES
 from .datasets import PARAGRAPHS, PROPARA
 from .grids import Annotation, LocationGrid, Track, states_of
 from .sheet import FormatName, LocationSheet
@@ -102,7 +103,8 @@ def match(
 
 def has_a_track_per_alias(sheet: LocationSheet, gold: Gold) -> bool:
     """A sentence file has, wherever entities have aliases."""
-    return sheet.format == FormatName.SENTENCE and conventions_of(*gold.benchmark).has_aliases
+    is_of_recipes = conventions_of(*gold.benchmark) == RECIPES
+    return sheet.format == FormatName.SENTENCE and not is_of_recipes
 
 
 def by_vocabulary(grid: Grid, gold: Gold) -> dict[str, Track]:

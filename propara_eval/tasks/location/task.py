@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from propara_eval.core.documents import fold, is_edition
 from propara_eval.core.gold import Gold
 from propara_eval.data.records import write_records
 from propara_eval.data.table import guarded, write_csv, write_tsv
@@ -92,6 +94,12 @@ def _as_gold(sheet: LocationSheet) -> Gold:
     return draft.marked_if_draft(Gold("", None, "location", own_grids(sheet)))
 
 
+def _outline(grid: LocationGrid, with_labels: bool) -> object:
+    """Predictions name their participants, so the order of those does not matter."""
+    names = map(fold, grid.document.entities)
+    return sorted(zip(names, grid.tracks, strict=True)) if with_labels else sorted(names)
+
+
 TASK = Task(
     name="location",
     formats=FORMATS,
@@ -105,11 +113,14 @@ TASK = Task(
     reader=Reader(recognise, read_file, read_values, _as_gold, match),
     review=note_respellings,
     convert=deferred("location.conversion:converted_grids"),
+    prompting=deferred("location.prompting:PROMPTING"),
+    published=Path(__file__).with_name("published.toml"),
+    is_same_document=is_edition,
     explainers={
         DOCUMENT.name: deferred("location.explanation:BY_TUPLE"),
         CHANGES.name: deferred("location.explanation:BY_CHANGE"),
     },
-    matches_by_name=True,
+    outline=_outline,
     importers={draft.CRTS: deferred("location.crts.importing:IMPORTER")},
     apply_edits=deferred("location.crts.overlays:edited_splits"),
 )

@@ -3,12 +3,14 @@
 import html
 import json
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from propara_eval.core.documents import is_edition
 from propara_eval.core.download import Pinned, fetch
-from propara_eval.core.gold import Gold
+from propara_eval.core.gold import Conventions, Gold
 from propara_eval.data.gold_files import read_gold_file
-from propara_eval.data.task import Conventions, DataSet, Reader, Task
+from propara_eval.data.task import DataSet, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 
 from . import matching, reader
@@ -121,5 +123,8 @@ TASK = Task(
         reader.recognise, reader.read_file, reader.read_values, matching.as_gold, matching.match
     ),
     review=matching.review,
+    prompting=deferred("openpi.prompting:PROMPTING"),
+    published=Path(__file__).with_name("published.toml"),
+    is_same_document=is_edition,
     explainers={OPENPI.name: deferred("openpi.explanation:EXPLAINER")},
 )

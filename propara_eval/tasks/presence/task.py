@@ -1,10 +1,12 @@
 """The presence task, and RECIPES as it is published: the text in pickles, the labels in JSON."""
 
 import json
+from pathlib import Path
 
+from propara_eval.core.documents import is_edition
 from propara_eval.core.download import Pinned, fetch
-from propara_eval.core.gold import Gold
-from propara_eval.data.task import Conventions, DataSet, Reader, Task
+from propara_eval.core.gold import Conventions, Gold
+from propara_eval.data.task import DataSet, Reader, Task
 from propara_eval.tasks import deferred, sample_dataset
 from propara_eval.tasks.recipe_records import (
     RECIPES_173,
@@ -87,5 +89,8 @@ TASK = Task(
     ),
     reader=Reader(recognise, read_file, read_values, as_gold, match),
     convert=converted_grids,
+    prompting=deferred("presence.prompting:PROMPTING"),
+    published=Path(__file__).with_name("published.toml"),
+    is_same_document=is_edition,
     explainers={RECIPES.name: deferred("presence.explanation:EXPLAINER")},
 )

@@ -6,12 +6,12 @@ from collections import Counter
 from random import Random
 
 import pytest
-from propara_eval.predictors.prompting.chat import Reply
 from propara_eval.predictors.prompting.presets import SCAFFOLDS
 from support.loopback import choice, completion, is_follow_up, limit_of, question_in
 from support.prompting import right_model, stored_predictions
 
 from propara_eval import load_gold, score
+from propara_eval.questions.chat import Reply
 
 pytestmark = pytest.mark.slow
 

@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from propara_eval.predictors.prompting.templates import Templates
 from support.loopback import HANG_UP, Oracle, error
 from support.prompting import MINE
 
 from propara_eval import load_gold
+from propara_eval.questions.templates import Templates
 
 pytestmark = pytest.mark.slow
 NO_TEXT = b'{"request": "a", "sample": 0, "text": null, "tokens": [1, 1], "rejected": []}'

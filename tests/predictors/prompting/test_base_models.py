@@ -11,13 +11,13 @@ import pytest
 from helpers import SHARED
 from propara_eval.predictors.prompting import Question, Reply
 from propara_eval.predictors.prompting.presets import Choice, Complete
-from propara_eval.predictors.prompting.tasks.location_lines import likeliest_track
 from support.loopback import completion, error
 from support.prompting import asking
 
 from propara_eval import Document, InputError, load_gold, score
 from propara_eval.tasks.boxes.generator import Settings
 from propara_eval.tasks.boxes.operations import states_in
+from propara_eval.tasks.location.plain_prompting import likeliest_track
 from propara_eval.tasks.location.tags import Tag, tags_of, track_from_tags
 
 pytestmark = pytest.mark.slow

@@ -4,13 +4,13 @@ import json
 import re
 
 import pytest
-from propara_eval.predictors.prompting.chat import Reply
-from propara_eval.predictors.prompting.questions import Question
-from propara_eval.predictors.prompting.tasks.boxes import read_state
 from support.boxes import always_right
 from support.loopback import choice, completion
 
 from propara_eval import Document
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.kinds import Question
+from propara_eval.tasks.boxes.prompting import read_state
 
 
 @pytest.mark.parametrize("per_entity", [False, True])

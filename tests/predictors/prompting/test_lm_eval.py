@@ -51,7 +51,21 @@ def models(tmp_path_factory):
 
 @pytest.fixture
 def small_boxes(cli):
-    cli("data", "generate", "boxes", "-o", "b", "--documents", 4, "--operations", 2, "--boxes", 3)
+    cli(
+        "data",
+        "generate",
+        "boxes",
+        "--seed",
+        "0",
+        "-o",
+        "b",
+        "--documents",
+        4,
+        "--operations",
+        2,
+        "--boxes",
+        3,
+    )
     cli("data", "add", "few", "b")
 
 

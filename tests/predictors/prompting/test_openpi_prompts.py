@@ -5,12 +5,12 @@ import json
 
 import pytest
 from helpers import SHARED
-from propara_eval.predictors.prompting.chat import Reply
-from propara_eval.predictors.prompting.tasks.openpi import read_changes
 from support.loopback import Oracle, sentences_in
 
 from propara_eval import load_gold
+from propara_eval.questions.chat import Reply
 from propara_eval.tasks.openpi.metrics import Wording
+from propara_eval.tasks.openpi.prompting import read_changes
 
 DRY = "wetness of towel was wet before and dry afterwards"
 FOLDED = "shape of towel was flat before and folded afterwards"

@@ -14,16 +14,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from propara_eval.predictors.prompting import Question, Scaffold
 from propara_eval.predictors.prompting.backends.wire import read_choice
-from propara_eval.predictors.prompting.chat import Reply
 from propara_eval.predictors.prompting.scaffolds import StepByStep
-from propara_eval.predictors.prompting.tasks.cells import TEMPLATES, read_cell
-from propara_eval.predictors.prompting.templates import Templates
 from propara_eval.predictors.prompting.whole_grid import WholeGrid, read_rows
 
 from propara_eval import Document, load_gold
-from propara_eval.data.task import Conventions
+from propara_eval.core.gold import Conventions
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.templates import Templates
 from propara_eval.tasks.location.grids import is_consistent
+from propara_eval.tasks.location.prompting import PROMPTING, TEMPLATES
 from propara_eval.tasks.location.tags import Tag
+from propara_eval.tasks.presence.prompting import PROMPTING as PRESENCE
 
 NOT_CREATED, CREATE, EXIST, MOVE, DESTROY, WAS_DESTROYED = Tag
 STEPS = ("Rain falls on lakes or oceans.", "The sun shines.", "Water evaporates")
@@ -32,7 +33,9 @@ DOCUMENT = Document("1", STEPS, ("rain; water", "sun"))
 
 def read(kind, text, reasoning=False, ending="stop", step=3):
     question = Question(DOCUMENT, kind, 0, step)
-    return read_cell(Reply(text, ending), question, reasoning=reasoning)
+    return (PROMPTING.kinds | PRESENCE.kinds)[question.kind].read(
+        Reply(text, ending), question, reasoning
+    )
 
 
 def cases(name):

@@ -2,10 +2,10 @@
 
 import pytest
 from propara_eval.predictors.prompting import Question, Scaffold
-from propara_eval.predictors.prompting.chat import Reply
 from support.loopback import Oracle
 
 from propara_eval import Document, load_gold
+from propara_eval.questions.chat import Reply
 
 
 @pytest.mark.slow

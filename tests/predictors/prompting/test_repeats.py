@@ -9,7 +9,19 @@ APOLOGY = "I'm sorry, I can't help with that."
 
 
 def test_reasoning_that_grows_with_the_text_is_never_cut_short(cli, server, run):
-    cli("data", "generate", "boxes", "--out", "long", "--documents", 1, "--operations", 70)
+    cli(
+        "data",
+        "generate",
+        "boxes",
+        "--seed",
+        "0",
+        "--out",
+        "long",
+        "--documents",
+        1,
+        "--operations",
+        70,
+    )
 
     def reason(body):
         needed = 20 * len(body["messages"][0]["content"].splitlines())

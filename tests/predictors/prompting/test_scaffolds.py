@@ -9,19 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from propara_eval.predictors.prompting import presets, templates
-from propara_eval.predictors.prompting.chat import Reply
+from propara_eval.predictors.prompting import presets
 from propara_eval.predictors.prompting.examples import choose_examples
 from propara_eval.predictors.prompting.scaffolds import StepByStep
-from propara_eval.predictors.prompting.tasks import PROMPTING
-from propara_eval.predictors.prompting.tasks.cells import TEMPLATES
-from propara_eval.predictors.prompting.templates import Templates
 from propara_eval.predictors.prompting.whole_grid import WholeGrid
 from support.loopback import Oracle, choice, completion, sentences_in
 from support.prompting import SCAFFOLDS
 
 from propara_eval import load_gold, score
-from propara_eval.data.task import Conventions
+from propara_eval.core.gold import Conventions
+from propara_eval.questions import templates
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.templates import Templates
+from propara_eval.tasks.location.prompting import PROMPTING, TEMPLATES
 
 pytestmark = pytest.mark.slow
 
@@ -117,14 +117,14 @@ def test_the_papers_scaffolds_keep_their_released_wording(scaffold, released):
 @pytest.mark.parametrize("kind", [StepByStep, WholeGrid])
 def test_an_example_is_never_from_the_document_asked_about(kind):
     train = load_gold("sample", "train")
-    examples = choose_examples(train, PROMPTING["location"], shown=2, seed=0)
+    examples = choose_examples(train, PROMPTING, shown=2, seed=0)
     scaffold = kind("location", PACKAGED, examples=examples)
     for own in train.documents:
         first = scaffold.prompt(scaffold.questions(own)[0])
         assert first.system.count("Worked example") == 2
         assert own.sentences[1] not in first.system
     assert examples.short[0].label != examples.short[1].label
-    assert examples != choose_examples(train, PROMPTING["location"], shown=2, seed=1)
+    assert examples != choose_examples(train, PROMPTING, shown=2, seed=1)
 
 
 @pytest.mark.parametrize(

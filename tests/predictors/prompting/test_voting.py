@@ -6,15 +6,15 @@ from itertools import combinations
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from propara_eval.predictors.prompting.questions import commonest
-from propara_eval.predictors.prompting.tasks.location import (
+
+from propara_eval.questions.kinds import commonest
+from propara_eval.tasks.location.grids import states_of
+from propara_eval.tasks.location.prompting import (
     PROMPTING,
     common_subsequence,
     vote_place,
     vote_state,
 )
-
-from propara_eval.tasks.location.grids import states_of
 from propara_eval.tasks.location.tags import Tag
 
 NOT_CREATED, CREATE, EXIST, MOVE, DESTROY, WAS_DESTROYED = Tag

@@ -18,8 +18,6 @@ import transformers
 from propara_eval.predictors.finetuning.loop import Loop
 from propara_eval.predictors.prompting.backends import decoding
 from propara_eval.predictors.prompting.backends.local import load_model
-from propara_eval.predictors.prompting.tasks.location import location_reasoning
-from propara_eval.predictors.prompting.tasks.presence import presence_reasoning
 from propara_eval.predictors.qlora import Qlora, adapter, workload
 from propara_eval.predictors.qlora.adapter import Dialogue, ReplyLoss
 from propara_eval.predictors.qlora.workload import needed_bytes, without_weights
@@ -29,6 +27,8 @@ from support.tiny import few, save_llama
 
 from propara_eval import InputError, load_gold
 from propara_eval.tasks.location.grids import track_from_states
+from propara_eval.tasks.location.prompting import location_reasoning
+from propara_eval.tasks.presence.prompting import presence_reasoning
 
 pytestmark = pytest.mark.slow
 

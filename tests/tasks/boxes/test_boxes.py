@@ -24,7 +24,17 @@ pytestmark = pytest.mark.usefixtures("home", "workdir")
 def test_the_sentences_lead_to_the_gold(operations, boxes, move_contents):
     said = ""
     for seed in range(12):
-        for grid in Settings(seed, 4, operations, boxes, move_contents).generate("test").grids:
+        for grid in (
+            Settings(
+                seed=seed,
+                documents=4,
+                operations=operations,
+                boxes=boxes,
+                move_contents=move_contents,
+            )
+            .generate("test")
+            .grids
+        ):
             states = [list(map(set, state)) for state in zip(*grid.tracks, strict=True)]
             assert list(interpret(grid.document.sentences)) == states
             assert (len(states), len(states[0])) == (operations + 1, boxes)
@@ -36,13 +46,13 @@ def test_the_sentences_lead_to_the_gold(operations, boxes, move_contents):
 
 def test_a_seed_gives_the_same_bytes_everywhere(cli):
     assert len(set(NOUNS)) == 100
-    assert cli("data", "generate", "boxes", "--out", "fresh").code == 0
+    assert cli("data", "generate", "boxes", "--seed", "0", "--out", "fresh").code == 0
     assert hashlib.sha256(Path("fresh/test.jsonl").read_bytes()).hexdigest()[:12] == "57a6b038862d"
     assert load_gold("fresh").data_hash == load_gold("boxes").data_hash
 
 
 def test_seeds_and_splits_share_no_scenario():
-    golds = [Settings(seed).generate(split) for seed in (0, 1) for split in ("train", "test")]
+    golds = [Settings(seed=seed).generate(split) for seed in (0, 1) for split in ("train", "test")]
     assert len({d.sentences[0] for gold in golds for d in gold.documents}) == 400
 
 
@@ -72,7 +82,7 @@ def test_predictions_for_another_seed_are_refused(cli):
 
 
 def test_too_much_is_refused_before_it_is_made(cli):
-    refused = cli("data", "generate", "boxes", "--out", "huge", "--documents", 10**6)
+    refused = cli("data", "generate", "boxes", "--seed", "0", "--out", "huge", "--documents", 10**6)
     assert "the limit is" in refused.err
     assert not Path("huge").exists()
 
@@ -255,7 +265,7 @@ def test_no_change_repeats_a_description_in_other_words(cli):
 
 
 def test_every_command_works_on_it(cli):
-    cli("data", "generate", "boxes", "--out", "small", "--documents", 12)
+    cli("data", "generate", "boxes", "--seed", "0", "--out", "small", "--documents", 12)
     cli("run", "--predictor", "no-change", "--gold", "small", "--out", "results/floor")
     gold = load_gold("small")
     late = {grid.document.id: [t[:1] + t[:-1] for t in grid.tracks] for grid in gold.grids}
@@ -285,7 +295,7 @@ def test_the_leaderboard_tells_folders_with_one_name_apart(cli):
 
 
 def test_a_large_difference_on_few_documents_is_not_called_too_small(cli):
-    cli("data", "generate", "boxes", "--out", "five", "--documents", 5)
+    cli("data", "generate", "boxes", "--seed", "0", "--out", "five", "--documents", 5)
     cli("run", "--predictor", "no-change", "--gold", "five", "--out", "floor")
     grids = load_gold("five").grids
     late = {grid.document.id: [t[:1] + t[:-1] for t in grid.tracks] for grid in grids}

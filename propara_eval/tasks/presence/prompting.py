@@ -2,12 +2,14 @@
 
 import re
 
-from propara_eval.tasks.presence.grids import Presence, PresenceGrid
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.kinds import GridRows, Kind, Prompting, Question
+from propara_eval.questions.reading import read_phrase
+from propara_eval.questions.templates import TemplateSet
 
-from ..chat import Reply
-from ..questions import GridRows, Kind, Prompting, Question, commonest
-from ..templates import TemplateSet
-from .cells import TEMPLATES, read_cell
+from .grids import Presence, PresenceGrid
+
+_YES_OR_NO = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 
 def presence_reasoning(entity: str, track: Presence) -> str:
@@ -17,12 +19,16 @@ def presence_reasoning(entity: str, track: Presence) -> str:
     return f"<{entity}> {history}. Step [{len(track)}] {now}."
 
 
-def _right_answer(question: Question, grid: PresenceGrid) -> bool:
-    return grid.tracks[question.position][question.step - 1]
-
-
 def _reasoning(question: Question, grid: PresenceGrid) -> str:
     return presence_reasoning(question.entity, grid.tracks[question.position][: question.step])
+
+
+def read_presence(reply: Reply, question: Question, reasoning: bool) -> bool | None:
+    return read_phrase(reply, question, reasoning, "presence", _yes_or_no)
+
+
+def _yes_or_no(text: str, question: Question) -> bool | None:
+    return _YES_OR_NO.get(text.casefold())
 
 
 def _read_first_word(reply: Reply, question: Question, reasoning: bool) -> bool | None:
@@ -31,9 +37,7 @@ def _read_first_word(reply: Reply, question: Question, reasoning: bool) -> bool 
 
 
 _PRESENCE = Kind(
-    read=read_cell,
-    vote=commonest,
-    right_answer=_right_answer,
+    read=read_presence,
     no_answer=False,
     as_written=lambda is_used: "yes" if is_used else "no",
     schema={"type": "string", "enum": ["yes", "no"]},
@@ -47,11 +51,10 @@ _PLAIN = Prompting(
 )
 
 PROMPTING = Prompting(
-    templates=TEMPLATES,
+    templates=TemplateSet("grids"),
     kinds={"presence": _PRESENCE},
     plain=_PLAIN,
     reasoning=_reasoning,
-    inspect_name="recipes",
     grid_rows=GridRows(
         kind="presence",
         schema={"type": "integer", "enum": [0, 1]},

@@ -1,36 +1,16 @@
-"""What the grid tasks share: their templates, and the reader of a reply about one cell.
-
-An answer is a label, a place, or yes or no. It may follow its name, as in "Label: MOVE".
-"""
+"""Reading a reply about one cell: a label, or a place."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache, partial
 from itertools import pairwise
 
 from propara_eval.core.documents import fold
-from propara_eval.tasks.location.grids import ABSENT, UNKNOWN
-from propara_eval.tasks.location.tags import Tag
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.kinds import Question
+from propara_eval.questions.reading import EDGES, read_phrase
 from propara_eval.tasks.words import aliases
 
-from ..chat import Ending, Reply
-from ..questions import Question
-from ..reading import plain_text, read_answer
-from ..templates import TemplateSet
-
-TEMPLATES = TemplateSet(
-    "grids",
-    (
-        "system", "state", "location", "presence", "reply", "grid-system", "grid-examples", "grid",
-        "again",
-    ),
-)  # fmt: skip
-
-# A state; a location, "?" or "-"; or whether an ingredient is used.
-Cell = Tag | str | bool
-
-_EDGES = " \t\"'<>[]_.!"
-_LONGEST_ANSWER = 250
+from .grids import ABSENT, UNKNOWN
+from .tags import Tag
 
 _LABELS = {
     Tag.NOT_CREATED: r"not ?(?:yet )?created(?: yet)?|uncreated",
@@ -40,7 +20,6 @@ _LABELS = {
     Tag.DESTROY: r"destroy(?:ed)?|destruction",
     Tag.WAS_DESTROYED: r"was ?destroyed",
 }
-_YES_OR_NO = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
 
 _MARKS = {
     ABSENT: r"-|(?:does )?not ?exists?|non ?existent|absent",
@@ -93,23 +72,12 @@ _NEVER_A_LOCATION = re.compile(
 )
 
 
-def read_cell(reply: Reply, question: Question, reasoning: bool) -> Cell | None:
-    """The answer in a reply, or None. `reasoning` is whether the prompt asked to reason first."""
-    return _read_text(reply.text, reply.ending, question, reasoning)
+def read_state(reply: Reply, question: Question, reasoning: bool) -> Tag | None:
+    return read_phrase(reply, question, reasoning, "label|state", _read_label)
 
 
-# A reply is read once for its answer and once to be counted, and samples often repeat.
-@lru_cache(maxsize=4096)
-def _read_text(text: str, ending: Ending, question: Question, reasoning: bool) -> Cell | None:
-    names, read = _READERS[question.kind]
-
-    def read_alone(answer: str) -> Cell | None:
-        answer = re.sub(rf"^(?:{names})\s*[:=]\s*", "", answer.strip(), flags=re.I).strip(_EDGES)
-        is_one_phrase = "\n" not in answer and len(answer) <= _LONGEST_ANSWER
-        return read(answer, question) if is_one_phrase else None
-
-    plain = partial(plain_text, fields=names)
-    return read_answer(Reply(text, ending), read_alone, plain, reasoning=reasoning)
+def read_location(reply: Reply, question: Question, reasoning: bool) -> str | None:
+    return read_phrase(reply, question, reasoning, "place|location", _read_place)
 
 
 def _read_label(text: str, question: Question) -> Tag | None:
@@ -119,7 +87,7 @@ def _read_label(text: str, question: Question) -> Tag | None:
 
 def _read_place(text: str, question: Question) -> str | None:
     """In the benchmarks' convention: lower case, with no leading preposition or article."""
-    location = _LEAD.sub("", text.lower()).strip(_EDGES)
+    location = _LEAD.sub("", text.lower()).strip(EDGES)
     for mark, words in _MARKS.items():
         if re.fullmatch(words, re.sub(r"(?<=\w)[_-]", " ", location)):
             return mark
@@ -135,7 +103,7 @@ def _read_place(text: str, question: Question) -> str | None:
 def _is_a_sentence(words: str, question: Question) -> bool:
     """Whether it repeats a step, or says what an entity does. Some steps are one word: "Oven."."""
     document = question.document
-    if " " in words and fold(words) in (fold(each).strip(_EDGES) for each in document.sentences):
+    if " " in words and fold(words) in (fold(each).strip(EDGES) for each in document.sentences):
         return True
     names = (name for entity in document.entities for name in aliases(fold(entity)))
     has_subject = any(re.match(rf"{re.escape(name)} \w+(?:s|ed)\b", words) for name in names)
@@ -167,11 +135,3 @@ def _text_joins(location: str, conjunction: str, question: Question) -> bool:
     # The text may inflect such a word differently, so only its first letters count.
     beginnings = re.findall(rf"\b(\w{{1,4}})\w* ?,? {conjunction} ", location, re.I)
     return all(re.search(rf"\b{start}\w* ?,? {conjunction} ", text, re.I) for start in beginnings)
-
-
-# For each kind of question: what a reply may call its answer, and the reader of the answer.
-_READERS: dict[str, tuple[str, Callable[[str, Question], Cell | None]]] = {
-    "state": ("label|state", _read_label),
-    "location": ("place|location", _read_place),
-    "presence": ("presence", lambda text, question: _YES_OR_NO.get(text.casefold())),
-}

@@ -7,13 +7,18 @@ again, since a search for keywords could misread it.
 import json
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
-from .chat import Reply
+from .chat import Ending, Reply
+from .kinds import Question
 
 # Recorded with each run. Raise it whenever some reply is read differently.
 VERSION = 4
+# What may stand round a phrase.
+EDGES = " \t\"'<>[]_.!"
 
+_LONGEST_PHRASE = 250
 _THOUGHT = r"(?:\w+:)?(?:think|thinking|thought|reasoning|analysis|scratchpad)(?::\w+)?"
 _THINKING_STARTS = re.compile(
     rf"[<\[◁]{_THOUGHT}[>\]▷]|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel>"
@@ -73,6 +78,32 @@ def read_answer(
         answer = _read_marked(first, read)
         return _read_marked(text, read) if answer is None else answer
     return _read_marked(text, read)
+
+
+def read_phrase(
+    reply: Reply,
+    question: Question,
+    reasoning: bool,
+    names: str,
+    read: Callable[[str, Question], T | None],
+) -> T | None:
+    """An answer of one line. It may follow one of its `names`, as in "Label: MOVE"."""
+    answer: T | None = _read_phrase(reply.text, reply.ending, question, reasoning, names, read)
+    return answer
+
+
+# A reply is read once for its answer and once to be counted, and samples often repeat.
+@lru_cache(maxsize=4096)
+def _read_phrase(
+    text: str, ending: Ending, question: Question, reasoning: bool, names: str, read: Any
+) -> Any:
+    def read_alone(answer: str) -> Any:
+        answer = re.sub(rf"^(?:{names})\s*[:=]\s*", "", answer.strip(), flags=re.I).strip(EDGES)
+        is_one_phrase = "\n" not in answer and len(answer) <= _LONGEST_PHRASE
+        return read(answer, question) if is_one_phrase else None
+
+    plain = partial(plain_text, fields=names)
+    return read_answer(Reply(text, ending), read_alone, plain, reasoning=reasoning)
 
 
 def _read_marked(text: str, read: Callable[[str], T | None]) -> T | None:

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from propara_eval import Document
-from propara_eval.data.task import Conventions
-
+from ..core.documents import Document
+from ..core.gold import Conventions
 from .chat import Reply
 from .templates import TemplateSet
 
@@ -61,6 +60,22 @@ class Question(NamedTuple):
         )
 
 
+def commonest(answers: Sequence[T], counts: Counter[str], order: Sequence[T] = ()) -> T:
+    """The most frequent answer, whatever the order of the samples.
+
+    A tie is counted. It goes to the answer that is first in `order`, or else that sorts first.
+    """
+    votes = Counter(answers)
+    ranked = order or sorted(votes, key=str)
+    winners = [answer for answer in ranked if votes[answer] == max(votes.values())]
+    counts["tied_votes"] += 1 if len(winners) > 1 else 0
+    return winners[0]
+
+
+def _label_of_the_cell(question: Question, grid: Any) -> Any:
+    return grid.tracks[question.position][question.step - 1]
+
+
 class Kind(NamedTuple):
     """A kind of question about one step. Its template has the same name as it.
 
@@ -70,9 +85,9 @@ class Kind(NamedTuple):
     # The answer in a reply, or None. The flag says that the prompt asked for reasoning first.
     read: Callable[[Reply, Question, bool], Any]
     # One answer from those of several samples. It counts the ties. None if samples cannot vote.
-    vote: Callable[[Sequence[Any], Counter[str]], Any] | None
+    vote: Callable[[Sequence[Any], Counter[str]], Any] | None = commonest
     # From the gold grid.
-    right_answer: Callable[[Question, Any], Any]
+    right_answer: Callable[[Question, Any], Any] = _label_of_the_cell
     # The answer that claims nothing. A question that stays unanswered gets it.
     no_answer: Any = UNUSABLE
     # An answer in the words that the prompt asks for.
@@ -129,8 +144,6 @@ class Prompting(NamedTuple):
     reasoning: Callable[[Question, Any], str] | None = None
     # For the `grid` scaffold.
     grid_rows: GridRows | None = None
-    # For Inspect: the name of the task there, which is also that of its default data set.
-    inspect_name: str | None = None
     # What to use instead, under the names that data sets' conventions give as their `prompts`.
     variants: Mapping[str, "Prompting"] = {}
     # For a dry run: how many tokens an answer takes beyond a word or two.
@@ -165,15 +178,3 @@ class Prompting(NamedTuple):
 
     def positions_in(self, document: Document) -> range:
         return range(len(document.entities) if self.asks_per_entity else 1)
-
-
-def commonest(answers: Sequence[T], counts: Counter[str], order: Sequence[T] = ()) -> T:
-    """The most frequent answer, whatever the order of the samples.
-
-    A tie is counted. It goes to the answer that is first in `order`, or else that sorts first.
-    """
-    votes = Counter(answers)
-    ranked = order or sorted(votes, key=str)
-    winners = [answer for answer in ranked if votes[answer] == max(votes.values())]
-    counts["tied_votes"] += 1 if len(winners) > 1 else 0
-    return winners[0]

@@ -5,10 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 
-from propara_eval import Document
+from propara_eval.core.documents import Document
 from propara_eval.core.files import parse_json
-from propara_eval.tasks.boxes.operations import states_in
-from propara_eval.tasks.boxes.scenarios import (
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.kinds import Kind, Prompting, Question, commonest
+from propara_eval.questions.reading import read_answer
+from propara_eval.questions.templates import TemplateSet
+
+from .operations import states_in
+from .scenarios import (
     NO_ANSWER,
     Contents,
     Scenario,
@@ -16,11 +21,6 @@ from propara_eval.tasks.boxes.scenarios import (
     in_words,
     objects_in,
 )
-
-from ..chat import Reply
-from ..questions import Kind, Prompting, Question, commonest
-from ..reading import read_answer
-from ..templates import TemplateSet
 
 # The contents of each box that a reply gives clearly.
 State = Mapping[str, Contents]
@@ -119,10 +119,6 @@ def _written(contents: Contents) -> str:
     return ", ".join(contents) or "nothing"
 
 
-def _right_contents(question: Question, scenario: Scenario) -> Contents:
-    return scenario.tracks[question.position][question.step - 1]
-
-
 def _read_statement(reply: Reply, question: Question, reasoning: bool) -> State | None:
     """Each box's first finished clause. As in the papers, any words in it are an answer."""
     # Some tokenizers drop the space before a text. A line that has ended needs no full stop.
@@ -164,7 +160,7 @@ def _options_by_step(document: Document) -> list[list[Contents]]:
     return by_step
 
 
-_TEMPLATES = TemplateSet("boxes", ("system", "boxes", "contents", "again"))
+_TEMPLATES = TemplateSet("boxes")
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _ALL_BOXES = Kind(
     read=read_state,
@@ -178,8 +174,6 @@ _ALL_BOXES = Kind(
 )
 _ONE_BOX = Kind(
     read=_read_one_box,
-    vote=commonest,
-    right_answer=_right_contents,
     no_answer=NO_ANSWER,
     as_written=_written,
     schema=_STRINGS,
@@ -216,7 +210,6 @@ _BY_STATEMENT = _BY_CLAUSE._replace(
 PROMPTING = Prompting(
     templates=_TEMPLATES,
     kinds={"boxes": _ALL_BOXES},
-    inspect_name="boxes",
     long_answer_tokens=55,
     asks_per_entity=False,
     tracks_of_steps=_tracks,

@@ -7,10 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from pydantic import TypeAdapter
-
-from propara_eval.core.files import with_texts
-from propara_eval.core.paths import without_folder
+from ..core.files import with_texts
+from ..core.paths import without_folder
 
 Ending = Literal["stop", "truncated", "refused"]
 # `Reply.rejected` holds this name if the system message had to be joined to the user's.
@@ -228,8 +226,6 @@ class Receipt(NamedTuple):
     id: str
 
 
-# Stores and archives hold a reply as `vars(reply)`. This reads one, or raises ValueError.
-reply_from_json = TypeAdapter(Reply).validate_python
 # Stands for a reply that the server never gives. It is not stored, so a later run tries again.
 NO_REPLY = Reply("")
 # Stands for the reply to a repeat that does not fit into the model's context.

@@ -9,13 +9,13 @@ from contextlib import suppress
 from functools import partial
 
 from propara_eval.core.files import parse_json
-from propara_eval.tasks.openpi.answers import Answers, Article, parse, separated
-from propara_eval.tasks.openpi.metrics import Wording
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.kinds import UNUSABLE, Kind, Prompting, Question
+from propara_eval.questions.reading import read_answer
+from propara_eval.questions.templates import TemplateSet
 
-from ..chat import Reply
-from ..questions import UNUSABLE, Kind, Prompting, Question
-from ..reading import read_answer
-from ..templates import TemplateSet
+from .answers import Answers, Article, parse, separated
+from .metrics import Wording
 
 # What the prompt asks a model to write for a step that changes nothing.
 _NO_CHANGES = "none"
@@ -110,7 +110,7 @@ _CHANGES = Kind(
 )
 _IN_ONE_LINE = _CHANGES._replace(read=_read_line, as_written=partial(_written, separator="; "))
 _CHAT = Prompting(
-    templates=TemplateSet("openpi", ("changes-system", "changes", "again"), "changes-system"),
+    templates=TemplateSet("openpi", system="changes-system"),
     kinds={"changes": _CHANGES},
     reasoning=_reasoning,
     long_answer_tokens=100,

@@ -7,7 +7,11 @@ from functools import cache
 from operator import ne
 from typing import Any
 
-from propara_eval.tasks.location.grids import (
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.kinds import UNUSABLE, GridRows, Kind, Prompting, Question, commonest
+from propara_eval.questions.templates import TemplateSet
+
+from .grids import (
     ABSENT,
     UNKNOWN,
     LocationGrid,
@@ -17,18 +21,14 @@ from propara_eval.tasks.location.grids import (
     states_of,
     track_from_states,
 )
-from propara_eval.tasks.location.metrics.document import normal_form
-from propara_eval.tasks.location.tags import Tag, decode, tags_of
+from .metrics.document import normal_form
+from .plain_prompting import in_lines
+from .replies import PREPOSITIONS, read_location, read_state
+from .tags import Tag, decode, tags_of
 
-from ..chat import Reply
-from ..questions import UNUSABLE, GridRows, Kind, Prompting, Question, commonest
-from ..templates import TemplateSet
-from .cells import PREPOSITIONS, TEMPLATES, read_cell
-from .location_lines import in_lines
-
+TEMPLATES = TemplateSet("grids")
 _RECIPE_TEMPLATES = TemplateSet(
     "recipe-locations",
-    ("recipe-note", "recipe-system", "recipe-grid-system", "location", "grid-system"),
     system="recipe-system",
     grid_system="recipe-grid-system",
     base=TEMPLATES,
@@ -164,7 +164,7 @@ def _decoded(
 
 
 def _read_one_word(reply: Reply, question: Question, reasoning: bool) -> str | None:
-    location = read_cell(reply, question, reasoning)
+    location = read_location(reply, question, reasoning)
     return as_one_word(location) if isinstance(location, str) else None
 
 
@@ -172,7 +172,7 @@ _PROCESSES = Prompting(
     templates=TEMPLATES,
     kinds={
         "state": Kind(
-            read=read_cell,
+            read=read_state,
             vote=vote_state,
             right_answer=_right_state,
             no_answer=None,
@@ -181,7 +181,7 @@ _PROCESSES = Prompting(
             as_json=lambda tag: tag.name,
         ),
         "location": Kind(
-            read=read_cell,
+            read=read_location,
             vote=vote_place,
             right_answer=_right_location,
             as_written=lambda location: _MARKS_AS_WORDS.get(location, location),
@@ -191,7 +191,6 @@ _PROCESSES = Prompting(
     },
     track_of=_track_of_answers,
     reasoning=_reasoning,
-    inspect_name="propara",
     grid_rows=GridRows(
         kind="location",
         schema={"type": "string"},

@@ -7,11 +7,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from propara_eval import InputError
-from propara_eval.core.errors import listing, unknown_name
-from propara_eval.core.files import read_versioned, to_json, write_atomically
-from propara_eval.data.task import Conventions
-
+from ..core.errors import InputError, listing, unknown_name
+from ..core.files import read_versioned, to_json, write_atomically
+from ..core.gold import Conventions
 from .chat import digest
 
 # Of the copy in a run's folder.
@@ -20,10 +18,12 @@ _PACKAGE = "propara_eval.prompts"
 
 
 class TemplateSet(NamedTuple):
-    """A task's templates: their folder under prompts/, and their names without `.txt`."""
+    """A task's templates."""
 
-    folder: str
-    names: Sequence[str]
+    # The name of a folder under prompts/, or the path of any other.
+    folder: str | Path
+    # Without `.txt`. By default, all but those for base models, whose names start with "plain-".
+    names: Sequence[str] = ()
     # The name of the template for the system message of a step-by-step scaffold.
     system: str = "system"
     grid_system: str = "grid-system"
@@ -33,9 +33,11 @@ class TemplateSet(NamedTuple):
     states_conventions: bool = True
 
     def read(self) -> dict[str, str]:
-        packaged = files(_PACKAGE) / self.folder
-        names = [f"{name}.txt" for name in self.names]
-        sources = {name: (packaged / name).read_text("utf-8") for name in names}
+        folder = self.folder if isinstance(self.folder, Path) else files(_PACKAGE) / self.folder
+        texts = sorted(each.name for each in folder.iterdir() if each.name.endswith(".txt"))
+        for_chat = [name for name in texts if not name.startswith("plain-")]
+        names = [f"{name}.txt" for name in self.names] or for_chat
+        sources = {name: (folder / name).read_text("utf-8") for name in names}
         return self.base.read() | sources if self.base else sources
 
     def earlier(self) -> list[dict[str, str]]:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
-from propara_eval.tasks.location.conventions import RECIPES
-from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track, mark_meant_by
-from propara_eval.tasks.location.tags import WHILE_EXISTING, Tag, decode
+from propara_eval.questions.chat import Reply
+from propara_eval.questions.kinds import Chances, Prompting, Question
+from propara_eval.questions.templates import TemplateSet
 
-from ...sentences import STOP_WORDS, read_sentence
-from ..chat import Reply
-from ..questions import Chances, Prompting, Question
-from ..templates import TemplateSet
+from .conventions import RECIPES
+from .grids import ABSENT, UNKNOWN, Track, mark_meant_by
+from .sentences import STOP_WORDS, read_sentence
+from .tags import WHILE_EXISTING, Tag, decode
 
 T = TypeVar("T")
 
