@@ -11,6 +11,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
 from propara_eval import Gold, load_gold
+from propara_eval.runs.protocol import Context
 from propara_eval.runs.registry import find_predictor
 from propara_eval.tasks.boxes.generator import Settings
 
@@ -36,7 +37,7 @@ def time_ours(kind: Any, name: str, loaded: Any, gold: Gold, train: Gold, **sett
         predictor = kind(
             model=name, backend="transformers", cache=store, keep_going=True, **settings
         )
-        predictor.set_task(gold.task)
+        predictor.prepare(Context(gold.task))
         predictor.fit(train, None)
         predictor.engine.load = lambda: loaded
         predictor.provenance()  # This asks the hub for the revision.

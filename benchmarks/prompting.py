@@ -18,7 +18,7 @@ from predictors.prompting.backends.in_process import TransformersBackend
 from predictors.prompting.backends.local import prompt_tokens
 from predictors.prompting.presets import Direct
 from propara_eval import Document, load_gold
-from propara_eval.runs.protocol import Attempt
+from propara_eval.runs.protocol import Attempt, Context
 
 T = TypeVar("T")
 
@@ -70,8 +70,8 @@ def over_http(predictor: Callable[..., Direct], documents: Sequence[Document], o
     multiprocessing.Process(target=serve_slowly, args=(listener,), daemon=True).start()
     address = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
     ours = predictor(model="gpt-4o", base_url=address, max_cost=1000)
-    ours.set_attempt(Attempt(out, out / "replies.sqlite", ".", forced=None, is_dry=False))
-    ours.set_task("location")
+    attempt = Attempt(out, out / "replies.sqlite", ".", forced=None, is_dry=False)
+    ours.prepare(Context("location", attempt=attempt))
     cpu_before = time.process_time()
     seconds, _ = timed(lambda: list(ours.predict(documents)))
     cpu_seconds, requests = time.process_time() - cpu_before, ours.usage()["requests"]
@@ -88,7 +88,7 @@ def over_http(predictor: Callable[..., Direct], documents: Sequence[Document], o
 def in_process(ours: Direct, documents: Sequence[Document]) -> None:
     import torch
 
-    ours.set_task("location")
+    ours.prepare(Context("location"))
     model, tokenizer = TransformersBackend(ours).load()
     prompts = [prompt for document in documents for prompt in ours.ask(document).values()]
 

@@ -10,6 +10,7 @@ from typing import Annotated, ClassVar
 from annotated_types import Ge
 
 from propara_eval import Document, Gold
+from propara_eval.runs.protocol import Context
 from propara_eval.runs.settings import SHARE
 from propara_eval.tasks.boxes.scenarios import unchanged
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, states_of
@@ -34,8 +35,8 @@ class NoChange:
     tasks = ("location", "openpi", "boxes")
     task = "location"
 
-    def set_task(self, task: str) -> None:
-        self.task = task
+    def prepare(self, context: Context) -> None:
+        self.task = context.task
 
     def predict(self, documents: Sequence[Document]) -> Iterator[object]:
         for document in documents:

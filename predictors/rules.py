@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from propara_eval import Document
-from propara_eval.data.catalog import conventions_of
+from propara_eval.runs.protocol import Context
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, Track, track_from_states
 from propara_eval.tasks.location.sentences import BE, TOWARDS, WITHIN, Sentence, Span, read_sentence
 from propara_eval.tasks.location.tags import Tag, track_of
@@ -34,8 +34,8 @@ class Rules:
     developed_on = ("propara", "crts-draft")
     is_for_recipes = False
 
-    def set_families(self, families: Sequence[str]) -> None:
-        self.is_for_recipes = conventions_of("location", families).has_label_set
+    def prepare(self, context: Context) -> None:
+        self.is_for_recipes = context.conventions.has_label_set
 
     def predict(self, documents: Sequence[Document]) -> Iterator[list[Track]]:
         track = _ingredient_track if self.is_for_recipes else _track

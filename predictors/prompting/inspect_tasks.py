@@ -32,6 +32,7 @@ from propara_eval.data.predictions import predicted_grid
 from propara_eval.questions import reading
 from propara_eval.questions.chat import Ending, Prompt, Reply, Request
 from propara_eval.questions.kinds import Question
+from propara_eval.runs.protocol import Context
 from propara_eval.runs.settings import resolve_settings, settings_of
 from propara_eval.scoring.scores import JSON_DIGITS
 
@@ -125,8 +126,7 @@ def _prepare(choices: _Choices) -> tuple[WithExamples, Gold]:
     gold = load_gold(choices.gold, choices.split)
     if gold.task not in prompter.tasks:
         raise InputError(f"{choices.scaffold} does not suit {gold.name}. Use -T scaffold=direct.")
-    prompter.set_task(gold.task)
-    prompter.set_families(gold.families)
+    prompter.prepare(Context(*gold.benchmark))
     if prompter.examples:
         if choices.split == "cv":
             raise InputError("Its examples would come from cv. Use `propara-eval run --split cv`.")

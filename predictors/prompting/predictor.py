@@ -11,13 +11,13 @@ from propara_eval import Document, Gold, InputError
 from propara_eval.core.console import notify
 from propara_eval.core.documents import Grid
 from propara_eval.core.unanswered import as_rows
-from propara_eval.data.catalog import conventions_of
 from propara_eval.questions import reading
 from propara_eval.questions.chat import SYSTEM, Prompt, Request, digest
 from propara_eval.questions.kinds import WHOLE_GRID, Prompting, Question
 from propara_eval.questions.templates import Templates
-from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Forecast
-from propara_eval.runs.record import REPLY_ARCHIVE, TEMPLATES, UNANSWERED, reply_archives
+from propara_eval.runs.folder import REPLY_ARCHIVE, TEMPLATES, reply_archives
+from propara_eval.runs.protocol import Context, Exchange, Forecast
+from propara_eval.runs.record import UNANSWERED
 
 from .archive import Archive
 from .asking import Asker
@@ -61,14 +61,12 @@ class Prompter(Options):
     note: ClassVar[str | None] = None
     # A guess at a reply's length, for a dry run.
     reply_tokens: ClassVar = 4
+    keeps_replies: ClassVar = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.task = next(iter(self.tasks))
-        self._families: Sequence[str] = ()
-        self._attempt: Attempt | None = None
-        self._earlier: Earlier | None = None
-        self._wording: str | None = None
+        self.context = Context(self.task)
         # That of the latest `predict`.
         self.ledger: Ledger | None = None
         self._cashier: Cashier | None = None
@@ -76,36 +74,22 @@ class Prompter(Options):
         # With no experiment to keep the account, the cap holds for all the calls of `predict`.
         self._used = 0.0
 
-    def set_task(self, task: str) -> None:
+    def prepare(self, context: Context) -> None:
+        task = context.task
         if self.per_entity and not prompting_of(task, ()).per_entity:
             raise InputError(f"per_entity changes nothing in the {task} task. Leave it out.")
-        self.task = task
+        self.task, self.context = task, context
         vars(self).pop("templates", None)
-
-    def set_families(self, families: Sequence[str]) -> None:
-        self._families = families
-        vars(self).pop("templates", None)
-
-    def set_wording(self, prompt_hash: str | None) -> None:
-        """Keep to the templates that have this hash, if they are an earlier release's."""
-        self._wording = prompt_hash
-        vars(self).pop("templates", None)
-
-    def set_earlier(self, earlier: Earlier) -> None:
-        self._earlier = earlier
-        self.set_wording(earlier.record.provenance.get("prompt_hash"))
-
-    def set_attempt(self, attempt: Attempt) -> None:
-        self._attempt = attempt
-        bring_in_old_runs(attempt)
+        if context.attempt:
+            bring_in_old_runs(context.attempt)
 
     @cached_property
     def templates(self) -> Templates:
-        defaults, earlier = self.prompting.templates, self._earlier
+        defaults, earlier = self.prompting.templates, self.context.earlier
         if earlier and earlier.keeps_templates and (earlier.folder / TEMPLATES).exists():
             return Templates.read(defaults, earlier.folder / TEMPLATES)
-        conventions = conventions_of(self.task, self._families)
-        return Templates.packaged(defaults, conventions, self.prompts, self._wording)
+        conventions, prompt_hash = self.context.conventions, self.context.prompt_hash
+        return Templates.packaged(defaults, conventions, self.prompts, prompt_hash)
 
     def scaffold(self) -> Scaffold:
         raise NotImplementedError
@@ -113,7 +97,7 @@ class Prompter(Options):
     @property
     def reader(self) -> Scaffold:
         """The scaffold, set to read answers by the data set's conventions."""
-        return self.scaffold().variant(self._families, self.per_entity)
+        return self.scaffold().variant(self.context.families, self.per_entity)
 
     @property
     def sample_count(self) -> int:
@@ -126,8 +110,9 @@ class Prompter(Options):
     @property
     def identity(self) -> Mapping[str, Any]:
         """What decides a reply besides the request. A replayed run needs no back end to know it."""
-        if self._earlier and self._earlier.is_replayed:
-            record = self._earlier.record
+        earlier = self.context.earlier
+        if earlier and earlier.is_replayed:
+            record = earlier.record
             recorded = {
                 "endpoint": self.backend,
                 "four_bit": self.four_bit,
@@ -147,15 +132,15 @@ class Prompter(Options):
         ledger = self.ledger = self._ledger_for(asked)
         self._unanswered = {}
         self._cashier, self._counts, stopped = None, Counter(unparsed=0), None
-        if self._attempt:
-            self.templates.write(self._attempt.folder / TEMPLATES)
+        if attempt := self.context.attempt:
+            self.templates.write(attempt.folder / TEMPLATES)
         try:
             self._complete(ledger)
         except InputError as error:
             stopped = error
         finally:
-            if self._attempt and (archive := ledger.as_archive()).replies:
-                archive.write(self._attempt.folder / REPLY_ARCHIVE.format(part=self._attempt.part))
+            if attempt and (archive := ledger.as_archive()).replies:
+                archive.write(attempt.folder / REPLY_ARCHIVE.format(part=attempt.part))
         # A run that stopped still yields its leading documents, up to the first gap.
         for document, prompts in zip(documents, asked, strict=True):
             if stopped and not all(map(ledger.has, prompts.values())):
@@ -243,11 +228,12 @@ class Prompter(Options):
 
     @property
     def prompting(self) -> Prompting:
-        return prompting_of(self.task, self._families, self.per_entity)
+        return prompting_of(self.task, self.context.families, self.per_entity)
 
     def _ledger_for(self, asked: Sequence[Asked]) -> Ledger:
         """With what the run to be repeated has exported, if that may be used."""
-        earlier, is_replayed = self._earlier, bool(self._earlier and self._earlier.is_replayed)
+        earlier = self.context.earlier
+        is_replayed = bool(earlier and earlier.is_replayed)
         # A replayed run may lack its back end's library.
         is_identified = "revision" in self.identity if is_replayed else self.engine.is_identified
         weights = Weights(self, self.identity, is_identified)
@@ -259,8 +245,9 @@ class Prompter(Options):
         return ledger
 
     def _stores(self, ledger: Ledger, *, is_dry: bool) -> Stores:
-        repeated = self._earlier.folder if self._earlier and self.offline else None
-        return Stores(ledger.weights, self._attempt, repeated, is_dry=is_dry)
+        earlier = self.context.earlier
+        repeated = earlier.folder if earlier and self.offline else None
+        return Stores(ledger.weights, self.context.attempt, repeated, is_dry=is_dry)
 
     def _load(self, ledger: Ledger) -> None:
         """Take from the stores what is missing, and write nothing."""
@@ -307,7 +294,7 @@ class Prompter(Options):
         budget = self._budget_for(ledger, stores)
         asker = Asker(self.engine, ledger, stores, budget, watch)
         self._cashier = asker.cashier
-        if not self._attempt:
+        if not self.context.attempt:
             stores.own.bill(stores.payer, self._used)
         try:
             asker.complete()

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
+from types import SimpleNamespace
 from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge, Le
@@ -122,7 +123,7 @@ class Complete(WithExamples):
 
     @property
     def prompting(self) -> Prompting:
-        return plain_prompting(self.task, self._families, self.per_entity)
+        return plain_prompting(self.task, self.context.families, self.per_entity)
 
     @property
     def sampling(self) -> Sampling:
@@ -167,7 +168,7 @@ class Choice(Complete):
 
     @property
     def prompting(self) -> Prompting:
-        return plain_prompting(self.task, self._families, per_entity=True)
+        return plain_prompting(self.task, self.context.families, per_entity=True)
 
     @property
     def sampling(self) -> Sampling:
@@ -187,69 +188,22 @@ SCAFFOLDS: dict[str, type[WithExamples]] = {
 }
 
 
-@dataclass(kw_only=True)
-class _Gpt4o:
-    # A dated snapshot, since an alias may move while its replies stay cached.
-    model: Model = "gpt-4o-2024-08-06"
+def _preset(scaffold: str, default_model: str) -> type[WithExamples]:
+    """A scaffold with one of the paper's models filled in."""
 
-    def listed_as(self: Any) -> str | None:
+    def listed_as(self: WithExamples) -> str | None:
         """With another model, the row gets the name of the scaffold for any model."""
-        if is_same_model(type(self).model, self.real_model):
-            return None
-        names = {scaffold: name for name, scaffold in SCAFFOLDS.items()}
-        return next(f"llm-{names[base]}" for base in type(self).__mro__ if base in names)
+        return None if is_same_model(default_model, self.real_model) else f"llm-{scaffold}"
+
+    base = SCAFFOLDS[scaffold]
+    members = {"listed_as": listed_as, "__doc__": base.__doc__}
+    fields = [("model", Model, default_model)]
+    preset = make_dataclass(base.__name__, fields, bases=(base,), namespace=members, kw_only=True)
+    preset.__module__ = __name__  # A run's code hash starts from here.
+    return preset
 
 
-@dataclass(kw_only=True)
-class _Mini(_Gpt4o):
-    model: Model = "gpt-4o-mini-2024-07-18"
-
-
-@dataclass(kw_only=True)
-class Gpt4oDirect(_Gpt4o, Direct):
-    """Terse answers about each entity and step."""
-
-
-@dataclass(kw_only=True)
-class Gpt4oCot(_Gpt4o, ChainOfThought):
-    """Reasoning before each answer."""
-
-
-@dataclass(kw_only=True)
-class Gpt4oSelfCons(_Gpt4o, SelfConsistency):
-    """A vote among eight chains of thought."""
-
-
-@dataclass(kw_only=True)
-class Gpt4oFewShot(_Gpt4o, FewShot):
-    """Terse answers after two worked examples from train."""
-
-
-@dataclass(kw_only=True)
-class Gpt4oGrid(_Gpt4o, Grid):
-    """One request for a document's whole grid."""
-
-
-@dataclass(kw_only=True)
-class MiniDirect(_Mini, Direct):
-    """Terse answers about each entity and step."""
-
-
-@dataclass(kw_only=True)
-class MiniCot(_Mini, ChainOfThought):
-    """Reasoning before each answer."""
-
-
-@dataclass(kw_only=True)
-class MiniSelfCons(_Mini, SelfConsistency):
-    """A vote among eight chains of thought."""
-
-
-@dataclass(kw_only=True)
-class MiniFewShot(_Mini, FewShot):
-    """Terse answers after two worked examples from train."""
-
-
-@dataclass(kw_only=True)
-class MiniGrid(_Mini, Grid):
-    """One request for a document's whole grid."""
+# Dated snapshots, since an alias may move while its replies stay cached.
+_GPT_4O, _MINI = "gpt-4o-2024-08-06", "gpt-4o-mini-2024-07-18"
+GPT_4O = SimpleNamespace(**{name: _preset(name, _GPT_4O) for name in SCAFFOLDS})
+MINI = SimpleNamespace(**{name: _preset(name, _MINI) for name in SCAFFOLDS})

@@ -15,8 +15,9 @@ from propara_eval.core.files import parse_json
 from propara_eval.core.home import REPLIES
 from propara_eval.questions.chat import NO_REPLY, Request, Tokens, digest, token_limit_in
 from propara_eval.runs.experiment import runs_in
+from propara_eval.runs.folder import ATTEMPT, reply_archives
 from propara_eval.runs.paths import settings_from_here
-from propara_eval.runs.record import ATTEMPT, RECORD, RunRecord, reply_archives
+from propara_eval.runs.record import RECORD, RunRecord
 from propara_eval.runs.store import Pending, Store, StoredReply
 
 from .archive import Archive, reply_from_json, request_key

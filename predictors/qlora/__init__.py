@@ -12,7 +12,7 @@ from propara_eval.core.errors import require
 from propara_eval.core.gold import Conventions
 from propara_eval.questions import reading
 from propara_eval.questions.templates import Templates
-from propara_eval.runs.protocol import Attempt, Earlier, Exchange, Learns
+from propara_eval.runs.protocol import Context, Earlier, Exchange, Learns
 from propara_eval.tasks.location.prompting import TEMPLATES
 
 from ..finetuning.base import FineTuned
@@ -43,6 +43,7 @@ class Qlora(FineTuned):
         *FineTuned.operational, "gradient_checkpointing", "max_length", "check_memory", "cache",
         "decode_batch_size", "tensor_parallel", "keep_going", "allow_slow", "offline",
     )  # fmt: skip
+    keeps_replies: ClassVar = True
     decoding: ClassVar = ("backend", "temperature", "max_tokens", "samples")
 
     epochs = 1.0
@@ -92,19 +93,19 @@ class Qlora(FineTuned):
         # A run whose stored replies stand in for the model and its adapter.
         self._replayed: Earlier | None = None
 
-    def set_earlier(self, earlier: Earlier) -> None:
-        self._replayed = earlier if earlier.is_replayed else None
-        self.prompter.set_earlier(earlier)
-
-    def set_attempt(self, attempt: Attempt) -> None:
-        self.prompter.set_attempt(attempt)
+    def prepare(self, context: Context) -> None:
+        earlier = context.earlier
+        self._replayed = earlier if earlier and earlier.is_replayed else None
+        self.prompter.prepare(context)
 
     def is_trained(self, train: Gold, dev: Gold | None) -> bool:
         return bool(self._replayed) or super().is_trained(train, dev)
 
     def fit(self, train: Gold, dev: Gold | None) -> None:
         if self._replayed:
-            self._prepare(train, train.families, self._replayed.record.usage.get("prompt_hash"))
+            self._set_up_prompter(
+                train, train.families, self._replayed.record.usage.get("prompt_hash")
+            )
         elif self.offline and not self.is_trained(train, dev):
             raise InputError("There is no adapter, and so no stored reply. Leave offline out.")
         else:
@@ -124,7 +125,9 @@ class Qlora(FineTuned):
             checkpoint.families = list(train.families)
         # An adapter is asked in the wording that it was trained on.
         is_begun = (checkpoint.folder / RECORD).exists()
-        self._prepare(train, checkpoint.families, checkpoint.prompt_hash if is_begun else None)
+        self._set_up_prompter(
+            train, checkpoint.families, checkpoint.prompt_hash if is_begun else None
+        )
         checkpoint.prompt_hash = self.prompter.templates.hash
         # With the adapter ready, no training library is needed.
         if not (checkpoint.outcome and (checkpoint.folder / ADAPTER_CONFIG).exists()):
@@ -150,15 +153,16 @@ class Qlora(FineTuned):
     def estimate(self, documents: Sequence[Document], train: Gold | None) -> str:
         """Downloads the tokenizer and the configuration, but no weights."""
         assert train is not None
-        self._prepare(train, train.families, None)
+        self._set_up_prompter(train, train.families, None)
         prompts = sum(len(self.prompter.ask(document)) for document in documents)
         replies = prompts * self.prompter.sample_count
         return f"{self._workload(train).describe()}\nprediction: {replies:,} replies"
 
-    def _prepare(self, train: Gold, families: Sequence[str], prompt_hash: str | None) -> None:
-        self.prompter.set_task(train.task)
-        self.prompter.set_families(families)
-        self.prompter.set_wording(prompt_hash)
+    def _set_up_prompter(
+        self, train: Gold, families: Sequence[str], prompt_hash: str | None
+    ) -> None:
+        context = self.prompter.context._replace(task=train.task, families=families)
+        self.prompter.prepare(context._replace(prompt_hash=prompt_hash))
         if isinstance(self.prompter, Learns):
             self.prompter.fit(train, None)
         refuse_blind_prompts(self.prompter.scaffold(), train.documents)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from annotated_types import Ge, Gt, Le
 
 from propara_eval import Document, Gold, InputError
-from propara_eval.data.catalog import conventions_of
+from propara_eval.runs.protocol import Context
 from propara_eval.runs.settings import SHARE
 from propara_eval.tasks.location.grids import Track
 
@@ -91,10 +91,10 @@ class Tracker(Supervised["TrackerNetwork"]):
 
     def __post_init__(self) -> None:
         self.companions = ",".join(filter(None, map(str.strip, self.companions.split(","))))
-        self._families: Sequence[str] = ()
+        self._context = Context("location")
 
-    def set_families(self, families: Sequence[str]) -> None:
-        self._families = families
+    def prepare(self, context: Context) -> None:
+        self._context = context
 
     def new_network(self, task: str) -> "TrackerNetwork":
         from .network import TrackerNetwork
@@ -126,7 +126,7 @@ class Tracker(Supervised["TrackerNetwork"]):
         super().restore(task)
         assert self.checkpoint is not None
         # New text belongs to no data set, so it is decoded as the training data would be.
-        self.set_families(Checkpoint.read(self.checkpoint).families)
+        self.prepare(Context(task, Checkpoint.read(self.checkpoint).families))
         for companion in self._companions.values():
             companion.restore(task)
 
@@ -139,7 +139,7 @@ class Tracker(Supervised["TrackerNetwork"]):
         for document, examples in zip(documents, encoded, strict=True):
             pairs = zip(networks, examples, strict=True)
             beliefs = [network.beliefs(example) for network, example in pairs]
-            if conventions_of("location", self._families).has_label_set:
+            if self._context.conventions.has_label_set:
                 yield likeliest_changes(Beliefs.mean(beliefs), self.change_threshold)
             else:
                 yield choose_tracks(document, beliefs, decoder, self.draws, self.answer_weight)

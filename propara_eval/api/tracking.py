@@ -15,7 +15,7 @@ from ..core.keywords import with_keywords
 from ..data.installed import DEFAULT_GOLD
 from ..runs.plan import load_training
 from ..runs.predicting import predict_into, usage_of
-from ..runs.protocol import Learns, Predictor, Restores, StoresSettings
+from ..runs.protocol import Context, Learns, Predictor, Restores, StoresSettings
 from ..runs.registry import find_predictor
 from ..tasks.location.grids import UNKNOWN, LocationGrid, track_from_states
 
@@ -69,7 +69,7 @@ def load_tracker(
     training = load_training(train) if learns_now else None
     if training and training.train.task != "location":
         raise InputError(f"{train} has no locations to learn from. Choose another --train.")
-    model = kind.build(values, "location", training.train.families if training else ())
+    model = kind.build(values, Context("location", training.train.families if training else ()))
     if isinstance(model, Restores):
         model.restore("location")
     elif training and isinstance(model, Learns):

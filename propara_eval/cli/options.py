@@ -185,7 +185,8 @@ def _files_read_for(source: str | Path) -> list[Path]:
     """Of a run's folder or a folder of gold, only the files that make it one."""
     from ..data.gold_files import find_splits, record_path, sentences_beside
     from ..data.predictions import run_folder_of, stored_predictions
-    from ..runs.record import RECORD, prompting_files
+    from ..runs.folder import prompting_files
+    from ..runs.record import RECORD
 
     path = Path(source)
     if folder := run_folder_of(path):

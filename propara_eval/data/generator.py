@@ -30,6 +30,7 @@ class Generator:
     documents: Annotated[int, "Documents in each split.", Ge(1)] = 100
 
     def draw(self, id: str, random: Random) -> Grid:
+        """Python promises the same draws in every version only for `random.random()`."""
         raise NotImplementedError
 
     def id_parts(self) -> list[str]:

@@ -45,8 +45,9 @@ def installed_datasets() -> Iterator[DataSet]:
 
 
 def module_of(task: str) -> str:
-    """The module that defines the task."""
-    return f"{GROUP}.{task}.task" if task in _BUILT_IN else _from_other_packages()[find_task(task)]
+    """The module that defines the task. It is loaded by this."""
+    found = find_task(task)
+    return f"{GROUP}.{task}.task" if task in _BUILT_IN else _from_other_packages()[found]
 
 
 @cache

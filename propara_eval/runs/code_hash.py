@@ -12,30 +12,41 @@ from .record import digest
 _OURS = "propara_eval"
 
 
-def code_hash(factory: type) -> str:
-    """Hash the class's module, and all that it imports from its own package or folder, or ours."""
-    file = getattr(sys.modules.get(factory.__module__), "__file__", None)
-    sources: dict[Path, bytes] = {}
-    if file and file.endswith(".py"):
-        path = Path(file).resolve()
-        depth = factory.__module__.count(".")
-        root = path.parents[depth + 1 if path.name == "__init__.py" else depth]
-        # In site-packages, the other packages under `root` are libraries, which are not hashed.
-        package = factory.__module__.partition(".")[0]
-        is_installed = root.name.endswith("-packages") or package == _OURS
-        waiting = [path]
-        while waiting:
-            path = waiting.pop()
-            if path not in sources and path.is_file():
-                sources[path] = path.read_bytes().replace(b"\r\n", b"\n")
-                for level, parts in _imports(sources[path]):
-                    if level:
-                        waiting += _files(path.parents[min(level, len(path.parents)) - 1], parts)
-                    elif parts[0] == _OURS:
-                        waiting += _our_files(parts[1:])
-                    elif parts[0] == package or not is_installed:
-                        waiting += _files(root, parts)
+def code_hash(factory: type, task_module: str | None = None) -> str:
+    """Hash the class's module, and all that it imports from its own package or folder, or ours.
+
+    With a task's module, hash that too, and the rest of its package, which it may load late.
+    """
+    sources = _sources_from(factory.__module__, with_siblings=False)
+    if task_module:
+        sources |= _sources_from(task_module, with_siblings=True)
     return digest(b"".join(sorted(sources.values())))[:12]
+
+
+def _sources_from(module: str, *, with_siblings: bool) -> dict[Path, bytes]:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if not (file and file.endswith(".py")):
+        return {}
+    path = Path(file).resolve()
+    depth = module.count(".") + (path.name == "__init__.py")
+    root = path.parents[depth]
+    # In site-packages, the other packages under `root` are libraries, which are not hashed.
+    package = module.partition(".")[0]
+    is_installed = root.name.endswith("-packages") or package == _OURS
+    sources: dict[Path, bytes] = {}
+    waiting = list(path.parent.glob("*.py")) if with_siblings and depth else [path]
+    while waiting:
+        path = waiting.pop()
+        if path not in sources and path.is_file():
+            sources[path] = path.read_bytes().replace(b"\r\n", b"\n")
+            for level, parts in _imports(sources[path]):
+                if level:
+                    waiting += _files(path.parents[min(level, len(path.parents)) - 1], parts)
+                elif parts[0] == _OURS:
+                    waiting += _our_files(parts[1:])
+                elif parts[0] == package or not is_installed:
+                    waiting += _files(root, parts)
+    return sources
 
 
 @cache

@@ -8,10 +8,11 @@ from pathlib import Path
 from uuid import uuid4
 
 from ..core.home import REPLIES
+from .folder import ATTEMPT, holds_a_result, record_in
 from .identity import new_record
 from .plan import Job
 from .protocol import Attempt
-from .record import ATTEMPT, RECORD, RunRecord, folder_name, holds_a_result, record_in
+from .record import RECORD, RunRecord, folder_name
 from .store import Account, account_in, bills_in
 
 # The end of a run's folder name, which releases have made in different ways.

@@ -12,12 +12,13 @@ from ..core.download import sha256_of
 from ..core.files import as_json, parse_json
 from ..core.gold import CROSS_VALIDATION
 from ..data.catalog import is_named
+from ..data.installed import module_of
 from ..data.subsets import FOLDS, folds_of
 from .code_hash import code_hash
 from .paths import settings_from_here, with_shareable_paths
 from .plan import Job
 from .protocol import HasProvenance, IsPreset, Predictor
-from .record import RunRecord, digest, system_id
+from .record import RunRecord, digest
 from .registry import PredictorType
 from .secrets import Secrets
 
@@ -40,6 +41,7 @@ def new_record(job: Job, predictor: Predictor, out: Path) -> RunRecord:
         name=_full_name(job, listed_as, changed, provenance),
         listed_as=listed_as,
         changed=changed,
+        operational=sorted(job.predictor.operational),
         status="running",
         gold=job.source,
         split=job.split,
@@ -49,7 +51,7 @@ def new_record(job: Job, predictor: Predictor, out: Path) -> RunRecord:
         settings=as_json(job.settings),
         seed=job.settings.get("seed"),
         provenance=provenance,
-        code_hash=code_hash(job.predictor.factory),
+        code_hash=_code_hash_of(job),
         train=training.source if training else None,
         train_hash=training.train.data_hash if training else None,
         dev_hash=training.dev.data_hash if training and training.dev else None,
@@ -69,17 +71,6 @@ def secrets_of(job: Job, predictor: Predictor) -> Secrets:
 def stored_run_id(record: RunRecord, kind: PredictorType, folder: Path, out: Path) -> str:
     """A record of format version 1 has no id, but has all that one is made of."""
     return record.run_id or _run_id(record, settings_from_here(record, folder), kind, out)
-
-
-def upgrade_folds(record: RunRecord, kind: PredictorType, folds: Path) -> None:
-    """Rename the run's finished folds, if a release before the run's id left some."""
-    inputs = [
-        record.seed, record.code_hash, record.gold, record.split, record.gold_hash, record.train,
-        record.train_hash, record.dev_hash, record.limit,
-    ]  # fmt: skip
-    system = system_id(record, kind.operational)
-    with suppress(OSError):
-        (folds / digest(repr([system, inputs]).encode())[:12]).rename(folds / str(record.run_id))
 
 
 def _run_id(record: RunRecord, settings: Mapping[str, Any], kind: PredictorType, out: Path) -> str:
@@ -115,6 +106,12 @@ def _as_value(value: Any) -> Any:
         if isinstance(value, str) and value.lstrip().startswith("{"):
             return json.dumps(parse_json(value))
     return value
+
+
+def _code_hash_of(job: Job) -> str:
+    """A prompted model's replies are read by its task's code."""
+    is_prompted = job.predictor.declared.keeps_replies
+    return code_hash(job.predictor.factory, module_of(job.gold.task) if is_prompted else None)
 
 
 def _provenance(predictor: Predictor) -> dict[str, Any]:

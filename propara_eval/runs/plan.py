@@ -12,14 +12,8 @@ from ..core.errors import InputError, listing, unknown_name
 from ..core.gold import CROSS_VALIDATION, Gold
 from ..data.catalog import canonical, load_corpus, load_gold, splits_of
 from ..data.subsets import FOLDS, Fold, folds_of
-from .protocol import (
-    Attempt,
-    Earlier,
-    KeepsReplies,
-    Predictor,
-    Trains,
-)
-from .registry import PredictorType, find_predictor
+from .protocol import Attempt, Context, Earlier, Predictor, Trains
+from .registry import PredictorType, find_predictor, prepare
 from .settings import resolve_settings
 from .store import account_in
 
@@ -71,16 +65,18 @@ class Job:
         limited = (fold._replace(test=fold.test.select(tested, "tested")) for fold in folds)
         return {number: fold for number, fold in enumerate(limited, 1) if fold.test.grids}
 
+    @property
+    def context(self) -> Context:
+        wording = self.repeats.record.provenance.get("prompt_hash") if self.repeats else None
+        return Context(self.gold.task, self.gold.families, self.repeats, prompt_hash=wording)
+
     def build(self) -> Predictor:
-        predictor = self.predictor.build(self.settings, self.gold.task, self.gold.families)
-        if self.repeats and isinstance(predictor, KeepsReplies):
-            predictor.set_earlier(self.repeats)
-        return predictor
+        return self.predictor.build(self.settings, self.context)
 
     def begin(self, attempt: Attempt, predictor: Predictor) -> Predictor:
         """The predictor, told of the attempt; or one whose `max_cost` is what is left of it."""
-        if isinstance(predictor, KeepsReplies):
-            predictor.set_attempt(attempt)
+        if self.predictor.declared.keeps_replies:
+            prepare(predictor, self.context._replace(attempt=attempt))
         elif self.cap is not None and (used := account_in(attempt.store).used):
             left = max(0.0, self.cap - used)
             return replace(self, settings=self.settings | {"max_cost": left}).build()

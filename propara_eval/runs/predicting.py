@@ -15,7 +15,7 @@ from ..data.installed import find_task
 from ..data.predictions import load_predictions, predicted_grid
 from ..data.subsets import Fold
 from .plan import Job
-from .protocol import Attempt, HasUsage, KeepsReplies, Predictor
+from .protocol import Attempt, Declarations, HasUsage, Predictor
 from .record import DECISIVE_USAGE, UNANSWERED
 from .secrets import Secrets
 from .store import Store
@@ -64,7 +64,8 @@ def billed_usage(predictor: object, attempt: Attempt) -> dict[str, Any]:
     """Its usage. If it reports a cost but keeps no account, that is entered in the experiment's."""
     usage = usage_of(predictor)
     cost = usage.get("spent", usage.get("cost"))
-    if cost and isinstance(cost, int | float) and not isinstance(predictor, KeepsReplies):
+    keeps_an_account = Declarations.of(type(predictor)).keeps_replies
+    if cost and isinstance(cost, int | float) and not keeps_an_account:
         with closing(Store(attempt.store)) as store:
             store.bill(attempt.payer, cost)
     return usage
@@ -112,7 +113,7 @@ class CrossValidation:
         record = self._folder / f"{number}.json"
         predictions = self._folder / f"{number}.{task.prediction_format.suffix}"
         # A prompted model's fold is read again from the store, which knows whose replies count.
-        if record.exists() and not issubclass(self._job.predictor.factory, KeepsReplies):
+        if record.exists() and not self._job.predictor.declared.keeps_replies:
             usage = read_versioned(record, FORMAT_VERSION, _FoldRecord).usage
             usage |= {"spent": 0} if "spent" in usage else {}
             with suppress(InputError):  # It held out other documents, so it is made again.

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 from ..core.documents import Document, Grid
-from ..core.gold import Gold
+from ..core.gold import Conventions, Gold
+from ..data.catalog import conventions_of
 from .record import RunRecord
 
 
@@ -45,25 +46,61 @@ class Declarations(NamedTuple):
     implied: Mapping[str, object] = {}
     # The data sets whose train and dev documents its author looked at while writing it.
     developed_on: Collection[str] = ()
+    # Whether it keeps its replies and its bills in the experiment's store. If so, `prepare` is
+    # called a second time, once the attempt is known.
+    keeps_replies: bool = False
 
     @classmethod
     def of(cls, factory: type) -> "Declarations":
         return cls(**{n: getattr(factory, n) for n in cls._fields if hasattr(factory, n)})
 
 
-@runtime_checkable
-class NeedsTask(Protocol):
-    def set_task(self, task: str) -> None:
-        """Called first, since a document does not say which task it is for."""
+class Earlier(NamedTuple):
+    """The recorded run that a job repeats."""
+
+    folder: Path
+    record: RunRecord
+    # Whether the replies in its folder stand in for the model, which need not be on this machine.
+    is_replayed: bool
+    # Whether the templates in its folder are used, since no others were asked for.
+    keeps_templates: bool
 
 
-@runtime_checkable
-class NeedsFamilies(Protocol):
-    def set_families(self, families: Sequence[str]) -> None:
-        """Called next, with the metric families that the data set chose, or none for the usual.
+class Attempt(NamedTuple):
+    """Where a run is being made."""
 
-        They tell a predictor that does not learn which conventions the labels follow.
-        """
+    folder: Path
+    # The experiment's store, and the run's name in its account.
+    store: Path
+    payer: str
+    # The mark of the `--force` that it is part of.
+    forced: str | None
+    # A dry run writes nothing.
+    is_dry: bool
+    # Tells the archives of a run's folds apart.
+    part: str = ""
+
+
+class Context(NamedTuple):
+    """What `prepare` is told, since a document does not say what it is for."""
+
+    task: str
+    # The metric families that the data set chose, or none for the task's usual ones.
+    families: Sequence[str] = ()
+    # The rest is for a predictor that keeps replies.
+    earlier: Earlier | None = None
+    attempt: Attempt | None = None
+    # Of the templates that a run or an adapter was made with, which may be an earlier release's.
+    prompt_hash: str | None = None
+
+    @property
+    def conventions(self) -> Conventions:
+        return conventions_of(self.task, self.families)
+
+
+class Prepares(Protocol):
+    def prepare(self, context: Context) -> None:
+        """Called first. `set_task(task)` and `set_families(families)` each get one part of it."""
 
 
 @runtime_checkable
@@ -228,38 +265,3 @@ class AsksInPlainText(Protocol):
 class Prompts(Protocol):
     def review(self, gold: Gold) -> Iterable[Exchange]:
         """The stored replies, beside the gold. It sends no request, and no run calls it."""
-
-
-class Earlier(NamedTuple):
-    """The recorded run that a job repeats."""
-
-    folder: Path
-    record: RunRecord
-    # Whether the replies in its folder stand in for the model, which need not be on this machine.
-    is_replayed: bool
-    # Whether the templates in its folder are used, since no others were asked for.
-    keeps_templates: bool
-
-
-class Attempt(NamedTuple):
-    """Where a run is being made."""
-
-    folder: Path
-    # The experiment's store, and the run's name in its account.
-    store: Path
-    payer: str
-    # The mark of the `--force` that it is part of.
-    forced: str | None
-    # A dry run writes nothing.
-    is_dry: bool
-    # Tells the archives of a run's folds apart.
-    part: str = ""
-
-
-@runtime_checkable
-class KeepsReplies(Protocol):
-    """A prompted model. These are called before `predict`."""
-
-    def set_earlier(self, earlier: Earlier) -> None: ...
-
-    def set_attempt(self, attempt: Attempt) -> None: ...

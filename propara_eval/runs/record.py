@@ -1,4 +1,4 @@
-"""A run's folder: its predictions, and the versioned `run.json` that says how they came about."""
+"""The versioned `run.json`, which says how a run's predictions came about."""
 
 import hashlib
 import json
@@ -10,27 +10,18 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
-from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 from ..core import __version__
-from ..core.console import notify
 from ..core.download import Pinned, fetch
 from ..core.errors import InputError
-from ..core.files import read_stored, read_versioned, to_json, with_texts, write_atomically
+from ..core.files import read_stored, to_json, with_texts, write_atomically
 from ..core.paths import ALIAS, remember_alias, shareable, without_paths
 from ..data.predictions import RUN_FORMAT_VERSION, stored_predictions
 from .secrets import Secrets
 
 RECORD = "run.json"
-PARTIAL_PREDICTIONS = "predictions.partial"
-REPLACED = "replaced"
-# A prompted run's replies, and the templates of its prompts.
-REPLY_ARCHIVE = "replies{part}.jsonl.gz"
-TEMPLATES = "templates.json"
-# A rerun writes to this subfolder, and replaces the earlier result only when it has finished.
-ATTEMPT = "attempt"
 
 # The key under which a predictor's usage gives the record's `unanswered`.
 UNANSWERED = "unanswered"
@@ -39,13 +30,6 @@ Status = Literal["running", "finished", "limited", "partial", "failed"]
 
 # The usage keys that tell systems apart, such as which model the server really used.
 DECISIVE_USAGE = ("answered_by", "rejected_parameters", "reader_version")
-# The built-in predictors' settings that cannot change a prediction.
-_OPERATIONAL = (
-    "base_url", "served_as", "cache", "offline", "prices", "max_cost", "batch", "wait",
-    "concurrency", "retries", "timeout", "tensor_parallel", "checkpoint", "save_seconds",
-    "gradient_checkpointing", "max_length", "check_memory", "decode_batch_size",
-    "api_key_env", "allow_slow",
-)  # fmt: skip
 # The percentage of unanswered cells above which a run is not ranked.
 _MOST_UNANSWERED = 20
 _IGNORED_PROVENANCE = ("note", "seed")
@@ -85,12 +69,13 @@ class RunRecord:
     usage: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
     scores: dict[str, Any] | None = None
-    # An old record may lack the fields below.
     predictor_version: str = "1"
     # The two parts of a predictor's `name`, apart from its model: what the predictor is called,
     # and which settings the user changed.
     listed_as: str | None = None
     changed: list[str] = field(default_factory=list)
+    # The settings that cannot change a prediction.
+    operational: list[str] | None = None
     system_id: str | None = None
     # How many of the tested documents are also in the training data.
     overlap: int | None = None
@@ -162,8 +147,7 @@ class RunRecord:
     @property
     def reader(self) -> int | None:
         """The version of the code that read its replies, if it has any."""
-        unnamed = 1 if "unparsed" in self.usage else None
-        version = self.provenance.get("reader_version", self.usage.get("reader_version", unnamed))
+        version = self.provenance.get("reader_version", self.usage.get("reader_version"))
         return version if isinstance(version, int) else None
 
     @property
@@ -173,7 +157,8 @@ class RunRecord:
 
     def deciding_settings(self) -> dict[str, Any]:
         """All that could tell its system from another, with the most telling first."""
-        settings = {k: v for k, v in self.settings.items() if k not in (*_OPERATIONAL, "seed")}
+        ignored = (*(self.operational or ()), "seed")
+        settings = {k: v for k, v in self.settings.items() if k not in ignored}
         return {
             "model": self.provenance.get("model"),
             **{name: settings.get(name) for name in self.changed},
@@ -204,39 +189,6 @@ class RunRecord:
         )
 
 
-def read_record(path: Path) -> RunRecord:
-    """Read a `run.json`, given it or its folder."""
-    path = path / RECORD if path.is_dir() else path
-    fix = "Restore it, or repeat the run"
-    return upgrade(read_versioned(path, RUN_FORMAT_VERSION, RunRecord, fix))
-
-
-def record_in(folder: Path) -> RunRecord | None:
-    with suppress(InputError):
-        return read_record(folder / RECORD)
-    return None
-
-
-def upgrade(record: RunRecord) -> RunRecord:
-    """Make the record of an earlier release, or of a killed run, what this one would write."""
-    record.provenance.pop("reader_hash", None)
-    if record.predictor and record.listed_as is None:
-        record.listed_as = record.name.partition(" (")[0]
-        record.changed = [name for name in record.settings if f"{name}=" in record.name]
-    if record.system_id is None:
-        # `batch_size` changes what training gives, but not what a prompted model replies.
-        also_operational = ("batch_size",) if "concurrency" in record.settings else ()
-        record.system_id = system_id(record.without_secrets(), (*_OPERATIONAL, *also_operational))
-    if record.unanswered is None and record.usage.get("replies") and "unparsed" in record.usage:
-        # Only its replies were counted, and not its cells.
-        unusable = record.usage["unparsed"] + record.usage.get("refused", 0)
-        record.usage.setdefault("unanswered_percent", 100 * unusable / record.usage["replies"])
-    if (record.reader or 4) < 4 and record.predictor and "max_tokens=" not in record.name:
-        # Its name would show a limit that the user had set, so this one was the default.
-        record.settings["max_tokens"] = None
-    return record
-
-
 def system_id(record: RunRecord, operational: Collection[str] = ()) -> str:
     """Runs of one system share it: they differ only by seed and data."""
     # Empty and false settings are left out, so that adding an optional setting changes no id.
@@ -245,37 +197,6 @@ def system_id(record: RunRecord, operational: Collection[str] = ()) -> str:
     served = [record.usage.get(key) for key in DECISIVE_USAGE]
     parts = [record.name, record.origin, record.predictor_version, settings, provenance, served]
     return digest(json.dumps(parts, sort_keys=True).encode())[:12]
-
-
-def holds_a_result(folder: Path) -> bool:
-    return stored_predictions(folder) is not None and (folder / RECORD).exists()
-
-
-def reply_archives(folder: Path) -> list[Path]:
-    return sorted(folder.glob(REPLY_ARCHIVE.format(part="*")))
-
-
-def prompting_files(folder: Path) -> list[Path]:
-    return [*reply_archives(folder), *folder.glob(TEMPLATES)]
-
-
-def set_aside(folder: Path, *, with_replies: bool = True) -> None:
-    """Move an earlier run's predictions and record out of the way, so that they are not lost."""
-    names = [path.name for path in folder.glob(f"{PARTIAL_PREDICTIONS}.*")]
-    if stored := stored_predictions(folder):
-        plain = stored.name.removesuffix(".gz")
-        names += [plain, f"{plain}.gz"]
-    if with_replies:
-        names += [path.name for path in prompting_files(folder)]
-    if not names:
-        return
-    numbered = (folder / REPLACED / str(number) for number in count(1))
-    target = next(path for path in numbered if not path.exists())
-    target.mkdir(parents=True)
-    for name in (RECORD, *names):
-        with suppress(FileNotFoundError):
-            (folder / name).rename(target / name)
-    notify(f"The earlier run in {folder} is kept in {target}.")
 
 
 def folder_name(record: RunRecord) -> str:

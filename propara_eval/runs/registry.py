@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
@@ -11,7 +11,7 @@ from typing import Any
 
 from ..core.errors import InputError, listing, quote, unknown_name
 from ..data.installed import task_names
-from .protocol import Declarations, NeedsFamilies, NeedsTask, Predictor, StoresSettings
+from .protocol import Context, Declarations, Predictor, StoresSettings
 from .settings import Setting, resolve_settings, settings_of
 
 # The group of entry points, and the package of the built-in predictors.
@@ -69,13 +69,21 @@ class PredictorType:
             given = {**self.factory.stored_settings(Path(str(checkpoint))), **given}
         return resolve_settings(self.settings, given)
 
-    def build(self, settings: Mapping[str, Any], task: str, families: Sequence[str]) -> Predictor:
+    def build(self, settings: Mapping[str, Any], context: Context) -> Predictor:
         predictor: Predictor = self.factory(**settings)
-        if isinstance(predictor, NeedsTask):
-            predictor.set_task(task)
-        if isinstance(predictor, NeedsFamilies):
-            predictor.set_families(families)
+        prepare(predictor, context)
         return predictor
+
+
+def prepare(predictor: Any, context: Context) -> None:
+    # A class may have a `prepare` for a purpose of its own, so the parameter's name must say so.
+    hook = getattr(predictor, "prepare", None)
+    if callable(hook) and list(inspect.signature(hook).parameters) == ["context"]:
+        hook(context)
+    if hasattr(predictor, "set_task"):
+        predictor.set_task(context.task)
+    if hasattr(predictor, "set_families"):
+        predictor.set_families(context.families)
 
 
 def predictor_names() -> list[str]:

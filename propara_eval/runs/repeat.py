@@ -9,11 +9,12 @@ from ..core.console import notify
 from ..core.errors import InputError
 from ..core.paths import ALIAS
 from ..data.subsets import FOLDS
+from .folder import read_record, reply_archives
 from .identity import new_record
 from .paths import find, settings_from_here
 from .plan import Job, plan
 from .protocol import Earlier, HasProvenance, KeepsWeights, Learns, Prompts
-from .record import RunRecord, read_record, reply_archives
+from .record import RunRecord
 from .registry import PredictorType, find_predictor
 from .secrets import HIDDEN
 

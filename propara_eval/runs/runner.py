@@ -17,25 +17,15 @@ from ..core.unanswered import percent_of
 from ..data.installed import find_task
 from ..scoring.scores import Scores, score, unscored
 from .experiment import Experiment
-from .identity import new_record, secrets_of, stored_run_id, upgrade_folds
+from .folder import ATTEMPT, PARTIAL_PREDICTIONS, prompting_files, record_in, set_aside
+from .identity import new_record, secrets_of, stored_run_id
 from .overlap import overlap_with
 from .plan import Job
 from .predicting import FINISHED_FOLDS, CrossValidation, billed_usage, predict_into
 from .protocol import Attempt, Estimates, Forecast, Forecasts, Learns, Predictor
-from .record import (
-    ATTEMPT,
-    PARTIAL_PREDICTIONS,
-    UNANSWERED,
-    RunRecord,
-    digest,
-    hardware,
-    package_versions,
-    prompting_files,
-    record_in,
-    set_aside,
-    system_id,
-)
+from .record import UNANSWERED, RunRecord, digest, hardware, package_versions, system_id
 from .store import bills_in
+from .upgrades import upgrade_folds
 
 
 class RunOutcome(NamedTuple):
@@ -108,7 +98,7 @@ def _clear_for(job: Job, record: RunRecord, attempt: Attempt) -> None:
     if stopped and stopped.forced == record.forced:
         goes_on = stored_run_id(stopped, job.predictor, attempt.folder, out) == record.run_id
     if stopped and not stopped.run_id:
-        upgrade_folds(record, job.predictor, attempt.folder / FINISHED_FOLDS)
+        upgrade_folds(record, attempt.folder / FINISHED_FOLDS)
     set_aside(attempt.folder, with_replies=not goes_on)
 
 

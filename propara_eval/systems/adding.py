@@ -13,17 +13,10 @@ from ..core.files import locked, write_atomically
 from ..data.added import added_names
 from ..data.catalog import load_gold
 from ..data.installed import DEFAULT_GOLD, find_task, installed_datasets
+from ..runs.folder import TEMPLATES, prompting_files, set_aside
 from ..runs.overlap import overlap_with
 from ..runs.paths import with_shareable_paths
-from ..runs.record import (
-    TEMPLATES,
-    RunRecord,
-    digest,
-    folder_name,
-    prompting_files,
-    set_aside,
-    system_id,
-)
+from ..runs.record import RunRecord, digest, folder_name, system_id
 from ..scoring.scores import Scores
 from .folders import Run
 from .system import Seed, System

@@ -10,8 +10,10 @@ from ..core.errors import InputError, counted, listing
 from ..data.catalog import canonical, dataset_names
 from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
+from ..runs.folder import ATTEMPT, REPLACED, read_record
 from ..runs.paths import find
-from ..runs.record import ATTEMPT, RECORD, REPLACED, RunRecord, read_record, system_id, upgrade
+from ..runs.record import RECORD, RunRecord, system_id
+from ..runs.upgrades import upgrade
 from .key import key_of
 
 

@@ -9,7 +9,8 @@ from helpers import amend_record
 from support.loopback import Server
 
 from propara_eval import load_gold
-from propara_eval.runs.record import folder_name, read_record
+from propara_eval.runs.folder import read_record
+from propara_eval.runs.record import folder_name
 
 STORED = Path(__file__).with_name("stored-80271c4")
 # The address is part of a reply's key.

@@ -27,7 +27,7 @@ def test_its_runs_have_their_stored_scores(cli):
 def test_an_unfinished_cross_validation_keeps_its_folds(cli, monkeypatch):
     # An edit to the predictor would rightly start the folds again.
     monkeypatch.setattr(
-        identity, "code_hash", lambda _: record_of("results/logreg-cv")["code_hash"]
+        identity, "code_hash", lambda *_: record_of("results/logreg-cv")["code_hash"]
     )
     arguments = ("--predictor", "logreg", "--gold", "lines", "--split", "cv")
     assert cli("run", *arguments, "--out", "unfinished").err.count("is done already") == 2

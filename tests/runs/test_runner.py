@@ -10,8 +10,9 @@ import pytest
 from helpers import write
 
 from propara_eval import score
+from propara_eval.data.installed import module_of
 from propara_eval.runs.code_hash import code_hash
-from propara_eval.runs.record import read_record
+from propara_eval.runs.folder import read_record
 from propara_eval.runs.registry import find_predictor
 
 MODULE = '''
@@ -120,12 +121,12 @@ def test_a_predictor_with_its_own_cap_gets_what_is_left(run):
     assert Path("allowed").read_text() == "1.0"
 
 
-@pytest.mark.parametrize("edited", ["tasks/location/tags.py", "core/documents.py"])
+@pytest.mark.parametrize("edited", ["tasks/location/replies.py", "core/documents.py"])
 def test_the_code_of_a_predictor_includes_what_it_imports_from_us(edited, monkeypatch):
-    factory, read = find_predictor("llm-direct").factory, Path.read_bytes
-    before = code_hash(factory)
+    code = find_predictor("llm-direct").factory, module_of("location")
+    before, read = code_hash(*code), Path.read_bytes
     monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(edited))
-    assert code_hash(factory) != before
+    assert code_hash(*code) != before
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the tests of prompted predictors share."""
 
+from propara_eval.runs.protocol import Context
 from support.boxes import always_right
 from support.loopback import Oracle
 
@@ -11,8 +12,7 @@ MINE = ("llm-direct", "--model", "my-model")
 
 def asking(kind, gold, train=None, **settings):
     predictor = kind(model="any", **settings)
-    predictor.set_task(gold.task)
-    predictor.set_families(gold.families)
+    predictor.prepare(Context(*gold.benchmark))
     if train:
         predictor.fit(train, None)
     return predictor

@@ -7,6 +7,7 @@ from helpers import grid
 from support import tiny
 
 from propara_eval import Gold, load_tracker, score
+from propara_eval.runs.protocol import Context
 from propara_eval.runs.registry import find_predictor
 
 pytestmark = pytest.mark.slow
@@ -40,7 +41,7 @@ def test_a_predictor_learns_with_only_the_changes_to_go_by(name, model, models, 
 def test_an_unsure_tracker_predicts_changes_by_its_threshold(models, tmp_path, threshold, changes):
     settings = {"epochs": 1, "change_threshold": threshold}
     tracker = find_predictor("tracker").factory(model=models["bert"], **settings)
-    tracker.set_families(GOLD.families)
+    tracker.prepare(Context(*GOLD.benchmark))
     tracker.train(GOLD, None, tmp_path)
     (tracks,) = tracker.predict(GOLD.documents)
     assert score({"1": tracks}, GOLD)["changes.predicted"] == changes

@@ -12,6 +12,7 @@ from support.prompting import right_model, stored_predictions
 
 from propara_eval import load_gold, score
 from propara_eval.questions.chat import Reply
+from propara_eval.runs.protocol import Context
 
 pytestmark = pytest.mark.slow
 
@@ -21,8 +22,7 @@ MARKS = ("-", "?", "unknown", "not_exist")
 def figures(gold, scaffold_name, rewrite):
     """The scores of the right replies, after `rewrite(text, question)`."""
     prompter = SCAFFOLDS[scaffold_name](model="any")
-    prompter.set_task(gold.task)
-    prompter.set_families(gold.families)
+    prompter.prepare(Context(*gold.benchmark))
     scaffold, tracks = prompter.reader, {}
     for grid in gold.grids:
         questions = scaffold.questions(grid.document)

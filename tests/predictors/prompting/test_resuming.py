@@ -109,7 +109,7 @@ def test_a_stopped_forced_sweep_redoes_each_run_once(server, run):
 
 def test_a_change_in_our_code_reads_the_replies_again_without_asking(server, run, monkeypatch):
     run(*MINE, out="run")
-    monkeypatch.setattr(identity, "code_hash", lambda factory: "changed")
+    monkeypatch.setattr(identity, "code_hash", lambda *_: "changed")
     assert run(*MINE, out="run").json["usage"]["from_cache"] == len(server.bodies) == 96
 
 

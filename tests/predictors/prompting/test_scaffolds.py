@@ -21,6 +21,7 @@ from propara_eval.core.gold import Conventions
 from propara_eval.questions import templates
 from propara_eval.questions.chat import Reply
 from propara_eval.questions.templates import Templates
+from propara_eval.runs.protocol import Context
 from propara_eval.tasks.location.prompting import PROMPTING, TEMPLATES
 
 pytestmark = pytest.mark.slow
@@ -107,8 +108,7 @@ def test_the_papers_questions_and_sampling(scaffold, temperature, n, server, run
 )  # fmt: skip
 def test_the_papers_scaffolds_keep_their_released_wording(scaffold, released):
     gold, prompter = load_gold("sample", "dev"), presets.SCAFFOLDS[scaffold](model="any")
-    prompter.set_task(gold.task)
-    prompter.set_families(gold.families)
+    prompter.prepare(Context(*gold.benchmark))
     prompter.fit(load_gold("sample", "train"), None)
     asked = [p.messages for document in gold.documents for p in prompter.ask(document).values()]
     assert hashlib.sha256(json.dumps(asked).encode()).hexdigest().startswith(released)

@@ -26,6 +26,7 @@ from support import tiny
 from support.tiny import few, save_llama
 
 from propara_eval import InputError, load_gold
+from propara_eval.runs.protocol import Context
 from propara_eval.tasks.location.grids import track_from_states
 from propara_eval.tasks.location.prompting import location_reasoning
 from propara_eval.tasks.presence.prompting import presence_reasoning
@@ -243,7 +244,7 @@ def test_reasoning_is_made_from_gold(llama):
     )
     (grid,) = few("presence", 1).grids
     prompter = Qlora(model=llama).prompter
-    prompter.set_task("presence")
+    prompter.prepare(Context("presence"))
     scaffold = prompter.scaffold()
     for question in scaffold.questions(grid.document):
         reply = scaffold.right_reply(question, grid)

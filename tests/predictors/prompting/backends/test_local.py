@@ -22,6 +22,7 @@ from support import loopback
 from support.prompting import SMALL_MODEL
 
 from propara_eval import InputError, load_gold
+from propara_eval.runs.protocol import Context
 
 pytestmark = pytest.mark.slow
 
@@ -46,7 +47,7 @@ def generate(model, tokens, most, **more):
 
 
 def replies(predictor, documents=DOCUMENTS):
-    predictor.set_task("location")
+    predictor.prepare(Context("location"))
     list(predictor.predict(documents))
     prompts = [prompt for document in documents for prompt in predictor.ask(document).values()]
     return [[r.text for r in predictor.ledger.replies(each).values()] for each in prompts]
