@@ -96,6 +96,20 @@ def recipes_predictions(published, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def baseline_runs(real_data, tmp_path_factory):
+    """Quick runs on the real benchmarks. Anyone may add to `results/`, so tests use these."""
+    folder = tmp_path_factory.mktemp("baselines")
+    for command in (
+        "rules --gold propara crts-draft recipe-locations",
+        "exact-match --gold recipes",
+        "frequent-change --train openpi-c --gold openpi openpi-c",
+    ):
+        with pytest.raises(SystemExit, match="0"):
+            main(["run", "--predictor", *command.split(), "--out", str(folder)])
+    return folder
+
+
 class Result(NamedTuple):
     code: int
     out: str

@@ -75,9 +75,18 @@ def cells_of(markdown):
     return [dict(zip(headings, row, strict=True)) for row in rows]
 
 
-def python_blocks(page):
-    text = (ROOT / page).read_text()
-    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+def code_blocks(language, holding=""):
+    """The manual's blocks that hold this text, on whichever page they stand."""
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    found = [code for kind, code in blocks if kind == language and holding in code]
+    assert found, f"The manual has no {language} block with {holding!r}."
+    return found
+
+
+def code_block(language, holding):
+    return code_blocks(language, holding)[0]
 
 
 def explored_in(html):

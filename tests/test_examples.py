@@ -5,7 +5,6 @@ import inspect
 from importlib import import_module
 
 import pytest
-from helpers import ROOT
 from propara_eval.predictors import prompting
 from support.source import FILES
 
@@ -28,8 +27,8 @@ def test_the_examples_run(name):
 
 
 @pytest.mark.slow
-def test_the_examples_of_the_frames_run(real_data, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_the_examples_of_the_frames_run(real_data, workdir):
+    propara_eval.run("rules")
     run_examples("propara_eval.api.frames")
 
 

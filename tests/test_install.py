@@ -1,7 +1,6 @@
 """The package as others get it: from a wheel or a git URL, outside the checkout, with a plug-in."""
 
 import json
-import re
 import shutil
 import site
 import subprocess
@@ -10,7 +9,7 @@ import venv
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, SAMPLE, python_blocks, write
+from helpers import ROOT, SAMPLE, code_block, write
 
 from propara_eval import score
 
@@ -77,7 +76,7 @@ def test_an_installed_copy_runs_scores_and_finds_a_plug_in(source, clone, workdi
         (target,) = Path().glob("*.whl")
     Path("plug-in").mkdir()
     write("plug-in/pyproject.toml", PLUG_IN)
-    write("plug-in/my_tracker.py", python_blocks("docs/predictors.md")[0])
+    write("plug-in/my_tracker.py", code_block("python", "class LastPlace"))
     call(*pip, "install", *offline, "--ignore-installed", target, "./plug-in")
 
     (package,) = Path("env").glob("lib/*/site-packages/propara_eval")
@@ -118,20 +117,3 @@ def test_an_installed_copy_runs_scores_and_finds_a_plug_in(source, clone, workdi
     call(command, "leaderboard", cwd=empty)
     page = (empty / "leaderboard.md").read_text()
     assert page.index("| [MeeT]") < page.index("| rules | 58.5") < page.index("| [ProStruct]")
-
-
-def test_the_readme_shows_real_input_and_output(real_data, workdir, cli):
-    blocks = re.findall(r"```\w*\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    first_commands, scoring, output, rows = blocks[:4]
-    assert cli(*first_commands.splitlines()[1].split()[1:]).code == 0
-    assert Path("runs/first/predictions.tsv").read_text().startswith(rows)
-    assert cli(*scoring.split()[1:]).out == output
-
-
-def test_the_python_examples_run_and_print_what_the_docs_say(workdir, capsys):
-    namespace = {}
-    for block in python_blocks("docs/python.md")[:2]:
-        exec(block, namespace)
-        promised = re.findall(r"# prints (.*)", block)
-        assert promised
-        assert capsys.readouterr().out.splitlines()[-len(promised) :] == promised

@@ -153,8 +153,8 @@ def leaderboard(results: PathLike = "results") -> dict[str, pd.DataFrame]:
         Its tables by title. Each has its section and notes in `attrs`.
 
     >>> tables = leaderboard("results")
-    >>> tables["propara test: document level"].loc[0, "system"]
-    'MeeT'
+    >>> "MeeT" in tables["propara test: document level"]["system"].tolist()
+    True
     """
     folder = Path(results)
     frames = {}

@@ -2,7 +2,7 @@
 
 import pytest
 import transformers
-from helpers import python_blocks
+from helpers import code_block
 from sklearn.metrics import f1_score
 from support import tiny
 from support.tiny import few
@@ -14,7 +14,7 @@ models = tiny.models
 
 def test_compute_metrics_gives_the_f1_of_the_trainers_answers(models, tmp_path):
     recipe = {}
-    exec(python_blocks("docs/python.md")[2], recipe)
+    exec(code_block("python", "def examples_of"), recipe)
     gold = few("presence")
     tokenizer = transformers.AutoTokenizer.from_pretrained(models["bert"], pad_token="[MASK]")
     examples = recipe["examples_of"](gold, tokenizer)

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import DATA, ROOT, SAMPLE, amend_record, cells_of, records_of, write
+from helpers import DATA, SAMPLE, amend_record, cells_of, records_of, write
 
 from propara_eval import compare, score
 from propara_eval.scoring.resampling import Resampler
@@ -78,8 +78,9 @@ def test_both_effects_are_those_that_compare_and_the_leaderboard_give(run, table
 
 
 def test_rules_lose_1_3_on_the_draft(real_data, cli):
-    runs = [ROOT / f"results/rules_{gold}_test" for gold in ("propara", "crts-draft")]
-    (row,) = cells_of(cli("table", *runs).out)
+    golds = ("--gold", "propara", "crts-draft")
+    cli("run", "--predictor", "rules", *golds, "--out", "both")
+    (row,) = cells_of(cli("table", "both", *golds).out)
     assert row["Δ Doc. F1"] == "-1.3 [-3.3, 0.7] p=0.21"
 
 

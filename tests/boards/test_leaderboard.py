@@ -122,9 +122,9 @@ def test_a_sentence_file_can_be_entered_and_gets_dashes(cli, workdir, published,
 
 
 @pytest.mark.slow
-def test_no_two_committed_tables_share_a_title(real_data, cli, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    tables = cli("leaderboard", "--format", "json", "--resamples", 10).json["tables"]
+def test_no_two_tables_share_a_title(baseline_runs, cli):
+    options = ("--results", baseline_runs, "--format", "json", "--resamples", 10)
+    tables = cli("leaderboard", *options).json["tables"]
     titles = [table["title"] for table in tables]
     assert len(set(titles)) == len(titles)
 
@@ -175,10 +175,10 @@ def test_cross_dataset_tables(board, cli):
     assert row["F1"] == round(score(SAMPLE, "mine", shared_with="other")["document.f1"], 4)
 
 
-def test_reported_figures_are_flagged_by_arithmetic():
+def test_reported_figures_are_flagged_by_arithmetic(tmp_path):
     flagged = {
         (table.title.partition(":")[0], *row[: table.text_columns]): round(value, 1)
-        for table in reported_on(["propara", "recipes"], ROOT / "results")
+        for table in reported_on(["propara", "recipes"], tmp_path)
         for row in table.rows
         for column, value in table.inconsistencies(row)
         if column in ("f1", "composition_accuracy")

@@ -7,10 +7,10 @@ from random import Random
 from urllib.parse import parse_qsl, urldefrag, urlencode
 
 import pytest
-from helpers import DATA, ROOT, SAMPLE, SAMPLE_RECIPES, program, write
+from helpers import DATA, SAMPLE, SAMPLE_RECIPES, program, write
 from playwright.sync_api import expect, sync_playwright
 
-from propara_eval import document_scores, load_gold, score
+from propara_eval import document_scores, load_gold, run, score
 from propara_eval.cli import main
 
 pytestmark = pytest.mark.slow
@@ -181,9 +181,9 @@ def test_the_details_have_plots_and_matrices_and_the_colours_follow_the_system(o
 
 
 @pytest.fixture(scope="module")
-def real_page(real_data, tmp_path_factory):
+def real_page(baseline_runs, tmp_path_factory):
     path = tmp_path_factory.mktemp("page") / "page.html"
-    arguments = ["--results", ROOT / "results", "--format", "html", "--resamples", 200, "-o", path]
+    arguments = ["--results", baseline_runs, "--format", "html", "--resamples", 200, "-o", path]
     with pytest.raises(SystemExit, match="0"):
         main(["leaderboard", *map(str, arguments)])
     return path
@@ -301,14 +301,16 @@ def test_the_bigram_probe_is_defined_and_given_beside_each_matrix(visit, real_pa
         ("propara", "MeeT", "document.f1"),
         ("recipe-locations", "MeeT", "changes.f1"),
         ("openpi", "KIEST", "openpi.bleu_f1"),
-        ("openpi-c", ROOT / "results/frequent-change_openpi-c_openpi-c_test", "openpi.bleu_f1"),
-        ("recipes", ROOT / "results/logreg_recipes_recipes_test", "recipes.f1"),
+        ("openpi-c", "frequent-change", "openpi.bleu_f1"),
+        ("recipes", "exact-match", "recipes.f1"),
     ],
 )
-def test_a_documents_f1_is_its_benchmarks_own(visit, real_page, gold, system, metric):
-    own = document_scores(system, gold)[metric].fillna(0)
-    names = {"openpi-c": "frequent-change, trained on openpi-c", "recipes": "logreg"}
-    choice = {"data": f"{gold} test", "a": names.get(gold, system), "b": "", "doc": own.idxmax()}
+def test_a_documents_f1_is_its_benchmarks_own(
+    visit, real_page, baseline_runs, gold, system, metric
+):
+    ours = next(baseline_runs.glob(f"{system}_*{gold}_test"), None)
+    own = document_scores(ours or system, gold)[metric].fillna(0)
+    choice = {"data": f"{gold} test", "a": system, "b": "", "doc": own.idxmax()}
     page = visit(real_page, f"#{urlencode(choice)}")
     name = {"document.f1": "document F1", "openpi.bleu_f1": "BLEU F1"}.get(metric, "F1")
     expect(page.locator("#comparison li")).to_contain_text(f"with {name} {own.max():.1f} here")
@@ -335,7 +337,8 @@ def test_a_report_has_the_score_and_its_errors_lead_to_examples(visit, cli, work
 @pytest.fixture(scope="module")
 def reports(real_data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
-    systems = {"propara": "MeeT", "openpi": "KIEST", "boxes": ROOT / "results/no-change_boxes_test"}
+    run("no-change", "boxes", out=folder / "floor")
+    systems = {"propara": "MeeT", "openpi": "KIEST", "boxes": folder / "floor"}
     for gold, system in systems.items():
         with pytest.raises(SystemExit, match="0"):
             main(["explain", str(system), "--gold", gold, "--out", str(folder / f"{gold}.html")])

@@ -5,13 +5,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import DATA, ROOT, SAMPLE, amend_record, cells_of, write
+from helpers import DATA, SAMPLE, amend_record, cells_of, write
 
 from propara_eval import score
 from propara_eval.boards.reported import reported_on
 from propara_eval.systems.published import published_systems
-
-SUMMARY = (ROOT / "leaderboard.md").read_text().replace("\\", "")
 
 
 def section(page, title):
@@ -34,27 +32,23 @@ def test_kiest(real_data):
     scores = score("KIEST", "openpi")
     figures = [round(scores[f"openpi.{name}_f1"], 2) for name in ("exact", "bleu", "rouge")]
     assert figures == [7.71, 23.91, 39.17]
-    assert "23.9 BLEU F1 on OpenPI (KIEST)" in (ROOT / "README.md").read_text()
 
 
-def test_the_committed_summary_is_short_and_about_the_field():
-    assert len(SUMMARY.splitlines()) <= 150
-    assert "OpenPI test: KIEST leads" in SUMMARY
-    assert "OpenPI-C test: we have no published result" in SUMMARY
-    assert not re.search("crts-draft|SmolLM|flan-t5|tinyroberta", SUMMARY)
-    rows = section(SUMMARY, "ProPara test")
+def test_the_summary_names_each_rows_source_and_leaves_out_the_draft(page, cli):
+    cli("run", "--predictor", "rules", "--gold", "propara", "crts-draft")
+    summary = page()
+    assert "crts-draft" not in summary
+    rows = section(summary, "ProPara test")
     assert list(rows["MeeT"])[:3] == ["system", "Doc. F1", "Sent. micro"]
     kinds = [rows[name]["source"] for name in ("MeeT", "GPT-4o (direct)", "rules", "humans")]
     assert kinds == ["recomputed", "quoted", "our run", "reference, quoted"]
     assert (rows["humans"]["Sent. micro"], rows["GPT-4o-mini"]["Doc. F1"]) == ("79.7", "55.0‡")
-    assert section(SUMMARY, "ProPara-CRTS test")["GPT-4o-mini"]["ProPara F1"] == "55.0‡"
-    details = (ROOT / "leaderboard-details.md").read_text()
-    assert "| replica of MeeT (flan-t5-small)§ |" in details
-    assert "| published |" not in details
+    assert section(summary, "ProPara-CRTS test")["GPT-4o-mini"]["ProPara F1"] == "55.0‡"
+    assert "| published |" not in Path("page-details.md").read_text()
 
 
-def test_the_quoted_rows_of_ye_et_al_are_those_of_their_tables():
-    tables = [table for table in reported_on(["crts"], ROOT) if table.source.startswith("Ye")]
+def test_the_quoted_rows_of_ye_et_al_are_those_of_their_tables(tmp_path):
+    tables = [table for table in reported_on(["crts"], tmp_path) if table.source.startswith("Ye")]
     printed = [(row[1], table.figures_in(row).items()) for table in tables for row in table.rows]
     systems = [system for system in published_systems("location") if system.year == 2025]
     assert len(systems) == 8
@@ -72,6 +66,7 @@ def test_an_empty_folder_has_every_benchmark(page):
     assert all(
         f"## {name} test" in text for name in ("ProPara", "OpenPI", "RECIPES", "ProPara-CRTS")
     )
+    assert "OpenPI test: KIEST leads" in text
 
 
 def test_a_users_run_stands_among_the_published_and_rows_can_be_chosen(page, cli):

@@ -9,7 +9,16 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import DATA, ROOT, SAMPLE, grid, rows_of, tsv, write, write_grids
+from helpers import (
+    DATA,
+    SAMPLE,
+    code_block,
+    grid,
+    rows_of,
+    tsv,
+    write,
+    write_grids,
+)
 
 from propara_eval import Change, load_gold, run, score, write_predictions
 
@@ -144,13 +153,10 @@ def test_the_documented_conversions_take_the_output_of_rules(cli, workdir):
     text = (workdir / "run/predictions.tsv").read_text()
     assert "MOVE\t?\t?" in text
     write("predictions.tsv", text)
-    page = (
-        (ROOT / "docs/formats.md")
-        .read_text()
-        .replace("--gold propara", "--gold sample --split train")
-    )
+    block = code_block("sh", "convert predictions.tsv --to")
+    page = block.replace("--gold propara", "--gold sample --split train")
     commands = re.findall(r"^propara-eval (convert predictions.tsv [^#\n]*)", page, re.M)
-    assert [cli(*command.split()).code for command in commands] == [0, 0, 0]
+    assert {cli(*command.split()).code for command in commands} == {0}
 
 
 def test_losses_are_listed_by_repair_and_not_by_validate(cli, workdir):

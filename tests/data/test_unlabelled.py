@@ -2,14 +2,13 @@
 
 import csv
 import json
-import re
 import shlex
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
-from helpers import DATA, FAULTS, ROOT, write
+from helpers import DATA, FAULTS, code_block, code_blocks, write
 from support.loopback import Server
 
 from propara_eval import load_gold, load_tracker, run, score, states_of, write_predictions
@@ -103,8 +102,8 @@ def test_labels_under_another_key_are_not_taken_for_none(cli):
 
 
 def test_the_short_way_to_a_corpus_in_the_manual(cli):
-    manual = (ROOT / "docs/data.md").read_text().partition("### From text with no labels")[2]
-    text, commands = re.findall(r"```\w+\n(.*?)```", manual, re.S)[:2]
+    text = next(block for block in code_blocks("json", "sentence_texts") if "states" not in block)
+    commands = code_block("sh", "grid.xlsx")
     Path("text.jsonl").write_text(text)
     for line in commands.splitlines():
         if line.startswith("#"):

@@ -181,10 +181,11 @@ def test_prompts_are_drawn_by_default(systems, cli):
     assert "are not known" in refused.err
 
 
-def test_a_significant_difference_has_an_interval_without_zero(real_data):
+@pytest.mark.slow
+def test_a_significant_difference_has_an_interval_without_zero(real_data, cli, workdir):
     """By the randomisation test alone, p is 0.04 here."""
-    results = Path(__file__).parents[2] / "results"
-    runs = [results / "logreg_propara_propara_test", results / "rules_propara_test"]
+    made = cli("run", "--predictor", "logreg", "rules", "--json").json
+    runs = [run["folder"] for run in made]
     pair = compare(runs, metrics=["f1"]).loc[0]
     assert pair["difference_ci"][0] < 0
     assert pair["p"] > 0.05

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import re
 import shutil
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
+from helpers import code_block
 from propara_eval.predictors.prompting import presets
 from propara_eval.predictors.prompting.examples import choose_examples
 from propara_eval.predictors.prompting.scaffolds import StepByStep
@@ -66,8 +65,7 @@ def test_structured_asks_under_a_schema(scaffold, members, server, run, predicti
 
 
 def test_the_scaffold_in_the_manual_runs(server, run, workdir, cli, monkeypatch):
-    manual = (Path(__file__).parents[3] / "docs/prompting.md").read_text()
-    (workdir / "hindsight.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
+    (workdir / "hindsight.py").write_text(code_block("python", "class Hindsight"))
     monkeypatch.syspath_prepend(workdir)
     server.model = lambda body, seed: "pond" if "Where" in text_of(body) else "EXIST"
     result = run("hindsight:Hindsight", "--model", "any", limit=1)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, overfull_boxes, records_of, write
+from helpers import code_block, overfull_boxes, records_of, write
 from support.loopback import Oracle, Server, error
 
 from propara_eval import load_gold, score
@@ -145,10 +145,8 @@ def test_one_model_has_one_row_on_every_benchmark(sweep, server, cli):
 @pytest.mark.slow
 def test_the_documented_commands_give_the_papers_tables(cli, real_data):
     """With a stand-in for the corpus, and quick predictors in place of the paper's."""
-    block = re.search(r"```sh\n(# Table 2.*?)```", (ROOT / "docs/papers.md").read_text(), re.DOTALL)
-    commands = [
-        shlex.split(line, comments=True) for line in block[1].replace("\\\n", "").splitlines()
-    ]
+    block = code_block("sh", "--out table2")
+    commands = [shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines()]
     stand_ins = {
         "crts": "crts-draft",
         "llama31-qlora": "logreg",

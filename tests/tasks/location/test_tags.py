@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FAULTS, python_blocks, write
+from helpers import FAULTS, code_block, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -170,7 +170,7 @@ def test_null_alone_is_absent_and_the_word_beside_a_dash_gets_a_notice(cli, work
 
 def test_the_trainer_recipe_for_locations():
     recipe, gold = {}, load_gold("sample", "dev")
-    exec(python_blocks("docs/python.md")[3], recipe)
+    exec(code_block("python", "def metrics_on(gold, spans_of)"), recipe)
     tracks = {(g.document.id, n): t for g in gold.grids for n, t in enumerate(g.tracks)}
     labels = [recipe["TAGS"].index(row.action) for track in tracks.values() for row in track]
     compute_metrics = recipe["metrics_on"](gold, lambda d, n: states_of(tracks[d.id, n]))

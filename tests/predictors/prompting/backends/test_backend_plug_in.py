@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import python_blocks, write
+from helpers import code_block, write
 
 PLUG_IN = """
 from propara_eval.predictors.prompting import Backend, Reply, Response, Tokens
@@ -78,7 +78,7 @@ def test_an_unknown_back_end(cli):
 
 
 def test_the_documented_one(install, cli):
-    (source,) = python_blocks("docs/backends.md")
+    source = code_block("python", "class AlwaysUnknown")
     install("unknown", "plug_in:AlwaysUnknown", source)
     command = ("run", "--predictor", "llm-direct", "--model", "none", "--gold", "sample", "--json")
     usage = cli(*command, "--set", "backend=unknown").json["usage"]

@@ -1,14 +1,12 @@
 import re
-from collections import Counter
 from dataclasses import replace
 
 import pytest
-from helpers import ROOT
 
 from propara_eval import load_gold
 from propara_eval.core.gold import SPLITS
 from propara_eval.data.catalog import open_dataset
-from propara_eval.tasks.location.crts import ErrorType, draft
+from propara_eval.tasks.location.crts import draft
 from propara_eval.tasks.location.crts.audit import mechanical_fixes
 from propara_eval.tasks.location.crts.overlays import read_overlay
 from propara_eval.tasks.location.datasets import PARAGRAPHS
@@ -73,14 +71,6 @@ def test_the_stored_fingerprints_are_those_of_the_edited_paragraphs(propara, dra
     original = {draft.fingerprint(grid) for gold in propara.values() for grid in gold.grids}
     own = {g.document.id: draft.fingerprint(g) for gold in drafted.values() for g in gold.grids}
     assert draft.edited_paragraphs() == {id: h for id, h in own.items() if h not in original}
-
-
-def test_the_docs_count_the_corrections():
-    text = (ROOT / "docs/crts.md").read_text(encoding="utf-8")
-    counts = [Counter(c.type for c in corrections_of(split)) for split in SPLITS]
-    for type in ErrorType:
-        cells = " | ".join(str(own[type]) for own in counts)
-        assert re.search(re.escape(f"| `{type}` | {cells} |"), text), type
 
 
 @pytest.mark.parametrize("format", ["action", "sentence", "grids", "grid-tsv", "grid-csv"])

@@ -1,6 +1,6 @@
 import pytest
 from crts_examples import KILN, POND, participants_of, save
-from helpers import ROOT
+from helpers import code_block
 from openpyxl import Workbook
 
 from propara_eval import load_gold
@@ -135,7 +135,7 @@ def test_columns_may_come_in_any_order_and_with_notes(cli, overlay):
 
 
 def test_the_example_in_the_docs(cli, home, workdir):
-    example = (ROOT / "docs/crts.md").read_text(encoding="utf-8").split("```")[1]
+    example = code_block("", "overlay_version")
     (workdir / "edits.tsv").write_text(example)
     assert cli("data", "add", "mine", "edits.tsv").code == 0
     assert "apple pulp" in load_gold("mine", "dev").documents[0].entities
