@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
+from itertools import dropwhile
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from propara_eval.data.source import MAX_STEPS, Source, too_many_steps
 from propara_eval.data.table import (
     DELIMITERS,
     Cells,
+    Rows,
     is_blank,
     pick,
     read_rows,
@@ -259,86 +261,51 @@ def read_step_rows(
     """
     if layout.has_extra_columns and not layout.format.expects_extra_columns:
         sheet.findings.notice(f"the columns after number {max(layout.columns) + 1} are ignored")
-    reader = _StepReader(layout, sheet.findings, parse)
-    if _is_plain(source, layout):
-        with source.text() as lines:
-            reader.add_plain_lines(lines)
-    else:
-        with closing(read_rows(source, layout.delimiter)) as rows:
-            for line, cells in rows:
-                if layout.second_labels and _has_second_labels(cells, line, layout):
-                    sheet.note_second_labels(layout.second_labels)
-                reader.add_row(cells, line)
-    _add_tracks(sheet, layout, reader.tracks)
+    with closing(read_rows(source, layout.delimiter)) as rows:
+        tracks = _rows_by_track(rows, layout, sheet, parse)
+    _add_tracks(sheet, layout, tracks)
 
 
-class _StepReader:
-    """Groups rows into tracks. Most rows repeat a step and a label, so each is parsed only once."""
-
-    def __init__(
-        self, layout: Layout, findings: Findings, parse: Callable[[Cells, int], object]
-    ) -> None:
-        # A track's key is the document, the entity's number if the format has one, and its name.
-        self.tracks: dict[tuple[str, ...], list[SheetRow]] = defaultdict(list)
-        self._layout, self._findings, self._parse = layout, findings, parse
-        columns, first_label = layout.columns, layout.format.first_label_column
-        self._key_cells = itemgetter(columns[0], *columns[2:first_label])
-        self._label_cells = itemgetter(*columns[first_label:])
-        self._needed_width = max(columns) + 1
-        self._preamble = [pick(cells, columns) for cells in layout.preamble]
-        self._steps: dict[str, int] = {}
-        self._labels: dict[object, object] = {}
-
-    def add_plain_lines(self, lines: Iterable[str]) -> None:
-        """As `add_row` for each line, in half the time: a known label is not split into cells."""
-        steps, last_document, last_name = self._steps, None, None
-        labels: dict[str, object] = {}
-        for line, text in enumerate(lines, 1):
-            try:
-                document, step, name, label = text.split("\t", 3)
-                row = steps[step], labels[label], line
-            except (ValueError, KeyError):
-                if (parsed := self.add_row(text.split("\t"), line)) is not None:
-                    labels[text.split("\t", 3)[-1]] = parsed
-                continue
-            if name != last_name or document != last_document:
-                track, last_document, last_name = self.tracks[document, name], document, name
-            track.append(row)
-
-    def add_row(self, cells: Cells, line: int) -> object:
-        """Return the row's label, or None if it has no valid one."""
-        layout, findings = self._layout, self._findings
-        if line < layout.first_line:
-            return None
-        if len(cells) > layout.width:
-            _check_surplus(findings, cells, line, layout)
-        elif len(cells) < self._needed_width:
-            cells = cells + [""] * (self._needed_width - len(cells))
-        step_text, label_cells = cells[layout.columns[1]], self._label_cells(cells)
-        step, label = self._steps.get(step_text), self._labels.get(label_cells)
+def _rows_by_track(
+    rows: Rows, layout: Layout, sheet: GridSheet, parse: Callable[[Cells, int], object]
+) -> dict[tuple[str, ...], list[SheetRow]]:
+    """A track's key is the document, the entity's number if the format has one, and its name."""
+    tracks: dict[tuple[str, ...], list[SheetRow]] = defaultdict(list)
+    columns, first_label = layout.columns, layout.format.first_label_column
+    key_cells = itemgetter(columns[0], *columns[2:first_label])
+    label_cells = itemgetter(*columns[first_label:])
+    # Most rows repeat a step and a label, so each is parsed only once.
+    steps: dict[str, int] = {}
+    labels: dict[object, object] = {}
+    for line, cells in dropwhile(lambda row: row[0] < layout.first_line, rows):
+        if layout.second_labels and _has_second_labels(cells, layout):
+            sheet.note_second_labels(layout.second_labels)
+        if len(cells) != layout.width:
+            _check_surplus(sheet.findings, cells, line, layout)
+            cells = cells + [""] * (layout.width - len(cells))
+        step, label = steps.get(cells[columns[1]]), labels.get(label_cells(cells))
         if step is None or label is None:
-            picked = pick(cells, layout.columns)
-            # Files that were joined end to end repeat their title and header among the data.
-            if is_blank(cells) or picked in self._preamble:
-                return None
-            if (step := whole_number(step_text)) is None:
-                what = f"the step {quote(picked[1])} is not a whole number"
-                findings.problem(line, what, _shape_of(layout))
-                return None
-            if step > MAX_STEPS:
-                raise too_many_steps(findings, line)
-            label = self._parse(picked[layout.format.first_label_column :], line)
-            self._steps[step_text], self._labels[label_cells] = step, label
-        self.tracks[self._key_cells(cells)].append((step, label, line))
-        return label
+            if (step := _read_step(sheet.findings, cells, line, layout)) is None:
+                continue
+            label = parse(pick(cells, columns[first_label:]), line)
+            steps[cells[columns[1]]], labels[label_cells(cells)] = step, label
+        tracks[key_cells(cells)].append((step, label, line))
+    return tracks
 
 
-def _is_plain(source: Source, layout: Layout) -> bool:
-    """Whether each line is just a document, a step, a name and a label, with tabs between them."""
-    needs_care = source.kind != "text" or source.has_quotes or source.has_long_lines
-    has_only_its_columns = layout.columns == tuple(range(layout.width)) and not layout.second_labels
-    is_by_name = layout.format.first_label_column == 3
-    return layout.delimiter == "\t" and is_by_name and has_only_its_columns and not needs_care
+def _read_step(findings: Findings, cells: Cells, line: int, layout: Layout) -> int | None:
+    """The row's step. None if the row holds no data, or if a problem has been noted."""
+    picked = pick(cells, layout.columns)
+    # Files that were joined end to end repeat their title and header among the data.
+    if is_blank(cells) or any(picked == pick(row, layout.columns) for row in layout.preamble):
+        return None
+    step = whole_number(picked[1])
+    if step is None:
+        what = f"the step {quote(picked[1])} is not a whole number"
+        findings.problem(line, what, _shape_of(layout))
+    elif step > MAX_STEPS:
+        raise too_many_steps(findings, line)
+    return step
 
 
 def count_steps_from_one(sheet: GridSheet) -> None:
@@ -358,11 +325,10 @@ def _has_step_zero(tracks: dict[Key, list[SheetRow]]) -> bool:
     return any(step == 0 for rows in tracks.values() for step, _, _ in rows)
 
 
-def _has_second_labels(cells: Cells, line: int, layout: Layout) -> bool:
+def _has_second_labels(cells: Cells, layout: Layout) -> bool:
     """Whether it is a row of data whose second labels differ from the scored ones."""
     scored = pick(cells, layout.columns[layout.format.first_label_column :])
-    is_data = line >= layout.first_line and cells not in layout.preamble
-    return is_data and pick(cells, layout.second_label_columns) != scored
+    return cells not in layout.preamble and pick(cells, layout.second_label_columns) != scored
 
 
 def _check_surplus(findings: Findings, cells: Cells, line: int, layout: Layout) -> None:
