@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from transformers import DynamicCache, DynamicLayer
 
-from .tree import Tree, forward, keep_only, read, windows_of
+from .tree import Tree, forward, keep_only, padded, read, windows_of
 
 # It yields the logits of each live row's next token. It is then sent the indexes of the rows that
 # go on, among those, and their tokens.
@@ -68,7 +68,7 @@ def _steps_for(model: Any, rows: Sequence[BatchRow]) -> Steps:
         return _in_a_tree(model, prompts, paths, _cache_of(model, tree))
     # A sliding window's own cache forgets, and so cannot be filled from the tree's.
     if all(paths) and not any(windows.values()):
-        index = _left_padded(paths)
+        index = padded(paths, "left")
         for number, layer in enumerate(_cache_of(model, tree).layers):
             keys, values = layer.keys[0][:, index], layer.values[0][:, index]
             cache.update(keys.transpose(0, 1), values.transpose(0, 1), number)
@@ -115,8 +115,8 @@ def _in_a_tree(
 
 def _side_by_side(model: Any, prompts: Sequence[list[int]], cache: DynamicCache) -> Steps:
     """Each row has its own cache. That is empty, or holds all but the prompts' last tokens."""
-    mask = _left_padded([[1] * len(prompt) for prompt in prompts]).to(model.device)
-    tokens = _left_padded(prompts)[:, cache.get_seq_length() :].to(model.device)
+    mask = padded([[1] * len(prompt) for prompt in prompts], "left").to(model.device)
+    tokens = padded(prompts, "left")[:, cache.get_seq_length() :].to(model.device)
     while True:
         positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
         output = model(
@@ -138,16 +138,15 @@ def _with_no_cache(model: Any, texts: Sequence[list[int]]) -> Steps:
 
 def _from_an_encoder(model: Any, prompts: Sequence[list[int]]) -> Steps:
     """An encoder sees its whole prompt at once, so the prompts can share nothing."""
-    texts, lengths = map(torch.tensor, prompts), torch.tensor([len(each) for each in prompts])
-    padded = torch.nn.utils.rnn.pad_sequence(list(texts), batch_first=True).to(model.device)
-    mask = (torch.arange(padded.shape[1]) < lengths[:, None]).long().to(model.device)
-    encoded, cache = model.get_encoder()(padded, attention_mask=mask)[0], None
+    mask = padded([[1] * len(prompt) for prompt in prompts], "right").to(model.device)
+    tokens = padded(prompts, "right").to(model.device)
+    encoded, cache = model.get_encoder()(tokens, attention_mask=mask)[0], None
     chosen = [model.config.decoder_start_token_id] * len(prompts)
     while True:
         output = model(
             encoder_outputs=(encoded,),
             attention_mask=mask,
-            decoder_input_ids=padded.new_tensor(chosen)[:, None],
+            decoder_input_ids=tokens.new_tensor(chosen)[:, None],
             cache=cache,
             use_cache=True,
         )
@@ -170,8 +169,3 @@ def _choose(
         gumbel_noise = -(-torch.stack(draws).to(logits.device).log()).log()
         logits = logits.float() / temperature + gumbel_noise
     return logits.argmax(-1).tolist()
-
-
-def _left_padded(rows: Sequence[Sequence[int]]) -> torch.Tensor:
-    width = max(map(len, rows))
-    return torch.tensor([[0] * (width - len(row)) + list(row) for row in rows])

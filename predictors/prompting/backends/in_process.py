@@ -11,20 +11,12 @@ from typing import TYPE_CHECKING, Any
 from propara_eval import InputError
 from propara_eval.core.console import notify
 from propara_eval.core.errors import require
-from propara_eval.questions.chat import NO_ROOM, SYSTEM, Prompt, Reply, Request, Response, Tokens
+from propara_eval.questions.chat import NO_ROOM, Prompt, Reply, Request, Response, Tokens
 
 from ...hub import hub_commit, loading
 from ..options import Options
 from .base import Responses
-from .local import (
-    LocalBackend,
-    PlainTokenizer,
-    end_of_turn,
-    load_model,
-    lowered_limit,
-    prompt_tokens,
-    takes_system_message,
-)
+from .local import LocalBackend, end_of_turn, load_model, lowered_limit, prompt_tokens
 
 if TYPE_CHECKING:
     from .decoding import BatchRow
@@ -71,13 +63,11 @@ class TransformersBackend(LocalBackend):
         model, tokenizer = self._model, self._tokenizer = self.load()
         notify(f"Predicting on {name_of(model.device)}.")
         config = model.config.get_text_config()
-        self._context = getattr(config, "max_position_embeddings", None) or sys.maxsize
+        self.context = getattr(config, "max_position_embeddings", None) or sys.maxsize
         self._stops = {tokenizer.eos_token_id, *_as_list(model.generation_config.eos_token_id)}
-        self._rejected: tuple[str, ...] = ()
-        self._plain = PlainTokenizer(tokenizer, is_encoder_decoder=model.config.is_encoder_decoder)
+        self.use_tokenizer(tokenizer, is_encoder_decoder=model.config.is_encoder_decoder)
         if not self.options.is_plain:
             self._stops.add(end_of_turn(tokenizer))
-            self._rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
         self._tokens_of = lru_cache(4 * self._size)(self._tokenized)
         # The longest prompts are tried now, so that a run does not fail after hours.
         prompts = (request.prompt for request in requests if not request.is_repeat)
@@ -90,8 +80,8 @@ class TransformersBackend(LocalBackend):
         from .tree import usual_size
 
         while batch := list(islice(requests, self.options.batch_size or _CHOICES_AT_ONCE)):
-            choices = [self._plain.choice(request.prompt) for request in batch]
-            self._refuse_past_the_context(max(choice.length for choice in choices) - 1)
+            choices = [self.plain.choice(request.prompt) for request in batch]
+            self.refuse_past_the_context(max(choice.length for choice in choices) - 1)
             unanswered = dict.fromkeys(batch)
             with _unless_out_of_memory():
                 for index, logprobs in likelihoods(self._model, choices, self._nodes):
@@ -109,7 +99,7 @@ class TransformersBackend(LocalBackend):
         from .decoding import decode
 
         while batch := list(islice(requests, self._size)):
-            full = [r for r in batch if len(self._tokens_of(r.prompt)) >= self._context]
+            full = [r for r in batch if len(self._tokens_of(r.prompt)) >= self.context]
             for request in full:
                 if not request.is_repeat:
                     self._require_room(request.prompt)
@@ -135,22 +125,14 @@ class TransformersBackend(LocalBackend):
 
     def _tokenized(self, prompt: Prompt) -> list[int]:
         if prompt.is_plain:
-            return self._plain.context(prompt)
+            return self.plain.context(prompt)
         return prompt_tokens(self._tokenizer, prompt)
 
     def _require_room(self, prompt: Prompt) -> None:
         if prompt.options:
-            self._refuse_past_the_context(self._plain.choice(prompt).length - 1)
+            self.refuse_past_the_context(self.plain.choice(prompt).length - 1)
         else:  # A reply needs room for one token at least.
-            self._refuse_past_the_context(len(self._tokens_of(prompt)) + 1)
-
-    def _refuse_past_the_context(self, tokens: int) -> None:
-        if tokens > self._context:
-            fewer = "Lower examples, or choose" if self.options.is_plain else "Choose"
-            raise InputError(
-                f"A prompt needs {tokens:,} tokens, and {self.options.model} reads "
-                f"{self._context:,}. {fewer} a model with a longer context."
-            )
+            self.refuse_past_the_context(len(self._tokens_of(prompt)) + 1)
 
     def _is_whole(self, written: list[int], stop: str) -> bool:
         if written[-1] in self._stops:
@@ -161,7 +143,7 @@ class TransformersBackend(LocalBackend):
         from .decoding import BatchRow
 
         tokens = self._tokens_of(request.prompt)
-        most = min(self._context - len(tokens), request.sampling.max_tokens)
+        most = min(self.context - len(tokens), request.sampling.max_tokens)
         return BatchRow(tokens, most, request.seed)
 
     def _response(self, request: Request, row: "BatchRow", written: list[int]) -> Response:
@@ -177,7 +159,7 @@ class TransformersBackend(LocalBackend):
             # Only a prompt's first sample counts its input tokens.
             Tokens(0 if sample and not request.is_repeat else len(row.prompt), len(written)),
             sent=lowered_limit(request, len(written), has_stopped),
-            rejected=self._rejected,
+            rejected=self.rejected,
         )
         return Response(request, {sample: reply})
 

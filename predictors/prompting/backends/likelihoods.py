@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from .local import Choice
-from .tree import Tree, read, windows_of
+from .tree import Tree, padded, read, windows_of
 
 # Where no tree can be used, this many options are read at once, each with its whole context.
 _ROWS = 8
@@ -63,7 +63,8 @@ def _alone(model: Any, choice: Choice) -> list[float]:
     for option in sorted(choice.options, key=len, reverse=True):
         start = option[:-1]
         number = next((n for n, row in enumerate(rows) if row[: len(start)] == start), len(rows))
-        rows += [start] if number == len(rows) else []
+        if number == len(rows):
+            rows.append(start)
         row_of[tuple(option)] = number
     read_rows = _decoded if model.config.is_encoder_decoder else _continued
     logprobs = [logits.float().log_softmax(-1) for logits in read_rows(model, choice.context, rows)]
@@ -78,7 +79,7 @@ def _continued(
 ) -> Iterator[torch.Tensor]:
     """For each row, the logits after the context and after each of the row's tokens."""
     for start in range(0, len(rows), _ROWS):
-        tokens = _right_padded([[*context, *row] for row in rows[start : start + _ROWS]])
+        tokens = padded([[*context, *row] for row in rows[start : start + _ROWS]], "right")
         wanted = tokens.shape[1] - len(context) + 1
         # No token attends to the padding after it, so that needs no mask.
         output = model(tokens.to(model.device), use_cache=False, logits_to_keep=wanted)
@@ -101,7 +102,7 @@ def _decoded(
         return
     # The rows come longest first. Those of like length go together, so that little is padding.
     for _, alike in groupby(rows, key=lambda row: len(row).bit_length()):
-        tokens, cache = _right_padded(list(alike)).to(model.device), deepcopy(first.cache)
+        tokens, cache = padded(alike, "right").to(model.device), deepcopy(first.cache)
         for layer in (*cache.self_attention_cache.layers, *cache.cross_attention_cache.layers):
             # These are views, where `batch_repeat_interleave` would copy the context for each row.
             layer.keys, layer.values = (
@@ -110,8 +111,3 @@ def _decoded(
         encoded = first.encoder_last_hidden_state.expand(len(tokens), -1, -1)
         later = model(encoder_outputs=(encoded,), decoder_input_ids=tokens, cache=cache).logits
         yield from torch.cat([first.logits.expand(len(tokens), -1, -1), later], dim=1)
-
-
-def _right_padded(rows: Sequence[Sequence[int]]) -> torch.Tensor:
-    width = max(map(len, rows))
-    return torch.tensor([[*row, *[0] * (width - len(row))] for row in rows])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from propara_eval import InputError
-from propara_eval.questions.chat import Prompt, Reply, Request, Tokens, as_stored
+from propara_eval.questions.chat import SYSTEM, Prompt, Reply, Request, Tokens, as_stored
 from propara_eval.questions.reading import marks_thinking
 
 from ...hub import NO_HUB_KERNELS, hash_files, hub_file, revision_of
@@ -64,6 +64,8 @@ class PlainTokenizer:
 class LocalBackend(Backend):
     settings: ClassVar[Collection[str]] = ("adapter", "revision", "four_bit")
     reads_plain_text = True
+    # The most tokens that the model reads. `prepare` sets it.
+    context: int
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -94,6 +96,22 @@ class LocalBackend(Backend):
         if _has_thinking_tokens(self.name, revision, options.offline):
             identity["thinking_tokens"] = True
         return identity
+
+    def use_tokenizer(self, tokenizer: Any, *, is_encoder_decoder: bool = False) -> None:
+        self.plain = PlainTokenizer(tokenizer, is_encoder_decoder=is_encoder_decoder)
+        # For `Reply.rejected`.
+        self.rejected: tuple[str, ...] = ()
+        if not self.options.is_plain:
+            _require_chat_template(tokenizer)
+            self.rejected = () if _takes_system_message(tokenizer) else (SYSTEM,)
+
+    def refuse_past_the_context(self, tokens: int) -> None:
+        if tokens > self.context:
+            fewer = "Lower examples, or choose" if self.options.is_plain else "Choose"
+            raise InputError(
+                f"A prompt needs {tokens:,} tokens, and {self.options.model} reads "
+                f"{self.context:,}. {fewer} a model with a longer context."
+            )
 
 
 @cache
@@ -128,10 +146,9 @@ def compute_type() -> "torch.dtype":
     """Half precision only where it is native: on a CPU it is several times slower."""
     import torch
 
-    is_native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(
-        including_emulation=False
-    )
-    return torch.bfloat16 if is_native else torch.float32
+    from ...finetuning.pretrained import has_bfloat16
+
+    return torch.bfloat16 if torch.cuda.is_available() and has_bfloat16() else torch.float32
 
 
 def load_model(name: str, commit: str | None, *, four_bit: bool, **arguments: Any) -> Any:
@@ -183,16 +200,16 @@ def comes_in_four_bits(config: Any) -> bool:
 
 def prompt_tokens(tokenizer: Any, prompt: Prompt) -> list[int]:
     """The prompt's tokens in the chat template, up to where the reply begins."""
-    messages = (prompt if takes_system_message(tokenizer) else prompt.joined()).messages
+    messages = (prompt if _takes_system_message(tokenizer) else prompt.joined()).messages
     return _plain_tokens(tokenizer, _render(tokenizer, messages, add_generation_prompt=True))
 
 
-def require_chat_template(tokenizer: Any) -> None:
+def _require_chat_template(tokenizer: Any) -> None:
     if not getattr(tokenizer, "chat_template", "in code"):
         raise InputError(f"{tokenizer.name_or_path} has no chat template. {FOR_BASE_MODELS}.")
 
 
-def takes_system_message(tokenizer: Any) -> bool:
+def _takes_system_message(tokenizer: Any) -> bool:
     """Whether the chat template keeps a system message. Some refuse it, and some drop it."""
     if not hasattr(tokenizer, "chat_template"):
         return True  # vLLM's tokenizer for Mistral's models has its format in code, and keeps it.
@@ -222,7 +239,7 @@ def _plain_tokens(tokenizer: Any, text: str, **options: bool) -> list[int]:
 def _render(tokenizer: Any, messages: list[dict[str, str]], **options: bool) -> str:
     from jinja2 import TemplateError
 
-    require_chat_template(tokenizer)
+    _require_chat_template(tokenizer)
     try:
         return str(tokenizer.apply_chat_template(messages, tokenize=False, **options))
     except TemplateError as error:

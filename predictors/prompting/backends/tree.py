@@ -4,10 +4,11 @@ The sequences form a prefix tree, whose nodes go through the model as if they we
 node's position is its depth, and a mask lets it attend to its ancestors alone.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache
 
 ROOT = -1
@@ -131,6 +132,11 @@ def forward(
         logits_to_keep=torch.tensor(scored, dtype=torch.long),
     ).logits
     return logits[0]
+
+
+def padded(rows: Iterable[Sequence[int]], side: Literal["left", "right"]) -> torch.Tensor:
+    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
+    return pad_sequence(tensors, batch_first=True, padding_side=side)
 
 
 def keep_only(cache: Any, is_kept: torch.Tensor) -> None:

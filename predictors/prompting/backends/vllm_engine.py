@@ -7,20 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
 from propara_eval.core.errors import require
-from propara_eval.questions.chat import NO_ROOM, SYSTEM, Reply, Request, Response, Tokens
+from propara_eval.questions.chat import NO_ROOM, Reply, Request, Response, Tokens
 
 from ...hub import hub_commit, loading
 from ..options import Options
 from ..repeats import LIMITS
 from .base import Responses
-from .local import (
-    LocalBackend,
-    PlainTokenizer,
-    adapter_rank,
-    lowered_limit,
-    require_chat_template,
-    takes_system_message,
-)
+from .local import LocalBackend, adapter_rank, lowered_limit
 
 if TYPE_CHECKING:
     from vllm import LLM, RequestOutput, SamplingParams
@@ -45,21 +38,17 @@ class VllmBackend(LocalBackend):
         # Standard output is for results.
         os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
         self._engine: Any = self._start(requests)
-        tokenizer = self._engine.get_tokenizer()
-        self._plain, self._rejected = PlainTokenizer(tokenizer), tuple[str, ...]()
-        if not self.options.is_plain:
-            require_chat_template(tokenizer)
-            self._rejected = () if takes_system_message(tokenizer) else (SYSTEM,)
+        self.use_tokenizer(self._engine.get_tokenizer())
 
     def generate(self, requests: Iterator[Request]) -> Responses:
-        options, rejected, failed = self.options, self._rejected, 0
+        options, rejected, failed = self.options, self.rejected, 0
         while batch := list(islice(requests, options.batch_size or _BATCH_SIZE)):
             full = [request for request in batch if request.is_repeat and self._is_full(request)]
             yield from (Response(request, {request.samples.start: NO_ROOM}) for request in full)
             batch = [request for request in batch if request not in full]
             prompts, parameters = [each.prompt for each in batch], list(map(_parameters, batch))
             if options.is_plain:
-                outputs = self._complete(list(map(self._plain.context, prompts)), parameters)
+                outputs = self._complete(list(map(self.plain.context, prompts)), parameters)
             else:
                 chats = [(prompt.joined() if rejected else prompt).messages for prompt in prompts]
                 outputs = self._engine.chat(
@@ -76,7 +65,7 @@ class VllmBackend(LocalBackend):
         from vllm import SamplingParams
 
         while batch := list(islice(requests, self.options.batch_size or _BATCH_SIZE)):
-            choices = [self._plain.choice(request.prompt) for request in batch]
+            choices = [self.plain.choice(request.prompt) for request in batch]
             pairs = [(each.context, option) for each in choices for option in each.options]
             # Only an option's own tokens are scored, so its context may come from vLLM's cache.
             parameters = [
@@ -101,11 +90,8 @@ class VllmBackend(LocalBackend):
     def _complete(
         self, prompts: Sequence[list[int]], parameters: Sequence["SamplingParams"]
     ) -> list["RequestOutput"]:
-        if (longest := max(map(len, prompts))) >= self._context:
-            raise InputError(
-                f"A prompt needs {longest + 1:,} tokens, and {self.options.model} reads "
-                f"{self._context:,}. Lower examples, or choose a model with a longer context."
-            )
+        # A reply needs room for one token at least.
+        self.refuse_past_the_context(max(map(len, prompts)) + 1)
         inputs = [{"prompt_token_ids": tokens} for tokens in prompts]
         return list(
             self._engine.generate(inputs, parameters, use_tqdm=False, lora_request=self._adapter())
@@ -120,7 +106,7 @@ class VllmBackend(LocalBackend):
     def _is_full(self, request: Request) -> bool:
         """vLLM would refuse the whole batch for one prompt that leaves no room."""
         tokens = self._engine.get_tokenizer().encode(request.prompt.text)
-        return len(tokens) + _LIKELY_TEMPLATE_TOKENS >= self._context
+        return len(tokens) + _LIKELY_TEMPLATE_TOKENS >= self.context
 
     def _start(self, requests: Sequence[Request]) -> "LLM":
         from transformers import AutoConfig
@@ -146,7 +132,7 @@ class VllmBackend(LocalBackend):
         needed = prompt_bytes + _TEMPLATE_TOKENS + 2 * reply
         context = min(needed, getattr(config.get_text_config(), "max_position_embeddings", needed))
         arguments: dict[str, Any] = {"enable_prefix_caching": True, "max_model_len": context}
-        self._context = int(options.extra_values.get("max_model_len", context))
+        self.context = int(options.extra_values.get("max_model_len", context))
         arguments |= self._lora_arguments()
         if options.four_bit or is_quantised:
             require("vllm", "vllm_bnb_plugin")
