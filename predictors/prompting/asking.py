@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import islice
 
 from propara_eval import InputError
 from propara_eval.core.console import notify, report_progress
@@ -66,7 +65,8 @@ class Asker:
     def complete(self) -> None:
         """Return only when the ledger has every reply."""
         ledger, backend, stores = self._ledger, self._backend, self._stores
-        if not (outstanding := stores.outstanding(ledger.requests_by_key())):
+        outstanding = stores.outstanding(ledger.requests_by_key())
+        if not outstanding:
             if not ledger.missing():
                 return
             self._check()  # before a model is loaded
@@ -75,8 +75,9 @@ class Asker:
         try:
             backend.prepare(ledger.missing())
             self._collect(outstanding)  # Even without --batch: those are already paid for.
-            self._waiting.take_all()
-            self._waiting.put(missing := ledger.missing())
+            missing = ledger.missing()
+            self._waiting.take_all()  # Collecting has queued some of those already.
+            self._waiting.put(missing)
             if missing and self._budget.cap is not None:
                 self._check()
                 self._warn_if_short(missing)
@@ -106,8 +107,9 @@ class Asker:
 
     def _ask_now(self) -> bool:
         has_asked = False
-        has_options = any(prompt.options for prompt in islice(self._ledger.questions, 1))
-        answer = self._backend.score if has_options else self._backend.generate
+        # The prompts of a run are all of one kind.
+        first_prompt = next(iter(self._ledger.questions))
+        answer = self._backend.score if first_prompt.options else self._backend.generate
         with closing(answer(self._offers(self.cashier.admit))) as responses:
             for response in responses:
                 has_asked = True
@@ -149,7 +151,10 @@ class Asker:
             samples = range(each.row.start, each.row.stop)
             files[each.row.file][by_key[each.key]._replace(samples=samples)] = each
         for requests in files.values():
-            receipts = [Receipt(request, *each.row[3:]) for request, each in requests.items()]
+            receipts = [
+                Receipt(request, each.row.sent, each.row.file, each.row.batch, each.row.id)
+                for request, each in requests.items()
+            ]
             for response in self._batching.collect(receipts):
                 self.cashier.settle_batched(requests[response.request], response)
                 if not requests[response.request].is_outdated:

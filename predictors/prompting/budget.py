@@ -36,7 +36,7 @@ class Budget:
         self.cap = None if options.offline else options.max_cost
         self._tier = str(options.extra_values.get("service_tier") or "")
         self._prices: dict[str, Price | None] = {}
-        # That of the dearest tier so far. None if any tier's is unknown.
+        # The price of the dearest service tier seen so far. None if any tier's is unknown.
         self.price: Price | None = None
         self._price_in(self._tier)
         self.require_prices()
@@ -78,10 +78,10 @@ class Budget:
         return Expected(1, len(request.samples), tokens.input, tokens.output, cost, worst)
 
     def worst_cost(self, request: Request, *, batched: bool, is_alone: bool = True) -> float:
-        """With a token for each byte of the prompt, and the longest replies.
+        """An upper bound: a token for each byte of the prompt, and the longest replies.
 
-        Unless the server keeps to the limit, a request that has company needs room for an endless
-        reply. One that goes alone does not, or small caps would allow nothing.
+        Unless the server keeps to the limit, a request that runs beside others needs room for an
+        endless reply. One that runs alone does not, or small caps would allow nothing.
         """
         if self.price is None:
             return 0.0

@@ -67,7 +67,7 @@ class Cashier:
         return False
 
     def reserve_batch(self, receipts: Sequence[Receipt]) -> bool:
-        """It fails if another process has taken the room meanwhile."""
+        """Return False if another process has taken the room meanwhile."""
         rows = list(map(self._as_pending, receipts))
         amounts = [self.admitted.pop(receipt.request) for receipt in receipts]
         costs = {row.reservation: cost for row, cost in zip(rows, amounts, strict=True) if cost}
@@ -81,7 +81,7 @@ class Cashier:
         self._stores.settle_batched(request, replies, self._bill(response, request.is_ours))
 
     def _worst_costs(self, request: Request, *, batched: bool) -> list[float]:
-        """In company; and then alone, if no other request is out."""
+        """The amounts to try: enough to run beside others, then, if none is out, to run alone."""
         cases = [False] if self.admitted else [False, True]
         return [self._budget.worst_cost(request, batched=batched, is_alone=each) for each in cases]
 
@@ -93,7 +93,6 @@ class Cashier:
         return bill
 
     def _as_pending(self, receipt: Receipt) -> Pending:
-        samples, rest = receipt.request.samples, receipt[1:]
-        return Pending._make(
-            [self._ledger.key(receipt.request), samples.start, samples.stop, *rest]
-        )
+        request, sent, file, batch, id = receipt
+        key, samples = self._ledger.key(request), request.samples
+        return Pending(key, samples.start, samples.stop, sent, file, batch, id)

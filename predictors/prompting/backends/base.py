@@ -31,7 +31,7 @@ class Backend(ABC):
     ...             yield Response(request, dict.fromkeys(request.samples, reply))
     """
 
-    # Those of `options.OF_SOME_BACKENDS` that it obeys.
+    # Which of the settings in `options.OF_SOME_BACKENDS` it supports.
     settings: ClassVar[Collection[str]] = ()
     # Whether it answers many requests in one go, which cannot be stopped halfway.
     is_batched: ClassVar = False

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from propara_eval import InputError
 from propara_eval.core.console import notify, report_progress
-from propara_eval.questions.chat import Receipt, Request, Response
+from propara_eval.questions.chat import Receipt, Request, Response, Tokens
 
 from .base import Backend, Refusal, Responses
 from .wire import Wire
@@ -29,7 +29,7 @@ _QUEUE = "queue="
 
 class Batches:
     def __init__(self, connect: Callable[[], "OpenAI"], wire: Wire, backend: Backend) -> None:
-        """`connect` gives a client that does not retry. It is called only if one is needed."""
+        """`connect` gives a client that does not retry. It is not called until a batch needs it."""
         self._connect, self._wire = connect, wire
         self._backend, self._options = backend, backend.options
         self._fruitless_batches = 0
@@ -70,11 +70,8 @@ class Batches:
         return batch.id
 
     def collect(self, receipts: Sequence[Receipt]) -> Responses:
-        file, batch_id = receipts[0].file, receipts[0].batch
         with self._explaining_errors():
-            # A crash may have come between creating a batch and noting its id.
-            listed = (batch.id for batch in self._listed() if batch.input_file_id == file)
-            batch_id = batch_id or next(listed, None)
+            batch_id = receipts[0].batch or self._batch_holding(receipts[0].file)
             batch = self._await(batch_id) if batch_id else None
             files = (batch.output_file_id, batch.error_file_id) if batch else ()
             results = [result for each in files for result in self._results(each)]
@@ -90,8 +87,10 @@ class Batches:
         sizes = (int(each.removeprefix(_QUEUE)) for each in lessons if each.startswith(_QUEUE))
         return min(self._options.batch_size or MOST_REQUESTS, MOST_REQUESTS, *sizes)
 
-    def _listed(self) -> Iterator["Batch"]:
-        yield from self._client.batches.list(limit=100)
+    def _batch_holding(self, file: str) -> str | None:
+        """A crash may have come between creating a batch and noting its id."""
+        batches = self._client.batches.list(limit=100)
+        return next((batch.id for batch in batches if batch.input_file_id == file), None)
 
     def _await(self, batch_id: str) -> "Batch":
         wait = self._options.wait
@@ -127,14 +126,11 @@ class Batches:
         """An error that stops the run is raised last, so that nothing paid for is left unread."""
         by_id = {result.get("custom_id"): result for result in results}
         stop, fault, has_progress = None, "no result", not is_billed
+        # If the service has deleted the results, their bill is not known.
+        wasted = None if is_billed and not results else Tokens()
         for request, sent, _, _, id in receipts:
             if not (result := by_id.get(id)):
-                # If the service has deleted the results, their bill is not known.
-                yield (
-                    Response(request, wasted=None)
-                    if is_billed and not results
-                    else Response(request)
-                )
+                yield Response(request, wasted=wasted)
                 continue
             body = (result.get("response") or {}).get("body") or result
             response, error = self._wire.receive(request, sent, _status(result), body, batched=True)

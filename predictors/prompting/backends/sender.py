@@ -1,6 +1,8 @@
 """Sending many requests at once, as fast as the server allows.
 
 Threads only wait on the network. Every decision is made in the calling thread.
+
+No library retries a request here. Each try may be billed, so each needs a reservation of its own.
 """
 
 import json
@@ -35,7 +37,7 @@ _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM"
 
 
 class _Failures(NamedTuple):
-    """One request's."""
+    """How often one request has failed in a row, and when it may be tried again."""
 
     number: int = 0
     not_before: float = 0.0

@@ -156,7 +156,7 @@ class Wire:
         """The temporary fault; or None, if the request can be mended. Otherwise it raises."""
         # A chat template's refusal reaches us as a 400 from some servers, and a 500 from others.
         has_system = request.prompt.system and "messages" not in sent
-        if has_system and _refuses_system_message(body):
+        if has_system and _NO_SYSTEM_MESSAGE.search(str(body)):
             self._reject(SYSTEM, "takes no system message, so that is joined to the user's")
             return None
         self.stop_if_hopeless(status, body)
@@ -402,10 +402,6 @@ def _error_message(body: Any) -> str:
 
 def _ending_in_error(body: Any) -> Ending | None:
     return next((ending for ending, words in _ENDINGS.items() if words.search(str(body))), None)
-
-
-def _refuses_system_message(error: object) -> bool:
-    return bool(_NO_SYSTEM_MESSAGE.search(str(error)))
 
 
 def _text_of(content: Any, kind: str) -> str:
