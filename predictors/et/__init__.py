@@ -26,6 +26,8 @@ class EtModel(Supervised["EtNetwork"]):
     decoding: ClassVar = ("event_bonus",)
     implied: ClassVar = {"bfloat16": False}
     is_masked: ClassVar = False
+    # A key of `READERS`.
+    reader: ClassVar[str] = "cls"
 
     model: Annotated[str, "A causal model: a Hugging Face name, or a folder."] = "openai-gpt"
     pretrained: Annotated[bool, "If not, only the model's shape and tokenizer are used."] = True
@@ -45,11 +47,6 @@ class EtModel(Supervised["EtNetwork"]):
         if self.freeze_embeddings and not self.pretrained:
             raise InputError("Random embeddings must be trained. Leave out freeze_embeddings.")
 
-    @property
-    def reader(self) -> str:
-        """A key of `READERS`."""
-        return "cls"
-
     def encoder(self, tokenizer: Any) -> Encoder:
         return Encoder(tokenizer, entity=False)
 
@@ -63,7 +60,8 @@ class EtModel(Supervised["EtNetwork"]):
 
         backbone = Backbone(self, self.is_masked, self.pretrained, self.lm_share, self.bfloat16)
         encoder = self.encoder(backbone.tokenizer)
-        return EtNetwork(self, backbone, encoder, self.reader, task, self.locations, self.lm_weight)
+        reader = "mentions" if encoder.mentions else self.reader
+        return EtNetwork(self, backbone, encoder, reader, task, self.locations, self.lm_weight)
 
     def pretrain(self, train: Gold, checkpoint: Checkpoint) -> None:
         if self.lm_text:
@@ -101,10 +99,6 @@ class EtGpt(EtModel):
         if self.mentions and not self.entity:
             raise InputError("Mentions give the entity away. With entity=false, leave them out.")
 
-    @property
-    def reader(self) -> str:
-        return "mentions" if self.mentions else "cls"
-
     def encoder(self, tokenizer: Any) -> Encoder:
         return Encoder(tokenizer, self.template, self.entity, self.context, self.mentions)
 
@@ -125,15 +119,11 @@ class EtBert(EtGpt):
 class GptIndep(EtModel):
     """GPT_indep: reads the text once, then sets the entity's embedding beside each step."""
 
-    @property
-    def reader(self) -> str:
-        return "independent"
+    reader: ClassVar = "independent"
 
 
 @dataclass
 class GptAttn(EtModel):
     """GPT_attn: reads the text once, then attends to it from the entity's embedding."""
 
-    @property
-    def reader(self) -> str:
-        return "attention"
+    reader: ClassVar = "attention"

@@ -31,8 +31,8 @@ class Check(NamedTuple):
 
 
 @dataclass
-class TrainingOutcome:
-    """What training has done. A stored one must have every field."""
+class Progress:
+    """What training has done so far."""
 
     update: int
     seconds: float
@@ -47,23 +47,13 @@ class TrainingOutcome:
 
 
 @dataclass
-class Progress(TrainingOutcome):
-    """The outcome of a training in progress, which starts from nothing."""
-
-    update: int = 0
-    seconds: float = 0.0
-    losses: list[float] = field(default_factory=list)
-    checks: list[Check] = field(default_factory=list)
-
-
-@dataclass
 class Record:
     """The content of `checkpoint.json`."""
 
     recipe: dict[str, Any]
     # None until training has finished.
-    outcome: TrainingOutcome | None
-    # The SHA-256 of each file of weights. A stored checkpoint may have none.
+    outcome: Progress | None
+    # The SHA-256 of each file of weights. An earlier release's checkpoint may have none.
     checksums: dict[str, str] = field(default_factory=dict)
     # The names of the network's outputs, if they come from the training data.
     vocabulary: list[str] = field(default_factory=list)

@@ -233,7 +233,7 @@ def _save_resume(model: nn.Module, optimizer: Optimizer, progress: Progress, fol
 
 def _load_resume(model: nn.Module, optimizer: Optimizer, folder: Path) -> Progress:
     if not (folder / RESUME).exists():
-        return Progress()
+        return Progress(update=0, seconds=0.0, losses=[], checks=[])
     with _reading(folder / RESUME, "Delete it to train from the start"):
         weights, moments, progress = torch.load(folder / RESUME, "cpu", weights_only=True)
         _assign(model, weights)

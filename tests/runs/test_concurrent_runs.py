@@ -50,7 +50,7 @@ class Learner(FineTuned):
     def learn(self, train, dev, checkpoint):
         if checkpoint.outcome is None:
             pause()
-            checkpoint.outcome = Progress()
+            checkpoint.outcome = Progress(update=0, seconds=0.0, losses=[], checks=[])
             checkpoint.seal()
 """
 RUN = ["run", "--predictor", "slow:Slow", "--gold", "mine", "--out", "results/run"]
