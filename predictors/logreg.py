@@ -176,15 +176,18 @@ def _locations_to_learn(participant: Participant, track: Track) -> list[tuple[in
 def tag_features(participant: Participant, others: Iterable[Participant], step: int) -> Features:
     sentence, mention = participant.sentences[step], participant.mentions[step]
     phase, mentioned, events = participant.phase(step), participant.mentioned, participant.events
-    names = [phase, f"{phase} start:{step == 0}", f"{phase} end:{step == len(events) - 1}"]
-    names += [
+    names = [
+        phase,
+        f"{phase} start:{step == 0}",
+        f"{phase} end:{step == len(events) - 1}",
         f"{phase} rule:{events[step]}",
         f"{phase} full:{bool(sentence.find(participant.name))}",
     ]
     if mentioned:
         first, last = mentioned[0], mentioned[-1]
-        names += [f"{phase} first:{events[first]}", f"{phase} last:{events[last]}"]
         names += [
+            f"{phase} first:{events[first]}",
+            f"{phase} last:{events[last]}",
             f"{phase} first at:{min(first, 2)}",
             f"{phase} left:{min(len(events) - 1 - last, 2)}",
         ]
@@ -221,13 +224,14 @@ def phrase_features(
     side = "unmentioned"
     if mention:
         side = "left" if end <= mention.start else "right" if start >= mention.end else "same"
-    names = [side, f"{role} {side}", f"{role} cue:{phrase.cue}", f"cue:{phrase.cue} {side}"]
-    names += [
+    names = [
+        side,
+        f"{role} {side}",
+        f"{role} cue:{phrase.cue}",
+        f"cue:{phrase.cue} {side}",
         f"head:{sentence.stems[end - 1]}",
         f"words:{end - start}",
         f"{role} last:{phrase is sentence.phrases[-1]}",
-    ]
-    names += [
         f"cue:{phrase.cue} determiner:{phrase.has_determiner}",
         f"next:{sentence.words[end : end + 1]}",
     ]
@@ -256,12 +260,11 @@ def presence_features(document: Document) -> list[list[Features]]:
             else:
                 phase = "waiting" if any(track[step:]) else "after"
             gap = -1 if last is None else min(step - last, 4)
-            names = [f"{phase} gap:{gap}", f"{phase} others:{min(len(others), 3)}"]
-            names += [
+            names = [
+                f"{phase} gap:{gap}",
+                f"{phase} others:{min(len(others), 3)}",
                 f"{phase} companion:{bool(others & companions)}",
                 f"{phase} at:{5 * step // document.steps}",
-            ]
-            names += [
                 f"{phase} left:{min(document.steps - step, 3)}",
                 f"{phase} is:{document.entities[position]}",
             ]
@@ -279,8 +282,7 @@ def _around(sentence: Sentence, mention: Span | None, prefix: str) -> list[str]:
         return []
     left, right = sentence.stems[: mention.start], sentence.stems[mention.end :]
     names = [f"left:{stem}" for stem in left] + [f"right:{stem}" for stem in right]
-    names += [f"near left:{stem}" for stem in left[-3:]] + [
-        f"near right:{stem}" for stem in right[:3]
-    ]
+    names += [f"near left:{stem}" for stem in left[-3:]]
+    names += [f"near right:{stem}" for stem in right[:3]]
     names += [f"previous:{left[-1:]}", f"next:{right[:1]}", f"subject:{len(left) <= 1}"]
     return [prefix + name for name in names]
