@@ -24,7 +24,7 @@ from propara_eval.tasks.location.metrics.document import (
     extract_tuples,
     precision_recall,
 )
-from propara_eval.tasks.location.metrics.sentence import OUTCOMES, count_sentences
+from propara_eval.tasks.location.metrics.sentence import WHEN_MOVED, count_sentences, outcomes_of
 from propara_eval.tasks.location.tags import Tag, tags_of, track_of
 
 from ..lifecycle import FIRST, NEXT, best_tags, placed_states
@@ -34,9 +34,6 @@ _LIKELY_PATHS = 8
 _SWEEPS = 2
 # The search takes time cubic in the number of participants: a few seconds at this limit.
 _MOST_PARTICIPANTS = 20
-# Sentence-level question 8 asks at which steps a participant moves. It is scored by F1, so its
-# true negatives earn nothing.
-_WHEN_MOVED_QUESTION = 8
 
 Chances = NDArray[np.float64]
 
@@ -138,7 +135,7 @@ class Decoder(NamedTuple):
         gains[:, Tag.MOVE] = move_chances - self.move_threshold
         once = {Tag.CREATE: self.create_threshold, Tag.DESTROY: self.destroy_threshold}
         for tag, threshold in once.items():
-            # The likeliest step gains the event's total probability, less the threshold.
+            # The likeliest step gains the event's total probability, minus the threshold.
             # Any other step gains less, by its gap to that one.
             by_step = chances[:, tag]
             gains[:, tag] = by_step - by_step.max() + by_step.sum() - threshold
@@ -245,21 +242,20 @@ def _right_answers(options: Sequence[Track], golds: Sequence[Track]) -> dict[Tra
         [(step, 0, *change) for step, change in enumerate(gold, 1) if change.action != NONE]
         for gold in golds
     ]
-    right, size = {}, len(OUTCOMES)
+    right = {}
     for track in options:
-        counts = count_sentences(annotators, {0: track})
-        # The counts end with a number of words, which `zip` leaves out.
-        outcomes = enumerate(zip(*(counts[i::size] for i in range(size)), strict=False), 1)
-        # As a stand-in for F1, a false move costs half of what a right one earns.
-        right[track] = sum(
-            tp - fp / 2 if question == _WHEN_MOVED_QUESTION else tp + tn
-            for question, (tp, fp, tn, _) in outcomes
-        ) / len(golds)
+        counts, total = count_sentences(annotators, {0: track}), 0.0
+        for question in range(1, 11):
+            tp, fp, tn, _ = outcomes_of(counts, question)
+            # WHEN_MOVED is scored by F1, so its true negatives earn nothing. As a stand-in
+            # for F1, a false move costs half of what a right one earns.
+            total += tp - fp / 2 if question == WHEN_MOVED else tp + tn
+        right[track] = total / len(golds)
     return right
 
 
 def likeliest_changes(beliefs: Beliefs, threshold: float) -> list[Track]:
-    """The tracks with the most right changes in expectation, less `threshold` for each change.
+    """The tracks with the most right changes in expectation, minus `threshold` for each one.
 
     The `changes` metric gives no credit for a change to the wrong location.
     As in the recipes' labels, a participant starts absent and is never destroyed.

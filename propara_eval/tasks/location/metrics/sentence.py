@@ -32,6 +32,8 @@ OUTCOMES = ("tp", "fp", "tn", "fn")
 # The ten questions. Creation: 1 whether, 2 when, 3 where. Destruction: 4 whether, 5 when, 6 where.
 # Movement: 7 whether, 8 when, 9 from where, 10 to where.
 CATEGORIES = {"cat1": (1, 4, 7), "cat2": (2, 5, 8), "cat3": (3, 6, 9, 10)}
+# "When does it move?" is scored by F1, and every other question by accuracy.
+WHEN_MOVED = 8
 # The categories' weights in the micro average. Quirk: they are the same on every data set.
 WEIGHTS = (750, 601, 823)
 # The questions "does it happen?" and "when?" of each kind of event.
@@ -163,19 +165,21 @@ def _count_location(counts: list[int], question: int, gold: str, predicted: str)
         counts[_WORDS] += len(predicted.split())
 
 
-def _outcomes(totals: Sequence[Number], question: int) -> Sequence[Number]:
+def outcomes_of(totals: Sequence[Number], question: int) -> Sequence[Number]:
+    """A question's counts, in the order of `OUTCOMES`. Questions are numbered from 1."""
     return totals[4 * question - 4 : 4 * question]
 
 
 def _formulas(totals: Sequence[Number]) -> dict[str, Number]:
     def question_f1(question: int) -> Number:
-        tp, fp, _, fn = _outcomes(totals, question)
+        tp, fp, _, fn = outcomes_of(totals, question)
         return 100 * f1(tp, fp, fn)
 
     def question_score(question: int) -> Number:
-        tp, fp, tn, fn = _outcomes(totals, question)
-        # "When does it move?" is scored by F1, and every other question by accuracy.
-        return question_f1(8) if question == 8 else 100 * ratio(tp + tn, tp + fp + tn + fn)
+        if question == WHEN_MOVED:
+            return question_f1(question)
+        tp, fp, tn, fn = outcomes_of(totals, question)
+        return 100 * ratio(tp + tn, tp + fp + tn + fn)
 
     scores = {
         name: sum(map(question_score, questions)) / len(questions)
@@ -195,14 +199,14 @@ def _report(totals: Counts) -> dict[str, float | None]:
     figures: dict[str, float | None] = _formulas(totals)
     for event, questions in EVENTS.items():
         for category, question in zip(("cat1", "cat2"), questions, strict=True):
-            tp, fp, _, fn = _outcomes(totals, question)
+            tp, fp, _, fn = outcomes_of(totals, question)
             if not tp + fp + fn:
                 figures[f"events.{event}.{category}"] = None
-    cat3_outcomes = (_outcomes(totals, question) for question in CATEGORIES["cat3"])
+    cat3_outcomes = (outcomes_of(totals, question) for question in CATEGORIES["cat3"])
     phrases = sum(tp + fp for tp, fp, _, _ in cat3_outcomes)
     figures["location_words"] = totals[_WORDS] / phrases if phrases else None
     for question in range(1, 11):
-        for outcome, count in zip(OUTCOMES, _outcomes(totals, question), strict=True):
+        for outcome, count in zip(OUTCOMES, outcomes_of(totals, question), strict=True):
             figures[f"questions.q{question}.{outcome}"] = count
     return figures
 
