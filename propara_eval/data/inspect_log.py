@@ -59,31 +59,36 @@ def read_inspect_log(path: PathLike) -> InspectLog:
         )
     if details["format_version"] > FORMAT_VERSION:
         raise InputError(f"{name} was written by a later release. Upgrade propara-eval.")
-    if log.status != "success" or any(sample.error for sample in log.samples or ()):
+    samples = log.samples or []
+    if log.status != "success" or any(sample.error for sample in samples):
         raise InputError(f"{name} is of a run that did not finish. Use `inspect eval-retry` on it.")
-    scores = [s.scores[SCORER] for s in log.samples or () if s.scores and SCORER in s.scores]
-    if not scores:
+    # Each scored document's id, with what our scorer kept of it.
+    scored = [
+        (str(sample.id), sample.scores[SCORER].metadata or {})
+        for sample in samples
+        if sample.scores and SCORER in sample.scores
+    ]
+    if not scored:
         raise InputError(
             f"{name} holds no scored document. Run the task again, and let Inspect score it."
         )
     counts: Counter[str] = Counter()
-    for score in scores:
-        counts.update((score.metadata or {})["counts"])
-    predictions = "".join((score.metadata or {})["predictions"] for score in scores)
+    for _, kept in scored:
+        counts.update(kept["counts"])
+    predictions = "".join(kept["predictions"] for _, kept in scored)
     sampling = log.plan.config.model_dump(include=_SAMPLING, exclude_none=True)
     dropped = None
-    if request := _first_request(name, (log.samples or [])[0].id):
+    if request := _first_request(name, samples[0].id):
         dropped = [key for key in _DROPPABLE if key in sampling and not _holds(request, key)]
         sampling = {key: value for key, value in sampling.items() if key not in dropped}
         # Each request is given a seed of its own, so the plan has none.
         dropped = sorted(dropped if _holds(request, "seed") else [*dropped, "seed"])
     details = details | {"settings": details["settings"] | sampling}
-    kept = {str(s.id): s.scores[SCORER].metadata or {} for s in log.samples or () if s.scores}
     unanswered = None
-    if all("unanswered" in metadata for metadata in kept.values()):
-        unanswered = {id: each["unanswered"] for id, each in kept.items() if each["unanswered"]}
+    if all("unanswered" in kept for _, kept in scored):
+        unanswered = {id: kept["unanswered"] for id, kept in scored if kept["unanswered"]}
     return InspectLog(
-        predictions, log.eval.model, details, dict(counts), unanswered, len(scores), dropped
+        predictions, log.eval.model, details, dict(counts), unanswered, len(scored), dropped
     )
 
 

@@ -41,7 +41,10 @@ def first_keys(source: Source) -> tuple[str, ...]:
 
 
 def is_text_alone(source: Source, text_keys: Collection[str], labels_key: str) -> bool:
-    """Whether the records have their text and no labels, under that key or as another list."""
+    """Whether the records have their text and no labels, under that key or as another list.
+
+    A step's verbs are a list too, but belong to the text.
+    """
     records = (_with_lower_case_keys(record) for _, record in _objects(source, Findings("")))
     with suppress(InputError):
         lacks_labels = all(

@@ -36,6 +36,11 @@ def read_rows(source: Source, delimiter: str, *, is_guarded: bool = False) -> Ro
             yield from rows
 
 
+def delimiters_of(source: Source) -> tuple[str, ...]:
+    """Those worth trying. A workbook reads alike under any."""
+    return DELIMITERS if source.kind == "text" else DELIMITERS[:1]
+
+
 def guarded(row: Sequence[object]) -> list[str]:
     """The cells, such that a spreadsheet takes none for a formula."""
     cells = ("" if cell is None else str(cell) for cell in row)
@@ -78,9 +83,9 @@ def write_tsv(rows: Iterable[Sequence[object]]) -> str:
     return text
 
 
-def write_csv(rows: Iterable[Sequence[object]]) -> str:
+def write_csv(rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(guarded, rows))
+    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(map(guarded, rows))
     return text.getvalue()
 
 

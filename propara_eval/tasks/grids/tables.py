@@ -12,9 +12,9 @@ from propara_eval.core.errors import Findings, InputError, quote
 from propara_eval.data.sheet import SecondLabels, second_labels
 from propara_eval.data.source import MAX_STEPS, Source, too_many_steps
 from propara_eval.data.table import (
-    DELIMITERS,
     Cells,
     Rows,
+    delimiters_of,
     is_blank,
     pick,
     read_rows,
@@ -107,7 +107,7 @@ def table_fit(source: Source, formats: Sequence[RowFormat]) -> float:
 def find_layout(source: Source, formats: Sequence[RowFormat], advice: str) -> Layout:
     """Find the separator, format and columns that fit best. If none fits, refuse with `advice`."""
     layouts, refusal, is_empty = [], None, True
-    for delimiter in DELIMITERS if source.kind == "text" else DELIMITERS[:1]:
+    for delimiter in delimiters_of(source):
         try:
             sample = sample_rows(source, delimiter)
         except InputError as error:  # Under the wrong separator, a whole line is one long cell.
@@ -169,15 +169,13 @@ def _best_fit(
         for format in formats
         for start in range(_MOST_INDEX_COLUMNS + 1)
     ]
-    best: tuple[RowFormat, tuple[int, ...], list[Cells]] = (*candidates[0], [])
-    most_fitting = 0
+    fits = []
     for format, columns in candidates:
         fitting = list(filter(format.fits, (pick(cells, columns) for cells in rows)))
-        if len(fitting) > most_fitting:
-            best, most_fitting = (format, columns, fitting), len(fitting)
-        if most_fitting == len(rows):
+        fits.append((format, columns, fitting))
+        if len(fitting) == len(rows):
             break
-    return best
+    return max(fits, key=lambda fit: len(fit[-1]))
 
 
 def _columns_from(start: int, format: RowFormat) -> tuple[int, ...]:

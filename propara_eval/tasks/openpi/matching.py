@@ -58,7 +58,7 @@ def match(sheet: Sheet, gold: Gold, allow_missing: bool) -> Predictions:
         findings.raise_problems()
         raise NoMatchingDocuments
     # A part of a split is scored with a file for all of it.
-    articles = [id for id in sheet.rows if id in lengths or not gold.selection]
+    articles = [id for id in sheet.rows if id in lengths or not gold.is_part]
     unknown = [
         (id, number)
         for id in articles

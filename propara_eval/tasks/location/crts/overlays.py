@@ -1,7 +1,5 @@
 """Reading, writing and applying overlays. An overlay is a table of edits to a base data set."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,13 +15,13 @@ from propara_eval.core.gold import SPLITS, Gold, join_caveats
 from propara_eval.data.catalog import load_gold
 from propara_eval.data.source import Source, open_source
 from propara_eval.data.table import (
-    DELIMITERS,
     Cells,
-    guarded,
+    delimiters_of,
     is_blank,
     pick,
     read_rows,
     whole_number,
+    write_csv,
 )
 
 from ..datasets import PROPARA
@@ -76,21 +74,14 @@ def read_overlay(path: Path) -> Overlay:
 
 
 def write_overlay(overlay: Overlay) -> str:
-    rows: list[Sequence[object]] = []
-    write = rows.append
     head = {_VERSION_KEY: FORMAT_VERSION, "base": overlay.base, "caveat": overlay.caveat}
-    for key, value in {**head, **overlay.hashes}.items():
-        if value:
-            write([key, value])
-    write([])
-    write(COLUMNS)
+    head |= overlay.hashes
+    rows: list[Sequence[object]] = [[key, value] for key, value in head.items() if value]
+    rows += [[], COLUMNS]
     for paragraph, type, reason, (first, *others) in overlay.corrections:
-        write([paragraph, first.kind, first.step, first.subject, first.value, type, reason])
-        for edit in others:
-            write([paragraph, edit.kind, edit.step, edit.subject, edit.value])
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(guarded, rows))
-    return text.getvalue()
+        rows.append([paragraph, first.kind, first.step, first.subject, first.value, type, reason])
+        rows += ([paragraph, edit.kind, edit.step, edit.subject, edit.value] for edit in others)
+    return write_csv(rows, delimiter="\t")
 
 
 def apply_overlay(overlay: Overlay, base: Gold) -> Gold:
@@ -169,7 +160,7 @@ def read_draft(split: str) -> Gold:
 
 def _find_start(source: Source) -> tuple[str, int] | None:
     """The separator, and the line of the version row. A title may stand above that."""
-    for delimiter in DELIMITERS if source.kind == "text" else DELIMITERS[:1]:
+    for delimiter in delimiters_of(source):
         try:
             with closing(read_rows(source, delimiter)) as rows:
                 for line, cells in islice(rows, _ROWS_ABOVE_VERSION):
