@@ -6,7 +6,7 @@ The population is the 434 paragraphs of ProPara cv, with the per-paragraph count
 import argparse
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, product
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -120,6 +120,37 @@ def several_seeds(good: Array, bad: Array, seeds: int, noise: float, trials: int
     )
 
 
+def several_wordings(
+    good: Array, bad: Array, shape: tuple[int, int], noise: float, shared: float, trials: int
+) -> None:
+    """Equal models in so many wordings and seeds. `shared` of a wording's effect is on both."""
+    wordings, seeds = shape
+
+    def system(drawn: Any, common: Array) -> list[Tally]:
+        strengths = random.uniform(-0.2, 0.2, DOCUMENTS)
+        own = random.normal(0, noise, wordings)
+        qualities = 0.5 + shared**0.5 * common + (1 - shared) ** 0.5 * own
+        luck = random.normal(0, noise / 2, seeds) if seeds > 1 else np.zeros(1)
+        return [
+            Tally(DOCUMENT, mixed(good[drawn], bad[drawn], chance).tolist(), f"wording {number}")
+            for number, quality in enumerate(qualities)
+            for chance in (quality + each + strengths for each in luck)
+        ]
+
+    def trial() -> Difference:
+        drawn, common = (
+            random.integers(len(good), size=DOCUMENTS),
+            random.normal(0, noise, wordings),
+        )
+        systems = [system(drawn, common), system(drawn, common)]
+        compared = resampler_for(good[drawn], None).compare(systems, [(0, 1)], ["f1"])
+        return compared.differences[0, 1]["f1"]
+
+    spread = noise * (f1(good) - f1(bad))
+    label = f"{wordings} wordings by {spread:.1f}, {shared:.0%} shared, {seeds} seeds: equal"
+    report(label, trial, 0, trials)
+
+
 def whole_topics(
     first: Array, second: Array, groups: Sequence[list[int]], size: int, unit: str, trials: int
 ) -> None:
@@ -202,6 +233,9 @@ def main() -> None:
     for seeds in (3, 5):
         for noise in (0.05, 0.15, 0.3):
             several_seeds(first, floor, seeds, noise, options.trials)
+    for shape in ((2, 1), (3, 1), (3, 3)):
+        for noise, shared in product((0.05, 0.15, 0.3), (0.0, 0.5)):
+            several_wordings(first, floor, shape, noise, shared, options.trials)
     groups = by_topic([gold])
     for size, unit in ((TOPICS, "topic"), (TOPICS, "document"), (FEWEST_UNITS, "topic")):
         whole_topics(first, second, groups, size, unit, options.trials)

@@ -1,6 +1,7 @@
 """What a run's requests cost: as billed, as expected, and at the worst."""
 
 from collections.abc import Iterable, Sequence
+from urllib.parse import urlsplit
 
 from propara_eval import InputError
 from propara_eval.core.errors import has_flag
@@ -10,10 +11,11 @@ from propara_eval.runs.store import Account, dollars, enough_for
 
 from .estimates import Estimates
 from .ledger import Turn
-from .models import Price, price_of
+from .models import Price, names_open_weights, price_of
 from .repeats import LIMITS
 from .weights import Weights
 
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 # The most that a chat template may add to the messages.
 _TEMPLATE_TOKENS = 64
 # The most that a model writes if nothing stops it.
@@ -29,16 +31,23 @@ def as_typed(cap: float | None) -> str:
     return f"--max-cost {cap:.10g}" if has_flag("--max-cost") else f"max_cost={cap:.10g}"
 
 
+def _is_self_hosted(weights: Weights) -> bool:
+    """A gateway on this machine may be billed, but it is not called by a name like Qwen3-8B."""
+    is_here = urlsplit(weights.identity["endpoint"]).hostname in _THIS_MACHINE
+    return weights.options.free or (is_here and names_open_weights(weights.options.real_model))
+
+
 class Budget:
     def __init__(self, weights: Weights, estimates: Estimates) -> None:
         options = self._options = weights.options
         self._weights, self.estimates = weights, estimates
-        self.cap = None if options.offline else options.max_cost
         self._tier = str(options.extra_values.get("service_tier") or "")
         self._prices: dict[str, Price | None] = {}
         # The price of the dearest service tier seen so far. None if any tier's is unknown.
         self.price: Price | None = None
         self._price_in(self._tier)
+        is_free = weights.is_local or (self.price is None and _is_self_hosted(weights))
+        self.cap = None if options.offline or is_free else options.max_cost
         self.require_prices()
         # The most tokens to allow for, once a reply has passed its limit.
         self._overrun = 0
@@ -98,7 +107,8 @@ class Budget:
                 model = self._options.real_model
                 priced = f"{model} in the {tier} tier" if tier else model
                 raise InputError(
-                    f"A cap needs the price of {priced}. Give it with --set prices=FILE."
+                    f"A cap needs the price of {priced}. Give it with --set prices=FILE; or, if "
+                    "the server charges nothing, add --set free=true."
                 )
 
     def cannot_finish(self, requests: Sequence[Request], account: Account) -> bool:

@@ -36,6 +36,7 @@ _PROBE_TOKENS = 1000
 # Nobody else has these makers' weights, so any server that answers under such a name is a gateway.
 _CLOSED_MAKERS = ("openai", "anthropic", "google", "x-ai")
 _OPEN_AFTER_ALL = re.compile("gpt-oss|gemma", re.I)
+_SIZE = re.compile(r"[-:_x]\d+(?:\.\d+)?[bm](?![a-z\d])", re.I)
 # As OpenAI's SDK announces, for the models of the presets and their kin.
 _SHUTDOWNS = {
     "2027-01-14": re.compile(r"gpt-4(?:o|\.1)(?:-mini)?(?:-202(?:4-(?:07|08|11)|5-04)-\d\d)?"),
@@ -112,6 +113,12 @@ def is_hosted_snapshot(model: str, endpoint: str) -> bool:
 def is_closed(model: str) -> bool:
     """Whether only its maker serves it, whatever gateway is in between."""
     return _list_price(model, None, "") is not None
+
+
+def names_open_weights(model: str) -> bool:
+    """Whether it has a size, as a hub's or Ollama's names do, and no provider before its owner."""
+    has_provider = model.count("/") > 1 and not Path(model).is_absolute()
+    return bool(_SIZE.search(model)) and not has_provider
 
 
 def shutdown_of(model: str) -> str | None:

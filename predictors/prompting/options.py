@@ -37,7 +37,7 @@ class Options:
     operational: ClassVar = (
         "base_url", "served_as", "cache", "offline", "prices", "max_cost", "batch", "wait",
         "batch_size", "concurrency", "retries", "timeout", "tensor_parallel", "keep_going",
-        "api_key_env",
+        "api_key_env", "free",
     )  # fmt: skip
 
     # Without `max_tokens`, a reply gets this many tokens at first, and more if it is cut off.
@@ -52,6 +52,7 @@ class Options:
     temperature: Temperature = 0.0
     max_tokens: MaxTokens = None
     seed: Annotated[int, "Seeds the samples, and the choice of examples."] = 0
+    wording: Annotated[str | None, "Another packaged wording: concise or formal."] = None
     prompts: PromptFolder = None
     extra: Annotated[str, "JSON: more request fields, or arguments for loading the model."] = "{}"
     cache: CacheFile = None
@@ -68,6 +69,7 @@ class Options:
     max_cost: Annotated[
         float | None, "openai: the most that all in --out may cost, in USD.", Ge(0)
     ] = None
+    free: Annotated[bool, "openai: the server charges nothing, so no cap applies."] = False
     concurrency: Annotated[int, "openai: the most requests in flight.", Ge(1)] = 64
     retries: Annotated[int, "openai: further tries for a request that fails.", Ge(0)] = 8
     timeout: Annotated[float, "openai: the most seconds that a request may take.", Ge(0.01)] = 600.0

@@ -17,7 +17,7 @@ from propara_eval.questions.kinds import WHOLE_GRID, Prompting, Question
 from propara_eval.questions.templates import Templates
 from propara_eval.runs.folder import REPLY_ARCHIVE, TEMPLATES, reply_archives
 from propara_eval.runs.protocol import Context, Exchange, Forecast
-from propara_eval.runs.record import UNANSWERED
+from propara_eval.runs.record import ASKED, UNANSWERED
 
 from .archive import Archive
 from .asking import Asker
@@ -89,7 +89,7 @@ class Prompter(Options):
         if earlier and earlier.keeps_templates and (earlier.folder / TEMPLATES).exists():
             return Templates.read(defaults, earlier.folder / TEMPLATES)
         conventions, prompt_hash = self.context.conventions, self.context.prompt_hash
-        return Templates.packaged(defaults, conventions, self.prompts, prompt_hash)
+        return Templates.packaged(defaults, conventions, self.prompts, prompt_hash, self.wording)
 
     def scaffold(self) -> Scaffold:
         raise NotImplementedError
@@ -186,6 +186,8 @@ class Prompter(Options):
                 spent = cashier.spent if cashier else 0.0
                 usage |= {"cost": round(cost, 6), "spent": round(spent, 6)}
                 usage["prices"] = budget.price.source
+        # Two wordings may differ only in templates that this scaffold does not use.
+        usage[ASKED] = digest([prompt.key() for prompt in self.ledger.questions])[:12]
         return {**usage, **self._counts, UNANSWERED: self._unanswered}
 
     def forecast(self, documents: Sequence[Document], train: Gold | None) -> Forecast:

@@ -190,7 +190,8 @@ def figure_of(system: System | None, metric: str, digits: int) -> Figure:
     if system.quote is None:
         estimate = estimate_of(system.scores, metric)
         is_count = isinstance(system.scores[0].get(metric), int)
-        return Figure(estimate.value, deviation=estimate.deviation, digits=0 if is_count else None)
+        figure = Figure(estimate.value, deviation=estimate.deviation, range=estimate.range)
+        return replace(figure, digits=0) if is_count else figure
     if printed := system.quote.figures.get(metric):
         # Padding with zeros would claim digits that the source does not give.
         mark = DOUBTED if metric in doubts_about(system.quote) else ""

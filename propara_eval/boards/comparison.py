@@ -18,6 +18,8 @@ from ..systems.rows import Row, load_rows
 from ..systems.system import System, golds_of, notices_about
 from .board import Board, Resampling, notes_on_ceilings
 from .columns import Column, chosen_columns
+from .differences import notes_on_differences
+from .wordings import notes_on_wordings
 
 UNANSWERED_HEADING = "unanswered %"
 _SMALLEST_P = 0.0001
@@ -97,7 +99,8 @@ def notes_on(board: Board) -> list[str]:
     ]
     golds = golds_of(board.systems)
     ceilings = notes_on_ceilings(golds, board.columns, board.digits) if len(golds) > 1 else ()
-    return [*board.comparisons[0].notes, *retrained, *ceilings, *board.warnings]
+    of_rows = [*notes_on_differences(board.rows), *notes_on_wordings(board)]
+    return [*board.comparisons[0].notes, *of_rows, *retrained, *ceilings, *board.warnings]
 
 
 def notices_on(board: Board) -> list[str]:

@@ -27,8 +27,10 @@ from ..systems.rows import Row
 from ..systems.system import System, caveats_of_data
 from .board import Board, figure_of
 from .columns import Column
+from .differences import notes_on_differences
 from .effects import Effects, Line
 from .reported import doubts_about
+from .wordings import notes_on_wordings
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,7 @@ class PaperTable:
     @cached_property
     def _notes(self) -> list[str]:
         notes = [*self._on_data(), *self._on_quotes(), *self._on_systems(), *self._on_tests()]
+        notes += [*notes_on_differences(self.board.rows), *notes_on_wordings(self.board)]
         return list(dict.fromkeys([*notes, *self.board.warnings]))
 
     def _on_data(self) -> Iterator[str]:
@@ -177,7 +180,7 @@ class PaperTable:
                     yield f"{row.label}: {system.published.note}."
                 if filled := sum(seed.predictions.filled for seed in system.scores):
                     yield f"{row.label}: {filled:,} missing cells are taken as unchanged."
-                if len(system.seeds) > 1:
+                if len(system.seeds) > 1 and not system.wordings:
                     names_by_spread.setdefault(system.seeds_in_words, []).append(row.row_name)
         spreads = [
             f"{seeds} ({in_words(list(dict.fromkeys(names)))})"
@@ -259,5 +262,5 @@ def _provenance_cells(row: Row) -> list[Cell]:
     quotes = (system.quote for system in row.systems)
     sources = (f"quoted from {quote.source}" if quote else "recomputed" for quote in quotes)
     paper = [row.published.citation, row.published.link] if row.published else ["", ""]
-    seeds = max(len(system.seeds) for system in row.systems)
+    seeds = max(len(each.seeds) // (len(set(each.wordings)) or 1) for each in row.systems)
     return [count(seeds or None), "; ".join(dict.fromkeys(sources)), *paper]

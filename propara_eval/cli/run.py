@@ -15,9 +15,14 @@ from . import options
 from .score import print_scores
 
 if TYPE_CHECKING:
+    from ..runs.config import Config
     from ..runs.experiment import Experiment
+    from ..runs.plan import Job
     from ..runs.runner import Preview, RunOutcome
     from ..runs.sweep import Sweep
+
+# Of a run's usage.
+_UNSHOWN = ("by_fold", "asked")
 
 Assignments = Annotated[
     list[str] | None,
@@ -60,14 +65,24 @@ def run(
     ] = None,
     base_url: Annotated[str | None, typer.Option(help="The same as --set base_url=...")] = None,
     checkpoint: Annotated[str | None, typer.Option(help="The same as --set checkpoint=...")] = None,
-    prompts: Annotated[str | None, typer.Option(help="The same as --set prompts=...")] = None,
+    prompts: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|DIR...",
+            help="Wordings: default, concise, formal, or a folder of templates; a run for each.",
+        ),
+    ] = None,
     max_cost: Annotated[
         str | None,
         typer.Option(metavar="USD", help="The most that all the runs in --out may cost together."),
     ] = None,
     batch: Annotated[bool, typer.Option("--batch", help="The same as --set batch=true")] = False,
     repeat: Annotated[
-        Path | None, typer.Option("--from", metavar="run.json", help="Repeat a recorded run.")
+        Path | None,
+        typer.Option("--from", metavar="PATH", help="Repeat a recorded run, or a folder of runs."),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An experiment in TOML. Flags override it.")
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what would be done.")
@@ -78,43 +93,29 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Run every combination of predictors, models, data and seeds. Skips what is already done."""
-    from ..data.subsets import FOLDS
+    from ..runs.config import Config, read_config
     from ..runs.experiment import Experiment
-    from ..runs.plan import plan
-    from ..runs.repeat import plan_repeat
     from ..runs.runner import preview_job, run_job
     from ..runs.settings import parse_assignments
     from ..runs.sweep import Sweep
 
     settings = parse_assignments(
-        assignments or (), base_url=base_url, checkpoint=checkpoint, prompts=prompts,
-        max_cost=max_cost, batch="true" if batch else None,
+        assignments or (), base_url=base_url, checkpoint=checkpoint, max_cost=max_cost,
+        batch="true" if batch else None,
     )  # fmt: skip
-    for name, values in (("seed", seed), ("model", model)):
-        if values and name in settings:
-            raise InputError(f"The {name} is given twice. Keep --{name}, and not --set {name}=.")
-    if folds and split != "cv" and not repeat:
-        raise InputError("--folds is for cross-validation. Add --split cv.")
-    if repeat:
-        if predictor or gold or split or train or limit or folds:
-            raise InputError(
-                "--from brings its own predictor and data. Add only settings or seeds."
-            )
-        jobs = plan_repeat(repeat, settings, seed or (), model or ())
-    elif predictor:
-        jobs = plan(
-            predictor,
-            gold or [DEFAULT_GOLD],
-            split or "test",
-            trains=train or (),
-            models=model or (),
-            seeds=seed or (),
-            settings=settings,
-            limit=limit,
-            folds=folds or FOLDS,
-        )
-    else:
-        raise InputError("Name a predictor with --predictor; `propara-eval predictors` lists them.")
+    flags = Config(
+        predictors=predictor or (), gold=gold or (), split=split, folds=folds, train=train or (),
+        out=out, seeds=seed or (), limit=limit, prompts=prompts or (), model=model or (),
+        settings=settings,
+    )  # fmt: skip
+    flags.refuse_repeated_settings()
+    if repeat and (config or predictor or gold or split or train or limit or folds):
+        raise InputError("--from brings its own predictor and data. Add only settings or seeds.")
+    if repeat and _is_a_replay(repeat, flags) and not dry_run:
+        _replay(repeat, flags, as_json=as_json)
+        return
+    chosen = read_config(config).overridden_by(flags) if config else flags
+    jobs, out = _repeated(repeat, flags) if repeat else chosen.jobs(), chosen.out
     experiment = Experiment.of(jobs, out, force=force)
     try:
         if len(jobs) > 1:
@@ -127,6 +128,45 @@ def run(
         with suppress(InputError):  # It must not hide why the run stopped.
             if (account := experiment.account()).used:
                 notify(f"The experiment in {experiment.out} has cost {account}.")
+
+
+def _holds_runs(source: Path, flags: "Config") -> bool:
+    if not source.is_dir() or (source / "run.json").exists():
+        return False
+    if flags.seeds or flags.model or flags.prompts:
+        raise InputError(
+            "Each run in the folder has its own seed, model and wording. Name one run."
+        )
+    return True
+
+
+def _is_a_replay(source: Path, flags: "Config") -> bool:
+    from ..runs.settings import Setting
+
+    offline = Setting("offline", bool, False, "").parse(flags.settings.get("offline", False))
+    return _holds_runs(source, flags) and offline
+
+
+def _repeated(source: Path, flags: "Config") -> list["Job"]:
+    from ..runs.repeat import plan_repeat, plan_repeats
+
+    if _holds_runs(source, flags):
+        return plan_repeats(source, flags.settings)
+    return plan_repeat(source, flags.settings, flags.seeds, flags.model, flags.prompts)
+
+
+def _replay(source: Path, flags: "Config", *, as_json: bool) -> None:
+    from ..boards.replay import replay_record, replay_table
+    from ..render.text import print_tables
+    from ..runs.replay import replay
+
+    runs = list(replay(source, flags.settings, flags.out))
+    if as_json:
+        options.emit_json(list(map(replay_record, runs)))
+    else:
+        print_tables([replay_table(runs)])
+    if any(run.fault for run in runs):
+        raise typer.Exit(1)
 
 
 def _preview(preview: "Preview", *, as_json: bool) -> None:
@@ -149,7 +189,7 @@ def _show(outcome: "RunOutcome", experiment: "Experiment", *, as_json: bool) -> 
     print(printable(f"{record.name}, {record.status}: {folder}\n"))
     if scores:
         print_scores(scores)
-    totals = (f"{key}: {value}" for key, value in record.usage.items() if key != "by_fold")
+    totals = (f"{key}: {value}" for key, value in record.usage.items() if key not in _UNSHOWN)
     print(printable(", ".join(totals)))
 
 

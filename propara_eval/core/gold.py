@@ -64,6 +64,8 @@ class Gold:
     prompts: Mapping[str, str] = field(default_factory=dict, repr=False)
     # False for text alone, which can be predicted but not scored. Its grids then hold blanks.
     has_labels: bool = field(default=True, repr=False)
+    # For generated data: the generator and its settings, with which it can be drawn again.
+    drawn_with: dict[str, Any] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def documents(self) -> tuple[Document, ...]:

@@ -111,13 +111,15 @@ class Tally(NamedTuple):
 
     family: Family
     rows: Sequence[Counts]
+    # Of the prompts, if the system's score is the mean over several wordings.
+    wording: str = ""
 
     def totals(self) -> Counts:
         # Plain addition, in order: `sum` rounds differently from Python 3.12 on.
         return tuple(reduce(add, column) for column in zip(*self.rows, strict=True))
 
     def of_only(self, documents: Sequence[int]) -> "Tally":
-        return Tally(self.family, [self.rows[index] for index in documents])
+        return self._replace(rows=[self.rows[index] for index in documents])
 
     def metrics(self) -> list[str]:
         """The names of the scores that can be resampled."""

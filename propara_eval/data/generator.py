@@ -46,7 +46,13 @@ class Generator:
             # Each has its own draws, so that asking for more documents only adds to these.
             grids.append(self.draw(f"{prefix}-{number}", Random(f"{self.seed} {split} {number}")))
             _refuse_if_large(self.documents * grids[0].document.cells)
-        return self.marked(Gold(self.task, split, self.task, tuple(grids)))
+        drawn_with = {"by": self.identity(), "settings": asdict(self)}
+        return self.marked(Gold(self.task, split, self.task, tuple(grids), drawn_with=drawn_with))
+
+    @classmethod
+    def identity(cls) -> str:
+        """Records store it, so a subclass must keep its name."""
+        return f"{cls.task} {cls.__name__} v{cls.version}"
 
     @classmethod
     def marked(cls, gold: Gold) -> Gold:

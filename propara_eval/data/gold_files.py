@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ..core.documents import Document
 from ..core.errors import InputError, listing, quote, unknown_name
@@ -175,6 +176,7 @@ class _Benchmark:
     # Each document's topic.
     prompts: dict[str, str | int]
     caveat: str | None = None
+    drawn_with: dict[str, Any] | None = None
 
 
 def record_path(gold_file: Path) -> Path:
@@ -183,13 +185,15 @@ def record_path(gold_file: Path) -> Path:
 
 
 def record_of(gold: Gold) -> str:
-    record = {
+    record: dict[str, object] = {
         "format_version": FORMAT_VERSION,
         "task": gold.task,
         "metrics": gold.families,
         "prompts": gold.groups if gold.prompts else {},
         "caveat": gold.caveat,
     }
+    if gold.drawn_with and not gold.is_part:
+        record["drawn_with"] = gold.drawn_with
     return to_json(record)
 
 
@@ -212,6 +216,7 @@ def with_benchmark(gold: Gold, gold_file: Path) -> Gold:
         families=record.metrics,
         prompts={id: str(topic) for id, topic in record.prompts.items()},
         caveat=record.caveat or gold.caveat,
+        drawn_with=record.drawn_with,
     )
 
 

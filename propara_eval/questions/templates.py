@@ -1,9 +1,10 @@
 """The prompt templates: the packaged ones, and any that a user's folder replaces."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,13 +33,26 @@ class TemplateSet(NamedTuple):
     # Whether they may include conventions.txt, which is made from the data set.
     states_conventions: bool = True
 
-    def read(self) -> dict[str, str]:
-        folder = self.folder if isinstance(self.folder, Path) else files(_PACKAGE) / self.folder
-        texts = sorted(each.name for each in folder.iterdir() if each.name.endswith(".txt"))
-        for_chat = [name for name in texts if not name.startswith("plain-")]
+    @property
+    def files(self) -> Traversable:
+        return self.folder if isinstance(self.folder, Path) else files(_PACKAGE) / self.folder
+
+    @property
+    def wordings(self) -> list[str]:
+        """Each is a subfolder, whose templates replace those of the same names."""
+        return sorted(each.name for each in self.files.iterdir() if _templates_in(each))
+
+    def read(self, wording: str | None = None, own: Path | None = None) -> dict[str, str]:
+        """A user's `own` folder may be laid out as prompts/ is, with a subfolder for each set."""
+        for_chat = [name for name in _templates_in(self.files) if not name.startswith("plain-")]
         names = [f"{name}.txt" for name in self.names] or for_chat
-        sources = {name: (folder / name).read_text("utf-8") for name in names}
-        return self.base.read() | sources if self.base else sources
+        sources = self.base.read(wording, own) if self.base else {}
+        sources |= {name: _text_of(self.files / name) for name in names}
+        if wording:
+            sources |= _among(self.files / wording, sources)
+        if own:
+            sources |= _among(own / self.files.name, sources)
+        return sources
 
     def earlier(self) -> list[dict[str, str]]:
         """Its wordings in earlier releases, oldest first, for their runs and adapters."""
@@ -75,17 +89,20 @@ class Templates:
         conventions: Conventions,
         folder: Path | None = None,
         recorded_hash: str | None = None,
+        wording: str | None = None,
     ) -> "Templates":
         """With those in the folder in their place. A hash may choose an earlier wording instead.
 
         An empty hash, as the first checkpoints have, chooses the oldest.
         """
-        sources = defaults.read()
+        if wording and wording not in defaults.wordings:
+            raise unknown_name("wording", wording, defaults.wordings)
+        sources = defaults.read(wording, folder)
         if defaults.states_conventions:
             sources["conventions.txt"] = _as_template(conventions)
-        replacements = _replacements(folder, sorted(sources)) if folder else {}
-        for wording in defaults.earlier() if recorded_hash is not None else ():
-            earlier = cls(defaults, wording | replacements)
+        replacements = _replacements(folder, defaults, sources) if folder else {}
+        for released in defaults.earlier() if recorded_hash is not None else ():
+            earlier = cls(defaults, released | replacements)
             if recorded_hash in (earlier.hash, ""):
                 return earlier
         return cls(defaults, sources | replacements)
@@ -124,17 +141,34 @@ def _as_template(conventions: Conventions) -> str:
     return f"{{% raw %}}{text}\n{{% endraw %}}" if lines else ""
 
 
-def _replacements(folder: Path, known: list[str]) -> dict[str, str]:
-    found = {}
-    for path in sorted(folder.glob("*.txt")):
-        if path.name not in known:  # A misspelt name would silently change nothing.
-            raise unknown_name(
-                "template", path.name, known, f"Rename it, or move it from {folder}."
-            )
-        try:
-            found[path.name] = path.read_text("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as that.") from None
-    if not found:
-        raise InputError(f"{folder} holds no template. Give a folder with any of {listing(known)}.")
+def _replacements(folder: Path, defaults: TemplateSet, known: Mapping[str, str]) -> dict[str, str]:
+    """Those at the top of a user's folder, and those in its subfolder for this set."""
+    own = folder / defaults.files.name
+    shipped = {name for each in files(_PACKAGE).iterdir() for name in _templates_in(each)}
+    for place in (folder, own):
+        # A misspelt name would silently change nothing. One of another set changes that set.
+        for name in set(_templates_in(place)) - {*known, *shipped, *_templates_in(defaults.files)}:
+            raise unknown_name("template", name, known, f"Rename it, or move it from {place}.")
+    found = _among(own, known) | _among(folder, known)
+    if not (found or (defaults.base and _among(folder / defaults.base.files.name, known))):
+        raise InputError(
+            f"{folder} holds no template for these prompts. Put any of "
+            f"{listing(sorted(known), 20)} into it, or into {own}."
+        )
     return found
+
+
+def _templates_in(folder: Traversable) -> list[str]:
+    names = (each.name for each in folder.iterdir()) if folder.is_dir() else ()
+    return sorted(name for name in names if name.endswith(".txt"))
+
+
+def _among(folder: Traversable, names: Collection[str]) -> dict[str, str]:
+    return {name: _text_of(folder / name) for name in _templates_in(folder) if name in names}
+
+
+def _text_of(file: Traversable) -> str:
+    try:
+        return file.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text. Save it as that.") from None

@@ -215,4 +215,6 @@ def _cell(
 
 
 def _numbers(text: str) -> str:
-    return re.sub(r"-(?=\d)", "$-$", escape(text)).replace("p=", "$p$=").replace("p\\", "$p$\\")
+    return (
+        re.sub(r"(?<!-)-(?=\d)", "$-$", escape(text)).replace("p=", "$p$=").replace("p\\", "$p$\\")
+    )

@@ -58,6 +58,8 @@ def _fields(column: str, figure: Figure, digits: int, mark_key: str | None) -> R
     digits = digits if figure.digits is None else figure.digits
     low, high = figure.interval or (None, None)
     numbers = {"": figure.value, " low": low, " high": high, " sd": figure.deviation}
+    if figure.range:
+        numbers[" min"], numbers[" max"] = figure.range
     fields: Record = {column: None}
     if figure.is_resampled:
         fields |= {f"{column} low": None, f"{column} high": None}

@@ -40,6 +40,8 @@ class Figure:
     is_bound: bool = False
     # Of the test that a difference is not 0.
     p: float | None = None
+    # The lowest and the highest score over wordings.
+    range: tuple[float, float] | None = None
 
     def parts(self, digits: int) -> tuple[str, str]:
         """Format the value, and separately its standard deviation and interval."""
@@ -51,9 +53,11 @@ class Figure:
         return f"<{text}" if self.is_bound else text, "".join(self.spreads(digits))
 
     def spreads(self, digits: int) -> tuple[str, str, str]:
-        """Format its standard deviation, interval and p. Each is empty, or starts with a space."""
+        """Format its deviation or range, interval and p. Each is empty, or starts with a space."""
         d = self._digits(digits)
         deviation = "" if self.deviation is None else f" ± {self.deviation:.{d}f}"
+        if self.range:
+            deviation = " ({:.{d}f}–{:.{d}f})".format(*self.range, d=d)
         interval = " [{:.{d}f}, {:.{d}f}]".format(*self.interval, d=d) if self.interval else ""
         if self.p is None:
             return deviation, interval, ""

@@ -121,6 +121,8 @@ def spreads_of(table: Table, cell: Figure) -> tuple[str, list[str]]:
     """What stands beside a figure, and the lines below it, where several columns have intervals."""
     deviation, interval, p = cell.spreads(table.digits)
     deviation = deviation.replace(" ", "")
+    if cell.range:  # Beside the figure, it would double the column's width.
+        return "", [line.strip() for line in (deviation, interval) if line]
     if table.columns_with_intervals <= 1:
         return deviation + interval + p, []
     lines = [interval + p] if table.columns_with_intervals <= _FEW_INTERVALS else [interval, p]

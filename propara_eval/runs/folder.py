@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..core.console import notify
 from ..core.errors import InputError
-from ..core.files import read_versioned
+from ..core.files import parse_json, read_stored, read_versioned, to_json, write_atomically
 from ..data.predictions import RUN_FORMAT_VERSION, stored_predictions
 from .record import RECORD, RunRecord
 from .upgrades import upgrade
@@ -31,6 +31,22 @@ def record_in(folder: Path) -> RunRecord | None:
     with suppress(InputError):
         return read_record(folder / RECORD)
     return None
+
+
+def run_folders_in(folder: Path) -> list[Path]:
+    """At any depth, but without a run's own attempts and the results that it has replaced."""
+    return [
+        run
+        for run in (path.parent for path in sorted(folder.rglob(RECORD)))
+        if run.parent.name != REPLACED
+        if not (run.name == ATTEMPT and (run.parent / RECORD).exists())
+    ]
+
+
+def rename_model(folder: Path, name: str) -> None:
+    """A name is no part of a run, so a new one must not make it run again."""
+    stored = parse_json(read_stored(folder / RECORD))
+    write_atomically(folder / RECORD, to_json(stored | {"model_name": name}))
 
 
 def holds_a_result(folder: Path) -> bool:

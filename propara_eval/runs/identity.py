@@ -41,6 +41,8 @@ def new_record(job: Job, predictor: Predictor, out: Path) -> RunRecord:
         name=_full_name(job, listed_as, changed, provenance),
         listed_as=listed_as,
         changed=changed,
+        model_name=job.model_name,
+        drawn_with=[gold.drawn_with for gold in (job.gold, training and training.train) if gold],
         operational=sorted(job.predictor.operational),
         status="running",
         gold=job.source,

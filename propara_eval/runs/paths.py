@@ -11,6 +11,7 @@ from ..core.files import with_texts
 from ..core.paths import ALIAS, aliased, shareable, without_aliases, without_paths
 from ..data.catalog import is_named
 from .record import RunRecord
+from .redraw import redrawn
 
 # The built-in predictors' settings that name a file or a folder.
 _FILE_SETTINGS = ("cache", "prices", "checkpoint", "prompts", "adapter")
@@ -72,6 +73,9 @@ def find(source: str, record: RunRecord, folder: Path) -> str:
     # It may also be relative to any folder above the run, if the run was started there.
     candidates += [Path(relative), *(parent / relative for parent in folder.parents)]
     found = next((os.path.relpath(path) for path in candidates if os.path.exists(path)), None)  # noqa: PTH110
+    drawn_with = dict(zip(record.sources, record.drawn_with, strict=False)).get(source)
+    if found is None and drawn_with and (copy := redrawn(drawn_with, Path(source).name)):
+        found = os.path.relpath(copy)
     return source if found is None else _unlike_a_name(found)
 
 

@@ -1,24 +1,41 @@
 """From the command's lists of predictors, data sets and seeds to the single runs that they mean."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.console import notify
 from ..core.errors import InputError, listing, unknown_name
 from ..core.gold import CROSS_VALIDATION, Gold
 from ..data.catalog import canonical, load_corpus, load_gold, splits_of
+from ..data.installed import all_tasks, find_task
 from ..data.subsets import FOLDS, Fold, folds_of
 from .protocol import Attempt, Context, Earlier, Predictor, Trains
+from .record import DEFAULT_WORDING
 from .registry import PredictorType, find_predictor, prepare
 from .settings import resolve_settings
 from .store import account_in
 
 # With several models, one of these would put one model's name on another's predictions.
 _OF_ONE_MODEL = ("served_as", "checkpoint", "adapter", "revision")
+
+
+class Model(NamedTuple):
+    """Its settings take the place of those that all the runs share."""
+
+    settings: Mapping[str, object]
+    # What tables call it, if not by the model's own name.
+    name: str | None = None
+    # By default, all of the experiment's that take a model.
+    predictors: Sequence[str] = ()
+
+    @classmethod
+    def called(cls, model: str) -> "Model":
+        return cls({"model": model})
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,7 @@ class Job:
     limit: int | None
     folds: int = FOLDS
     repeats: Earlier | None = None
+    model_name: str | None = None
 
     @property
     def is_cross_validated(self) -> bool:
@@ -52,8 +70,10 @@ class Job:
     @property
     def label(self) -> str:
         """What tells it from the command's other jobs, except its gold."""
-        model, seed = self.settings.get("model"), self.settings.get("seed")
+        model, seed = self.model_name or self.settings.get("model"), self.settings.get("seed")
         parts = [f"{self.predictor.name} ({model})" if model else self.predictor.name]
+        if wording := self.settings.get("prompts") or self.settings.get("wording"):
+            parts.append(f"wording {wording}")
         if self.training and self.training.source != self.source:
             parts.append(f"trained on {self.training.source}")
         return ", ".join(parts + ([f"seed {seed}"] if seed else []))
@@ -93,32 +113,33 @@ def plan(
     split: str,
     *,
     trains: Sequence[str] = (),
-    models: Sequence[str] = (),
+    models: Sequence[Model] = (),
     seeds: Sequence[int] = (),
+    prompts: Sequence[str] = (),
     settings: Mapping[str, object] | None = None,
     limit: int | None = None,
     folds: int = FOLDS,
 ) -> list[Job]:
-    """Make a job for each combination of model, predictor, gold, training set and seed.
+    """Make a job for each combination of model, predictor, gold, training set, wording and seed.
 
     A combination that cannot run is skipped with a notice. If none can, that is an error.
     """
     trains = list(map(canonical, trains))
-    types = [find_predictor(name) for name in dict.fromkeys(predictors)]
-    given = dict(settings or {})
-    known = {name: None for kind in types for name in kind.settings}
-    if len(set(models)) > 1 and (shared := [name for name in _OF_ONE_MODEL if given.get(name)]):
-        raise InputError(f"{shared[0]} belongs to one model. Run each model with its own command.")
-    if unknown := sorted({*given, *(["model"] if models else [])} - known.keys()):
-        raise unknown_name(f"setting of {listing(predictors)} called", unknown.pop(), known)
+    shared, pairs = dict(settings or {}), list(_with_models(predictors, models))
+    _check_settings(pairs, shared, has_several_models=len(models) > 1)
+    known = {name for kind, _ in pairs for name in kind.settings}
+    names = listing(dict.fromkeys(kind.name for kind, _ in pairs))
+    if prompts and "prompts" not in known:
+        raise InputError(f"--prompts has no effect on {names}. Leave it out.")
     if seeds and "seed" not in known:
-        notify(f"--seed has no effect on {listing(predictors)}.")
-    if trains and not any(kind.learns(given) for kind in types):
-        notify(f"--train has no effect on {listing(predictors)}.")
+        notify(f"--seed has no effect on {names}.")
+    if trains and not any(kind.learns({**shared, **model.settings}) for kind, model in pairs):
+        notify(f"--train has no effect on {names}.")
     tested = {source: _require_text(load_corpus(source, split)) for source in map(canonical, golds)}
     training_on = cache(load_training)
     jobs, skipped = [], []
-    for kind, (source, gold) in product(types, tested.items()):
+    for (kind, model), (source, gold) in product(pairs, tested.items()):
+        given = {**shared, **model.settings}
         learns = kind.learns(given)
         learns_elsewhere = learns and split != CROSS_VALIDATION
         named = list(map(training_on, trains)) if learns_elsewhere else []
@@ -132,14 +153,91 @@ def plan(
         elif learns:
             loaded = map(training_on, dict.fromkeys(trains or [source]))
             trainings = [training for training in loaded if training.train.task == gold.task]
-        for training, values in product(trainings, _variants(kind, given, models, seeds)):
-            jobs.append(Job(kind, values, source, split, gold, training, limit, folds))
+        variants = _variants(kind, model, shared, prompts, seeds)
+        for training, values in product(trainings, variants):
+            if why := _lack_of_wording(kind, values, gold):
+                skipped.append(f"{kind.name} cannot run on {source}: {why}.")
+                continue
+            values = kind.resolve({k: v for k, v in values.items() if k in kind.settings})
+            job = Job(kind, values, source, split, gold, training, limit, folds)
+            jobs.append(replace(job, model_name=model.name))
+    skipped = list(dict.fromkeys(skipped))
     if not jobs:
         raise InputError("Nothing here can run. Choose other predictors or data.", details=skipped)
+    _refuse_twins(jobs)
     notify(*(f"Skipped: {why}" for why in skipped))
-    # One model's runs go together, so that a cap or a stop leaves whole models finished.
-    order = {model: index for index, model in enumerate(dict.fromkeys(models))}
-    return sorted(jobs, key=lambda job: order.get(str(job.settings.get("model")), -1))
+    return jobs
+
+
+def _with_models(
+    predictors: Sequence[str], models: Sequence[Model]
+) -> Iterator[tuple[PredictorType, Model]]:
+    """One model's runs go together, so that a cap or a stop leaves whole models finished."""
+    kinds = [find_predictor(name) for name in dict.fromkeys(predictors)]
+    for_any = [model for model in models if not model.predictors]
+    taking_a_model = [kind for kind in kinds if for_any and "model" in kind.settings]
+    if for_any and not taking_a_model:
+        known = {name: None for kind in kinds for name in kind.settings}
+        raise unknown_name(f"setting of {listing(predictors)} called", "model", known)
+    yield from ((kind, Model({})) for kind in kinds if kind not in taking_a_model)
+    for model in models:
+        own = [find_predictor(name) for name in dict.fromkeys(model.predictors)]
+        yield from ((kind, model) for kind in own or taking_a_model)
+
+
+def _check_settings(
+    pairs: Sequence[tuple[PredictorType, Model]],
+    shared: Mapping[str, object],
+    *,
+    has_several_models: bool,
+) -> None:
+    if has_several_models and (of_one := [name for name in _OF_ONE_MODEL if shared.get(name)]):
+        raise InputError(
+            f"{of_one[0]} belongs to one model. Run each model with its own command, or give it "
+            "under [models.NAME] in a file for --config."
+        )
+    known = {name: None for kind, _ in pairs for name in kind.settings}
+    if unknown := sorted(shared.keys() - known.keys()):
+        names = listing(dict.fromkeys(kind.name for kind, _ in pairs))
+        raise unknown_name(f"setting of {names} called", unknown.pop(), known)
+
+
+def _refuse_twins(jobs: Sequence[Job]) -> None:
+    """Two names for one system would share a folder, and the second would take the first's row."""
+    names: dict[str, str | None] = {}
+    for job in jobs:
+        ignored = job.predictor.operational - {"base_url", "served_as", "checkpoint"}
+        settings = {k: v for k, v in job.settings.items() if k not in ignored}
+        system = repr((job.predictor.name, settings))
+        if (first := names.setdefault(system, job.model_name)) != job.model_name:
+            twins = " and ".join(name or str(settings["model"]) for name in (first, job.model_name))
+            raise InputError(f"{twins} are the same model, with the same settings. Keep one.")
+
+
+def settings_of_wording(given: str) -> dict[str, object]:
+    """From a value of `--prompts`. A folder comes before a packaged wording of its name."""
+    if os.path.isdir(given):  # noqa: PTH112 (Path.is_dir raises an error for a very long name)
+        return {"wording": None, "prompts": given}
+    if given == DEFAULT_WORDING:
+        return {"wording": None, "prompts": None}
+    known = dict.fromkeys(name for task in all_tasks() for name in _wordings_of(task.name))
+    if given not in known:
+        fix = "Or give a folder of templates."
+        raise unknown_name("wording or folder", given, [DEFAULT_WORDING, *known], fix)
+    return {"wording": given, "prompts": None}
+
+
+def _wordings_of(task: str) -> list[str]:
+    prompting = find_task(task).prompting
+    return prompting.templates.wordings if prompting else []
+
+
+def _lack_of_wording(kind: PredictorType, values: Mapping[str, object], gold: Gold) -> str | None:
+    if not ((wording := values.get("wording")) and kind.declared.keeps_replies):
+        return None
+    if "wording" not in kind.settings:
+        return f"it takes a folder of templates, and not the wording {wording}"
+    return None if wording in _wordings_of(gold.task) else f"that task has no wording {wording}"
 
 
 def _why_not(
@@ -159,16 +257,26 @@ def _why_not(
 
 
 def _variants(
-    kind: PredictorType, given: Mapping[str, object], models: Sequence[str], seeds: Sequence[int]
-) -> list[dict[str, Any]]:
-    """Its settings with each model and seed, as far as it has those settings."""
-    applicable = {name: value for name, value in given.items() if name in kind.settings}
-    choices = [
-        [(name, value) for value in dict.fromkeys(values)]
-        for name, values in (("model", models), ("seed", seeds))
-        if values and name in kind.settings
-    ]
-    return [kind.resolve(applicable | dict(choice)) for choice in product(*choices)]
+    kind: PredictorType,
+    model: Model,
+    shared: Mapping[str, object],
+    prompts: Sequence[str],
+    seeds: Sequence[int],
+) -> list[dict[str, object]]:
+    """The settings with each wording and seed, unless it takes none or the model has its own."""
+    wordings: list[dict[str, object]] = [{}]
+    if prompts and "prompts" in kind.settings and not {"prompts", "wording"} & {*model.settings}:
+        distinct = {os.path.normpath(each): each for each in prompts}.values()
+        # A predictor of the user's may mean something else by `prompts`.
+        is_ours = kind.declared.keeps_replies
+        wordings = [
+            settings_of_wording(each) if is_ours else {"prompts": each} for each in distinct
+        ]
+    by_seed: list[dict[str, object]] = [{}]
+    if seeds and "seed" in kind.settings and "seed" not in model.settings:
+        by_seed = [{"seed": seed} for seed in dict.fromkeys(seeds)]
+    combined = product(wordings, by_seed)
+    return [{**shared, **wording, **seed, **model.settings} for wording, seed in combined]
 
 
 def load_training(source: str) -> Training:

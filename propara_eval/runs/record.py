@@ -25,6 +25,10 @@ RECORD = "run.json"
 
 # The key under which a predictor's usage gives the record's `unanswered`.
 UNANSWERED = "unanswered"
+# The key of a hash of all its prompts.
+ASKED = "asked"
+DEFAULT_WORDING = "default"
+_WORDING_SETTINGS = ("wording", "prompts")
 
 Status = Literal["running", "finished", "limited", "partial", "failed"]
 
@@ -74,6 +78,10 @@ class RunRecord:
     # and which settings the user changed.
     listed_as: str | None = None
     changed: list[str] = field(default_factory=list)
+    # What an experiment's file calls its model.
+    model_name: str | None = None
+    # For each of its `sources` that a generator drew: `Gold.drawn_with`.
+    drawn_with: list[dict[str, Any] | None] = field(default_factory=list)
     # The settings that cannot change a prediction.
     operational: list[str] | None = None
     system_id: str | None = None
@@ -154,6 +162,25 @@ class RunRecord:
     def is_a_real_seed(self) -> bool:
         """We ran it with that seed, so it counts even if another seed gave the same predictions."""
         return self.origin == "run" or self.code_hash is not None
+
+    @property
+    def wording(self) -> str | None:
+        """The name or the folder of its prompts' wording, if it prompted a model."""
+        if "prompt_hash" not in self.provenance:
+            return None
+        given = (self.settings.get(name) for name in _WORDING_SETTINGS)
+        return " + ".join(map(str, filter(None, given))) or DEFAULT_WORDING
+
+    def without_wording(self) -> "RunRecord":
+        """The runs of one system in several wordings then share a `system_id`."""
+        record = replace(
+            self,
+            name=self.listed_as or self.name,
+            settings={k: v for k, v in self.settings.items() if k not in _WORDING_SETTINGS},
+            changed=[name for name in self.changed if name not in _WORDING_SETTINGS],
+            provenance={k: v for k, v in self.provenance.items() if k != "prompt_hash"},
+        )
+        return replace(record, system_id=system_id(record, self.operational or ()))
 
     def deciding_settings(self) -> dict[str, Any]:
         """All that could tell its system from another, with the most telling first."""

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from ..core.console import notify
-from ..core.errors import InputError
+from ..core.errors import InputError, unknown_name
 from ..core.paths import ALIAS
 from ..data.subsets import FOLDS
-from .folder import read_record, reply_archives
+from .folder import read_record, reply_archives, run_folders_in
 from .identity import new_record
 from .paths import find, settings_from_here
-from .plan import Job, plan
+from .plan import Job, Model, plan
 from .protocol import Earlier, HasProvenance, KeepsWeights, Learns, Prompts
 from .record import RunRecord
 from .registry import PredictorType, find_predictor
@@ -27,6 +27,7 @@ def plan_repeat(
     settings: Mapping[str, object],
     seeds: Sequence[int] = (),
     models: Sequence[str] = (),
+    prompts: Sequence[str] = (),
 ) -> list[Job]:
     """The job of a recorded run, with any settings overridden."""
     settings = {**settings, "model": models[0]} if models else settings
@@ -52,15 +53,18 @@ def plan_repeat(
         [gold],
         record.split,
         trains=trains,
-        models=models,
+        models=[Model.called(name) for name in dict.fromkeys(models)],
+        prompts=prompts,
         seeds=seeds,
         settings={**kind.declared.implied, **inherited, **settings},
         limit=record.limit,
         folds=record.provenance.get("folds", FOLDS),
     )
-    earlier = Earlier(folder, record, is_replayed, keeps_templates="prompts" not in settings)
-    jobs = [replace(job, repeats=earlier) for job in jobs]
-    job = jobs[0]  # The jobs differ only by seed and model.
+    is_reworded = bool(prompts or {"prompts", "wording"} & settings.keys())
+    earlier = Earlier(folder, record, is_replayed, keeps_templates=not is_reworded)
+    model_name = None if "model" in settings else record.model_name
+    jobs = [replace(job, repeats=earlier, model_name=model_name) for job in jobs]
+    job = jobs[0]  # The jobs differ only by seed, model and wording.
     train_hash = job.training.train.data_hash if job.training else None
     if (job.gold.data_hash, train_hash) != (record.gold_hash, record.train_hash):
         notify(f"The data has changed since {path} was recorded.")
@@ -73,6 +77,40 @@ def plan_repeat(
         then = record.provenance.get("companion_revisions")
         if then != now.get("companion_revisions"):
             notify(f"The companions have changed since {path} was recorded, at revisions {then}.")
+    return jobs
+
+
+def finished_runs_in(source: Path, settings: Mapping[str, object]) -> list[tuple[Path, RunRecord]]:
+    """Those of a folder of runs. Each setting must be one that some run has."""
+    runs = []
+    for folder in run_folders_in(source):
+        record = read_record(folder)
+        if record.has_ended:
+            runs.append((folder, record))
+        else:
+            notify(f"{folder} is left out: its status is {record.status}.")
+    if not runs:
+        raise InputError(f"{source} holds no finished run. Give --from the --out of an experiment.")
+    known = dict.fromkeys(["offline", *(name for _, record in runs for name in record.settings)])
+    if unknown := sorted(settings.keys() - known.keys()):
+        raise unknown_name("setting of these runs called", unknown[0], known)
+    return runs
+
+
+def settings_for(kind: PredictorType, settings: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in settings.items() if name in kind.settings}
+
+
+def plan_repeats(source: Path, settings: Mapping[str, object]) -> list[Job]:
+    """The jobs of all the runs in a folder."""
+    jobs = []
+    for folder, record in finished_runs_in(source, settings):
+        if record.predictor:
+            jobs += plan_repeat(folder, settings_for(find_predictor(record.predictor), settings))
+        else:
+            notify(f"{folder} is left out: its predictions were made elsewhere.")
+    if not jobs:
+        raise InputError(f"Nothing in {source} can run again. Add --set offline=true to score it.")
     return jobs
 
 

@@ -17,7 +17,14 @@ from ..core.unanswered import percent_of
 from ..data.installed import find_task
 from ..scoring.scores import Scores, score, unscored
 from .experiment import Experiment
-from .folder import ATTEMPT, PARTIAL_PREDICTIONS, prompting_files, record_in, set_aside
+from .folder import (
+    ATTEMPT,
+    PARTIAL_PREDICTIONS,
+    prompting_files,
+    record_in,
+    rename_model,
+    set_aside,
+)
 from .identity import new_record, secrets_of, stored_run_id
 from .overlap import overlap_with
 from .plan import Job
@@ -57,6 +64,8 @@ def run_job(job: Job, experiment: Experiment) -> RunOutcome:
             stopped = record_in(folder / ATTEMPT)
             again = "goes on with the stopped attempt" if stopped else "runs it again"
             notify(f"{folder} is up to date, as of {done.started}; --force {again}.")
+            if job.model_name not in (None, done.model_name):
+                rename_model(folder, str(job.model_name))
             record = done
         else:
             attempt = experiment.attempt_at(folder, is_dry=False)

@@ -93,6 +93,9 @@ def break_down(
     for documents, slices in by_documents.items():
         family, drawn = _family_of(slices), resampler.of_only(documents)
         tallies = [[_tally(family, slices, seed, documents) for seed in seeds] for seeds in counts]
+        for own_tallies, own_scores in zip(tallies, scores, strict=False):
+            for index, seed in enumerate(own_scores):
+                own_tallies[index] = own_tallies[index]._replace(wording=seed.wording)
         intervals, tests = drawn.compare(tallies, pairs, same_seeds=same_seeds)
         totals = [[tally.totals() for tally in system] for system in tallies]
         for index, (key, name) in enumerate(zip(slices, intervals[0], strict=True)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import stdev
 from typing import NamedTuple
 
-from ..core.errors import counted
+from ..core.errors import counted, in_words
 from ..core.metrics import Interval
 from .resampling import SIGNIFICANCE, Difference, Pair, Resampler, holm
 from .scores import Scores, mean_score
@@ -20,6 +20,8 @@ class Estimate(NamedTuple):
     interval: Interval | None = None
     # A count is not resampled. A score is, even where the data is too small for an interval.
     is_resampled: bool = False
+    # The lowest and the highest score over the wordings. It takes the deviation's place.
+    range: Interval | None = None
 
 
 class PairedTest(NamedTuple):
@@ -57,11 +59,19 @@ class Comparison:
 
 
 def estimate_of(system: Seeds, metric: str) -> Estimate:
-    """The mean over seeds and its standard deviation; empty if any seed lacks the score."""
+    """The mean over seeds and wordings, and their spread; empty if any seed lacks the score."""
     value = mean_score(system, metric)
     if value is None or len(system) == 1:
         return Estimate(value)
+    if len(groups := _by_wording(system)) > 1:
+        means = [mean_score(seeds, metric) or 0 for seeds in groups]
+        return Estimate(value, range=(min(means), max(means)))
     return Estimate(value, stdev(scores[metric] or 0 for scores in system))
+
+
+def _by_wording(system: Seeds) -> list[Seeds]:
+    names = dict.fromkeys(scores.wording for scores in system)
+    return [[scores for scores in system if scores.wording == name] for name in names]
 
 
 def pairs_against(baseline: int, indexes: Iterable[int]) -> list[Pair]:
@@ -99,11 +109,15 @@ def compare_scores(
         for name in names:
             by_pair = {pair: by_name[name] for pair, by_name in differences.items()}
             tests += _holm_corrected_tests(f"{family}.{name}", by_pair, estimates)
-    evidence = counted(resampler.units, resampler.unit)
-    if any(len(system) > 1 for system in systems):
-        evidence += " and seeds"
+    seeds = [len(_by_wording(system)[0]) for system in systems if system]
+    sources, notes = [counted(resampler.units, resampler.unit)], _seed_notes(seeds)
+    if any(count > 1 for count in seeds):
+        sources.append("seeds")
+    if any(len(_by_wording(system)) > 1 for system in systems):
+        sources.append("wordings")
+        notes.append("Intervals and tests allow for the spread between a system's wordings.")
     warnings = resampler.warnings + _too_few_resamples(len(pairs), resampler)
-    return Comparison(metrics, estimates, tests, evidence, _seed_notes(systems), warnings)
+    return Comparison(metrics, estimates, tests, in_words(sources), notes, warnings)
 
 
 def _holm_corrected_tests(
@@ -121,8 +135,8 @@ def _holm_corrected_tests(
     return [test._replace(p_holm=p) for test, p in zip(tests, corrected, strict=True)]
 
 
-def _seed_notes(systems: Sequence[Seeds]) -> list[str]:
-    has_seeds = [len(system) > 1 for system in systems if system]
+def _seed_notes(seeds: Sequence[int]) -> list[str]:
+    has_seeds = [count > 1 for count in seeds]
     if not any(has_seeds):
         return ["Each system has one seed, so these figures ignore the noise of training."]
     notes = ["Where a system has several seeds, its intervals and tests allow for their spread."]

@@ -97,7 +97,7 @@ def _when_all_agree(value: float, units: int) -> Interval:
 
 
 class Seeds(NamedTuple):
-    """One system's score with each of its seeds."""
+    """One system's score with each of its seeds, or in each of its wordings."""
 
     scores: Sequence[float]
     # The part of their variance that comes from seeds erring on different documents. The bootstrap
@@ -155,11 +155,28 @@ class _Draws(NamedTuple):
     # A score for each seed, and for each seed a row of bootstrap draws.
     observed: Array
     resampled: Array
+    wordings: Sequence[str]
 
     @property
-    def seeds(self) -> Seeds:
-        spread = (self.resampled - self.resampled.mean(axis=0)).var(axis=1).sum()
-        return Seeds(self.observed.tolist(), float(spread) / max(len(self.observed) - 1, 1))
+    def spreads(self) -> list[Seeds]:
+        """Over its wordings, and over its seeds. Each wording has the same seeds, in order."""
+        by_wording: dict[str, list[int]] = {}
+        for index, wording in enumerate(self.wordings):
+            by_wording.setdefault(wording, []).append(index)
+        by_seed = list(map(list, zip(*by_wording.values(), strict=True)))
+        return [self._over(groups) for groups in (list(by_wording.values()), by_seed)]
+
+    def minus(self, other: "_Draws") -> "_Draws":
+        observed, resampled = self.observed - other.observed, self.resampled - other.resampled
+        return _Draws(observed, resampled, self.wordings)
+
+    def _over(self, groups: Sequence[list[int]]) -> Seeds:
+        if len(groups) == 1:
+            return Seeds([fmean(self.observed)], 0.0)
+        resampled = np.array([self.resampled[group].mean(axis=0) for group in groups])
+        spread = (resampled - resampled.mean(axis=0)).var(axis=1).sum()
+        scores = [fmean(self.observed[group]) for group in groups]
+        return Seeds(scores, float(spread) / (len(groups) - 1))
 
 
 class Resampler:
@@ -244,7 +261,7 @@ class Resampler:
         intervals: Intervals = {}
         for name, draws in by_name.items():
             variance = float(draws.resampled.mean(axis=0).var())
-            error = standard_error(variance, self.units, [draws.seeds])
+            error = standard_error(variance, self.units, draws.spreads)
             intervals[name] = error.around_score(fmean(draws.observed), self.units)
         return intervals
 
@@ -259,8 +276,9 @@ class Resampler:
         gaps = first.resampled.mean(axis=0) - second.resampled.mean(axis=0)
         noisy = [first, second]
         if by_seed:  # A lucky seed is lucky on both sides, so only its own gap is noise.
-            noisy = [_Draws(first.observed - second.observed, first.resampled - second.resampled)]
-        error = standard_error(float(gaps.var()), self.units, [each.seeds for each in noisy])
+            noisy = [first.minus(second)]
+        spreads = [spread for each in noisy for spread in each.spreads]
+        error = standard_error(float(gaps.var()), self.units, spreads)
         gap = fmean(first.observed) - fmean(second.observed)
         gap = gap if abs(gap) > _TOLERANCE else 0.0
         # So many units can show no more than that every one of them favours the same system.
@@ -280,6 +298,7 @@ class Resampler:
             name: _Draws(
                 np.array([scores[name] for scores in observed], dtype=np.float64),
                 np.array([scores[name] for scores in resampled]),
+                [tally.wording for tally in system],
             )
             for name in observed[0]
             if names is None or name in names

@@ -67,6 +67,11 @@ class Scores(Mapping[str, float | None]):
     def families(self) -> list[Family]:
         return [tally.family for tally in self.tallies.values()]
 
+    @property
+    def wording(self) -> str:
+        """Empty, unless these are one of several wordings' scores."""
+        return next((tally.wording for tally in self.tallies.values()), "")
+
     def attempted(self, metric: str) -> float | None:
         """The score, or None if the system does not predict what the metric measures."""
         return self.get(metric) if self.predictions.is_attempted(metric) else None
@@ -113,6 +118,11 @@ def unscored(predictions: PathLike, text: Gold) -> Scores:
     loaded = load_predictions(predictions, text)
     notices = (*text.notices, f"{text.label} has no labels, so the predictions are not scored.")
     return Scores(signature_of(text), notices, {}, {}, {}, text, loaded)
+
+
+def in_wording(scores: Scores, wording: str) -> Scores:
+    tallies = {name: tally._replace(wording=wording) for name, tally in scores.tallies.items()}
+    return replace(scores, tallies=tallies)
 
 
 def mean_of(seeds: Sequence[Scores]) -> Scores:

@@ -55,6 +55,8 @@ def load_results(
     """Recompute the folder's finished runs, and the published systems on the same data sets."""
     # Without results/, it shows the published systems. Any other folder must exist.
     every_run, left_out = find_runs(folder) if folder.exists() or folder != RESULTS else ([], [])
+    # A leaderboard names the model that really answered.
+    every_run = [run._replace(record=replace(run.record, model_name=None)) for run in every_run]
     runs, published = _chosen(every_run, golds, systems)
     data_sets = {canonical(gold).casefold() for gold in golds} or {run.record.gold for run in runs}
     results, loader = Results(data_sets=data_sets or set(_data_sets_of(published))), Loader()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -10,11 +11,12 @@ from ..core.errors import InputError, counted, listing
 from ..data.catalog import canonical, dataset_names
 from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
-from ..runs.folder import ATTEMPT, REPLACED, read_record
+from ..runs.folder import read_record, run_folders_in
 from ..runs.paths import find
-from ..runs.record import RECORD, RunRecord, system_id
+from ..runs.record import ASKED, DEFAULT_WORDING, RECORD, RunRecord, system_id
 from ..runs.upgrades import upgrade
 from .key import key_of
+from .wordings import wordings_of
 
 
 class Run(NamedTuple):
@@ -34,11 +36,7 @@ def find_runs(results: Path) -> tuple[list[Run], list[LeftOut]]:
     if not results.is_dir():
         raise InputError(f"There is no folder {results}. Name your results folder with --results.")
     runs, unreadable = [], []
-    for path in sorted(results.rglob(RECORD)):
-        folder = path.parent
-        is_attempt = folder.name == ATTEMPT and (folder.parent / RECORD).exists()
-        if is_attempt or folder.parent.name == REPLACED:
-            continue
+    for folder in run_folders_in(results):
         try:
             runs.append(Run(folder, _read(folder)))
         except InputError as error:
@@ -125,9 +123,12 @@ def as_seeds(
 
 
 def systems_in(
-    folders: Sequence[str], golds: Sequence[str], split: str | None
+    folders: Sequence[str], golds: Sequence[str], split: str | None, *, pools: bool
 ) -> tuple[list[list[Run]], list[str]]:
-    """The systems on these golds and this split, if any is named; and what is left out."""
+    """The systems on these golds and this split, if any is named; and what is left out.
+
+    `pools` is whether the wordings of a system count as one.
+    """
     runs, left_out = [], []
     for folder in folders:
         found, unreadable = find_runs(Path(folder))
@@ -145,6 +146,9 @@ def systems_in(
             wanted.append(Run(run.folder, _checked(record, run.folder)))
     wanted, trials = _without_trials(wanted)
     systems, repeats = as_seeds(wanted)
+    if pools:
+        systems, unpooled = _with_wordings_pooled(systems)
+        repeats += unpooled
     notices = [
         f"{each.folder} is left out: {each.why.rstrip('.')}."
         for each in left_out + trials + repeats
@@ -156,6 +160,41 @@ def systems_in(
         fix = "Finish one with `propara-eval run`, or choose another --gold or --split."
         raise InputError(f"{listing(folders)} holds no run to score. {fix}", details=notices)
     return sorted(systems, key=_order), notices
+
+
+def _with_wordings_pooled(systems: list[list[Run]]) -> tuple[list[list[Run]], list[LeftOut]]:
+    """Each wording keeps the seeds that all of them have, so that all weigh the same."""
+    groups: dict[object, list[list[Run]]] = {}
+    for seeds in systems:
+        record = seeds[0].record
+        system = record.without_wording().system_id if record.wording else record.system_id
+        key = system, record.gold, record.split, record.train, record.train_hash
+        groups.setdefault(key, []).append(seeds)
+    pooled, left_out = [], []
+    for group in groups.values():
+        group.sort(key=_default_wording_first)
+        common = set.intersection(*({run.record.seed for run in seeds} for seeds in group))
+        if not wordings_of([r.record for seeds in group for r in seeds if r.record.seed in common]):
+            pooled += group
+            continue
+        kept: dict[object, Run] = {}
+        for run in chain(*group):
+            # The same prompts under another name would make the score look steadier than it is.
+            same = kept.get(prompts := (run.record.usage.get(ASKED, run.folder), run.record.seed))
+            if same:
+                why = f"its wording gives the same prompts as that of {same.folder}"
+                left_out.append(LeftOut(run.folder, why))
+            elif run.record.seed not in common:
+                left_out.append(LeftOut(run.folder, "another wording lacks its seed"))
+            else:
+                kept[prompts] = run
+        pooled.append(list(kept.values()))
+    return pooled, left_out
+
+
+def _default_wording_first(seeds: Sequence[Run]) -> tuple[bool, str]:
+    wording = seeds[0].record.wording
+    return wording != DEFAULT_WORDING, str(wording)
 
 
 def _without_trials(runs: Sequence[Run]) -> tuple[list[Run], list[LeftOut]]:

@@ -28,6 +28,7 @@ from .labels import labelled
 from .published import PublishedSystem, published_as
 from .requests import Given, GivenSeed, Request, Scope, check_path, published_by_name, requests_of
 from .system import Seed, System, notices_about
+from .wordings import wordings_of
 
 if TYPE_CHECKING:
     from ..runs.record import RunRecord
@@ -117,6 +118,8 @@ class Loader:
 
     def _key_of(self, request: Request) -> Key:
         if record := request.given_seeds[0].record:
+            if wordings_of([seed.record for seed in request.given_seeds]):
+                record = record.without_wording()
             # A system's runs may differ in settings that change nothing, so they share one key.
             key = self._keys.setdefault(record.system_id, key_of(record))
         else:

@@ -174,7 +174,7 @@ def _requests_in(folders: Sequence[str], name: str | None, scope: Scope) -> list
     """If the folders hold several predictors or models, the name goes before each one's label."""
     from .folders import systems_in  # It is slow to import, and files do not need it.
 
-    systems, notices = systems_in(folders, scope.golds, scope.split)
+    systems, notices = systems_in(folders, scope.golds, scope.split, pools=not scope.is_single)
     default_labels = [str(key_of(runs[0].record).short) for runs in systems]
     requests = []
     for runs, default_label in zip(systems, default_labels, strict=True):

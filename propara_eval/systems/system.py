@@ -14,9 +14,10 @@ from ..core.gold import Gold, GoldKey, InMemory
 from ..core.unanswered import percent_of
 from ..data.catalog import canonical, is_named, open_dataset
 from ..data.installed import find_task
-from ..scoring.scores import Scores, score
+from ..scoring.scores import Scores, in_wording, score
 from .key import Key, Label, key_of
 from .published import PublishedSystem, Quote
+from .wordings import wordings_of
 
 if TYPE_CHECKING:
     from ..core.mistakes import Explanation
@@ -130,7 +131,13 @@ class System:
                     f"Two seeds of {self.label} have the same predictions, which would make its "
                     "training look steadier than it is. Give each run once."
                 )
-        return [seed.scores for seed in self.seeds]
+        scores = [seed.scores for seed in self.seeds]
+        return list(map(in_wording, scores, self.wordings)) if self.wordings else scores
+
+    @cached_property
+    def wordings(self) -> list[str]:
+        """That of each of its `seeds`, if its score is the mean over several wordings."""
+        return wordings_of([seed.record for seed in self.seeds])
 
     @property
     def only_seed(self) -> Seed:
@@ -267,6 +274,8 @@ class System:
     @property
     def _what_varies(self) -> str | None:
         """The most telling difference between its runs, apart from their seeds."""
+        if self.wordings:
+            return None
         if len({record.system_id for record in self.records}) > 1:
             traits_by_run = [key_of(record).traits for record in self.records]
             for traits in traits_by_run:
@@ -332,7 +341,8 @@ def read_by_earlier_readers(systems: Iterable[System]) -> list[tuple[Seed, int, 
 
 
 def _are_two_runs(first: "RunRecord | None", second: "RunRecord | None") -> bool:
-    """Whether they are runs with different seeds, which may honestly give equal predictions."""
+    """Whether they are runs with other seeds or wordings, which may honestly agree."""
     if not (first and second):
         return False
-    return first.is_a_real_seed and second.is_a_real_seed and first.seed != second.seed
+    differ = (first.seed, first.wording) != (second.seed, second.wording)
+    return first.is_a_real_seed and second.is_a_real_seed and differ

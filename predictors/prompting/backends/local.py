@@ -62,7 +62,7 @@ class PlainTokenizer:
 
 
 class LocalBackend(Backend):
-    settings: ClassVar[Collection[str]] = ("adapter", "revision", "four_bit")
+    settings: ClassVar[Collection[str]] = ("adapter", "revision", "four_bit", "max_cost")
     reads_plain_text = True
     # The most tokens that the model reads. `prepare` sets it.
     context: int
