@@ -102,7 +102,7 @@ def document_scores(
 def _by_document(scores: Scores) -> pd.DataFrame:
     ids = [document.id for document in scores.gold.documents]
     by_id: dict[str, dict[str, float | None]] = {id: {} for id in ids}
-    for name, (family, rows) in scores.tallies.items():
+    for name, (family, rows, _) in scores.tallies.items():
         for id, counts in zip(sorted(ids, key=id_order), rows, strict=True):
             for metric, value in family.reported(counts).items():
                 is_attempted = scores.predictions.is_attempted(f"{name}.{metric}")

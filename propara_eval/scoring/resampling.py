@@ -119,12 +119,13 @@ def standard_error(bootstrapped: float, units: int, systems: Sequence[Seeds]) ->
     for scores, already_counted in systems:
         seeds = len(scores)
         if seeds > 1:
-            over_seeds = max(variance(scores) - already_counted, 0) / seeds
-            total += over_seeds
-            uncertainty += over_seeds**2 / (seeds - 1)
+            # A few seeds may agree by chance. Their true variance is at least the counted part.
+            over_seeds = max(variance(scores), already_counted)
+            total += (over_seeds - already_counted) / seeds
+            uncertainty += (over_seeds / seeds) ** 2 / (seeds - 1)
     if not uncertainty:
         return StandardError(0.0, 1.0)
-    return StandardError(sqrt(total), total**2 / uncertainty)
+    return StandardError(sqrt(total), max(total**2 / uncertainty, 1.0))
 
 
 class _Halves(NamedTuple):
