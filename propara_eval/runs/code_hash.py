@@ -30,23 +30,31 @@ def _sources_from(module: str, *, with_siblings: bool) -> dict[Path, bytes]:
     path = Path(file).resolve()
     depth = module.count(".") + (path.name == "__init__.py")
     root = path.parents[depth]
-    # In site-packages, the other packages under `root` are libraries, which are not hashed.
     package = module.partition(".")[0]
-    is_installed = root.name.endswith("-packages") or package == _OURS
     sources: dict[Path, bytes] = {}
-    waiting = list(path.parent.glob("*.py")) if with_siblings and depth else [path]
+    seen: set[Path] = set()
+    waiting = set(path.parent.glob("*.py")) if with_siblings and depth else {path}
     while waiting:
-        path = waiting.pop()
-        if path not in sources and path.is_file():
+        seen.add(path := waiting.pop())
+        if path.is_file():
             sources[path] = path.read_bytes().replace(b"\r\n", b"\n")
-            for level, parts in _imports(sources[path]):
-                if level:
-                    waiting += _files(path.parents[min(level, len(path.parents)) - 1], parts)
-                elif parts[0] == _OURS:
-                    waiting += _our_files(parts[1:])
-                elif parts[0] == package or not is_installed:
-                    waiting += _files(root, parts)
+            waiting |= _imported_files(path, sources[path], root, package) - seen
     return sources
+
+
+@cache  # A sweep hashes the same code for each of its runs.
+def _imported_files(path: Path, source: bytes, root: Path, package: str) -> set[Path]:
+    # In site-packages, the other packages under `root` are libraries, which are not hashed.
+    is_installed = root.name.endswith("-packages") or package == _OURS
+    files = []
+    for level, parts in _imports(source):
+        if level:
+            files += _files(path.parents[min(level, len(path.parents)) - 1], parts)
+        elif parts[0] == _OURS:
+            files += _our_files(parts[1:])
+        elif parts[0] == package or not is_installed:
+            files += _files(root, parts)
+    return set(files)
 
 
 @cache
