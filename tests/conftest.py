@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -49,6 +50,13 @@ def _offline(tmp_path_factory):
         patch.setenv("PROPARA_EVAL_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setattr(download, "RETRY_SECONDS", (0, 0))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_run_loads_no_torch(pytestconfig):
+    yield
+    if pytestconfig.getoption("-m") == "not slow":
+        assert "torch" not in sys.modules, "Mark the test that loads torch as slow."
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ from support.prompting import MINE
 from propara_eval import load_gold
 from propara_eval.questions.templates import Templates
 
-pytestmark = pytest.mark.slow
 NO_TEXT = b'{"request": "a", "sample": 0, "text": null, "tokens": [1, 1], "rejected": []}'
 OFFLINE = ("--set", "offline=true", "--out", "again", "--json")
 

@@ -20,8 +20,6 @@ from propara_eval.tasks.boxes.operations import states_in
 from propara_eval.tasks.location.plain_prompting import likeliest_track
 from propara_eval.tasks.location.tags import Tag, tags_of, track_from_tags
 
-pytestmark = pytest.mark.slow
-
 WORDS = dict(
     zip(Tag, ["pending", "created", "unchanged", "moved", "destroyed", "gone"], strict=True)
 )
@@ -74,6 +72,7 @@ class RightBaseModel:
         return {"-": "nowhere", "?": "unknown"}.get(track[step - 1].after, track[step - 1].after)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("predictor", "gold", "settings", "metric", "least"),
     [
@@ -121,7 +120,15 @@ def test_no_prompt_or_option_depends_on_the_labels_or_on_later_steps(seed):
     assert all(line.context.count("\nText: ") == predictor.examples + 1 for line in cut)
 
 
-@pytest.mark.parametrize("settings", [{}, {"move_contents": True}, {"operations": 60, "boxes": 4}])
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"documents": 50},
+        {"documents": 50, "move_contents": True},
+        {"documents": 20, "operations": 60, "boxes": 4},
+    ],
+)
 def test_the_options_hold_a_boxs_contents_and_do_not_give_them_away(settings):
     gold = Settings(seed=3, **settings).generate("dev")
     predictor = asking(Choice, gold, examples=0)

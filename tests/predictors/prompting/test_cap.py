@@ -12,8 +12,6 @@ from support.loopback import COST, Oracle, Response, choice, completion, error
 from propara_eval import load_gold
 from propara_eval.runs.store import account_in
 
-pytestmark = pytest.mark.slow
-
 # The trial of the token limit has one token out.
 TRIAL = (100 * 2.5 + 10) / 1e6
 CAPPED = ("gpt4o-direct", "--set", "max_tokens=10", "--max-cost")

@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 from support.loopback import choice, completion
 
-pytestmark = pytest.mark.slow
-
 
 def test_a_dry_run_counts_what_is_left_to_pay_for(server, run):
     run("gpt4o-fewshot", limit=1)
@@ -23,6 +21,7 @@ def test_a_dry_run_counts_what_is_left_to_pay_for(server, run):
         assert said in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piloted", ["dev", "train"])
 def test_after_a_pilot_the_estimate_is_near_the_bill(piloted, real_data, server, cli):
     def think(body):

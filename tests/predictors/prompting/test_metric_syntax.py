@@ -5,8 +5,6 @@ import json
 import pytest
 from helpers import write
 
-pytestmark = pytest.mark.slow
-
 PARAGRAPH = {
     "para_id": "1",
     "sentence_texts": ["ICE FALLS ON SALT AND PEPPER, SOIL OR AIR.", "IT MELTS INTO WATER."],

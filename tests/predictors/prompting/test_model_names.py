@@ -2,12 +2,9 @@
 
 from pathlib import Path
 
-import pytest
 from support.loopback import Response, choice, completion
 
 from propara_eval.systems.entries import footnote, load_results
-
-pytestmark = pytest.mark.slow
 
 
 def test_a_row_names_the_model_that_answered(server, run, record):

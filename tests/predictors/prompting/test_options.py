@@ -3,8 +3,6 @@
 import pytest
 from support.loopback import Response
 
-pytestmark = pytest.mark.slow
-
 
 def test_a_temperature_out_of_range_stops_the_run(server, run):
     fault = {"param": "temperature", "code": "decimal_above_max_value", "message": "Invalid."}

@@ -9,8 +9,6 @@ from support.loopback import COST, choice, completion
 
 from propara_eval.core import console
 
-pytestmark = pytest.mark.slow
-
 
 def test_a_users_prices_and_cached_tokens(server, run, workdir):
     assert "needs the price of mine" in run("llm-grid", "--model", "mine", "--max-cost", 1).err

@@ -4,7 +4,6 @@ import pytest
 from support.boxes import always_right
 from support.loopback import choice, completion, limit_of
 
-pytestmark = pytest.mark.slow
 APOLOGY = "I'm sorry, I can't help with that."
 
 

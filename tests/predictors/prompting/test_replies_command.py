@@ -9,8 +9,6 @@ from support.loopback import Oracle, choice, completion
 
 from propara_eval import load_gold
 
-pytestmark = pytest.mark.slow
-
 KEYS = "document entity step question sample messages text reasoning ending parsed gold"
 DEV = ("--gold", "sample", "--split", "dev")
 

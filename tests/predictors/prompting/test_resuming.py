@@ -15,8 +15,6 @@ from support.prompting import MINE
 
 from propara_eval.runs import identity
 
-pytestmark = pytest.mark.slow
-
 
 def command_line(server, *more):
     return [
@@ -120,6 +118,7 @@ def test_another_run_in_the_folder_leaves_a_stopped_ones_replies_alone(server, r
     assert run(*MINE, out="run").json["usage"]["from_cache"] >= 39
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=lambda n: n.name)
 def test_a_signal_to_stop_waits_for_the_replies_in_flight(number, server, run):
     is_full, is_signalled = threading.Event(), threading.Event()
@@ -146,6 +145,7 @@ def test_a_signal_to_stop_waits_for_the_replies_in_flight(number, server, run):
     assert times_asked(server) == {1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", [[], ["--batch"]], ids=["live", "batch"])
 def test_two_runs_at_once_on_one_cache_ask_once(mode, server):
     is_asked, is_waiting = threading.Event(), threading.Event()
@@ -179,6 +179,7 @@ def test_a_relative_cache_is_found_from_another_folder(how, server, run, cli, mo
     assert (result.code, len(server.bodies)) == (0, 96 + 1)
 
 
+@pytest.mark.slow
 def test_after_kill_9_only_requests_in_flight_are_sent_again(server, run, predictions):
     total = run("gpt4o-selfcons", "--set", "cache=clean.db").json["usage"]["requests"]
     server.bodies.clear()

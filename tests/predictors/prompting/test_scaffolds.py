@@ -23,8 +23,6 @@ from propara_eval.questions.templates import Templates
 from propara_eval.runs.protocol import Context
 from propara_eval.tasks.location.prompting import PROMPTING, TEMPLATES
 
-pytestmark = pytest.mark.slow
-
 PACKAGED = Templates.packaged(TEMPLATES, Conventions())
 
 
@@ -32,6 +30,7 @@ def text_of(body):
     return "\n".join(message["content"] for message in body["messages"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scaffold", SCAFFOLDS)
 def test_gold_answers_score_at_least_95_on_propara(scaffold, real_data, server, run):
     server.model = Oracle(load_gold("propara", "dev"))

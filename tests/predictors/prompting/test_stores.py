@@ -9,8 +9,6 @@ from support.prompting import MINE
 
 from propara_eval import load_gold
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.mark.parametrize("model", ["my-model", "claude-3-haiku-student-1000", "gpt-4o"])
 @pytest.mark.parametrize("how", ["another folder", "force", "from", "a new cache"])

@@ -9,8 +9,6 @@ from support.loopback import Oracle, choice, completion, question_in
 
 from propara_eval import load_gold
 
-pytestmark = pytest.mark.slow
-
 FAULTS = Path(__file__).with_name("faults")
 
 

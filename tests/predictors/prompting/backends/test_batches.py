@@ -10,8 +10,6 @@ from support.prompting import MINE
 
 from propara_eval import load_gold
 
-pytestmark = pytest.mark.slow
-
 
 def test_a_batch_behind_an_unnamed_alias_is_not_bought_again(server, run):
     cached = ("gpt4o-grid", "--batch", "--set", "cache=named.db")
