@@ -220,9 +220,9 @@ def test_bad_templates_stop_the_run_before_any_request(name, content, said, serv
     assert said in result.err
 
 
-def test_another_template_leaves_the_prompt_hash_alone(workdir, monkeypatch):
+def test_a_template_for_base_models_leaves_the_chat_prompts_hash_alone(workdir, monkeypatch):
     shutil.copytree(templates.files("propara_eval.prompts") / "grids", workdir / "grids")
-    (workdir / "grids/another-task.txt").write_text("A new prompt.")
+    (workdir / "grids/plain-another.txt").write_text("A new prompt.")
     monkeypatch.setattr(templates, "files", lambda package: workdir)
     assert Templates.packaged(TEMPLATES, Conventions()).hash == PACKAGED.hash
 
