@@ -14,8 +14,9 @@ from ..render.table import DOUBTED, Figure
 from ..scoring.comparison import Comparison, compare_scores, estimate_of
 from ..scoring.resampling import Pair, Resampler
 from ..scoring.scores import RESAMPLES, resampler_for, score, signature_of_all
+from ..systems.golds import distinct
 from ..systems.rows import Row
-from ..systems.system import System, read_by_earlier_readers
+from ..systems.system import System, golds_of, read_by_earlier_readers
 from .columns import Column
 from .reported import decimals, doubts_about
 
@@ -85,6 +86,9 @@ class Board:
     def systems_on(self, gold_index: int) -> list[System | None]:
         return [row.by_gold[gold_index] for row in self.rows]
 
+    def columns_on(self, gold_index: int) -> list[Column]:
+        return [column for column in self.columns if column.gold_index == gold_index]
+
     @cached_property
     def comparisons(self) -> list[Comparison]:
         """For each gold: the intervals and the tests in its columns."""
@@ -114,12 +118,10 @@ class Board:
 
     def signatures(self, *, is_resampled: bool) -> list[str]:
         """One for each gold that a figure is scored on."""
-        golds = {gold.key: gold for gold in (*self.golds, *(each.gold for each in self.systems))}
         signatures = []
-        for key, gold in golds.items():
-            seeds = [
-                each for system in self.systems if system.gold.key == key for each in system.scores
-            ]
+        for gold in distinct([*self.golds, *golds_of(self.systems)]):
+            systems = [system for system in self.systems if system.gold.key == gold.key]
+            seeds = [scores for system in systems for scores in system.scores]
             options = self.resampling.of(gold).signature if is_resampled else []
             signatures.append(signature_of_all(gold, seeds, *options))
         return signatures
@@ -142,7 +144,7 @@ class Board:
     def _compared(self, gold_index: int) -> Comparison:
         return compare_scores(
             [system.scores if system else [] for system in self.systems_on(gold_index)],
-            [column.metric for column in self.columns if column.gold_index == gold_index],
+            [column.metric for column in self.columns_on(gold_index)],
             self.resampling.of(self.golds[gold_index]),
             self._pairs_on(gold_index),
             self.same_seeds(gold_index),
@@ -159,8 +161,7 @@ class Board:
         for index, (system, figure) in enumerate(zip(systems, figures, strict=True)):
             is_ranked = system and not system.is_reference and system.has_score(column.metric)
             if is_ranked and figure.value is not None:
-                number, _ = figure.parts(self.digits)
-                as_printed[index] = float(number)
+                as_printed[index] = float(figure.number(self.digits))
         if len(as_printed) < 2:
             return figures
         best = max(as_printed.values())
@@ -176,12 +177,10 @@ def notes_on_ceilings(
     """
     perfect = [score(gold.grids, gold) for gold in golds]
     for column in columns:
-        ceilings = [Figure(scores.get(column.metric)).parts(digits)[0] for scores in perfect]
+        ceilings = [Figure(scores.get(column.metric)).number(digits) for scores in perfect]
         if len(set(ceilings)) > 1 and all(column.metric in scores for scores in perfect):
-            each = " and ".join(
-                f"{n} on {gold.label}" for n, gold in zip(ceilings, golds, strict=True)
-            )
-            yield f"In {column.full_heading}, the gold itself scores {each}."
+            by_gold = (f"{n} on {gold.label}" for n, gold in zip(ceilings, golds, strict=True))
+            yield f"In {column.full_heading}, the gold itself scores {' and '.join(by_gold)}."
 
 
 def figure_of(system: System | None, metric: str, digits: int) -> Figure:

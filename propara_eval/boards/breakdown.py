@@ -10,7 +10,7 @@ from ..render.records import Record, records_to_csv
 from ..render.table import PLOT_FORMATS, Cell, Figure, Table, count
 from ..scoring.breakdown import Breakdown, Rate, Slice, break_down
 from ..scoring.explanation import explain_scores
-from ..scoring.scores import JSON_DIGITS, rounded
+from ..scoring.scores import rounded, rounded_bounds
 from .board import Board
 from .comparison import UNANSWERED_HEADING, letter
 
@@ -71,13 +71,13 @@ def _flat_records(breakdown: Breakdown, names: Sequence[str]) -> list[Record]:
     for key, rates in breakdown.rates.items():
         rated = [(name, "", rate) for name, rate in zip(names, rates, strict=True)]
         rated += [(names[a], names[b], gap) for (a, b), gap in breakdown.differences[key].items()]
-        for name, other, (cases, value, interval, unanswered) in rated:
-            cases = int(cases) if cases.is_integer() else round(cases, JSON_DIGITS)
-            low, high = rounded(interval) or (None, None)
+        for name, other, rate in rated:
+            cases = int(rate.cases) if rate.cases.is_integer() else rounded(rate.cases)
+            low, high = rounded_bounds(rate.interval) or (None, None)
             record: Record = {**key._asdict(), "system": name, "less": other, "cases": cases}
-            record |= {"rate": value and round(value, JSON_DIGITS), "low": low, "high": high}
+            record |= {"rate": rounded(rate.value), "low": low, "high": high}
             if has_unanswered:
-                record["unanswered"] = unanswered and round(unanswered, JSON_DIGITS)
+                record["unanswered"] = rounded(rate.unanswered)
             records.append(record)
     return records
 
@@ -147,24 +147,23 @@ def _cells(rate: Rate, has_unanswered: bool) -> list[Cell]:
     return [count(rate.cases), Figure(rate.value, rate.interval), *further]
 
 
-def _unanswered_field(rate: Rate) -> dict[str, float]:
-    return {} if rate.unanswered is None else {"unanswered": round(rate.unanswered, JSON_DIGITS)}
+def _unanswered_field(rate: Rate) -> dict[str, float | None]:
+    return {} if rate.unanswered is None else {"unanswered": rounded(rate.unanswered)}
 
 
 def _fields(key: str, rate: Rate) -> dict[str, Any]:
-    return {key: rate.value and round(rate.value, JSON_DIGITS), "ci": rounded(rate.interval)}
+    return {key: rounded(rate.value), "ci": rounded_bounds(rate.interval)}
 
 
 def chart(breakdown: Breakdown, names: Sequence[str], format: str, description: str) -> bytes:
     """A panel for each dimension and measure, with every system."""
-    from ..render.plot import Panel, Point, draw_panels
+    from ..render.plot import Panel, draw_panels
 
     rates_by_panel: dict[tuple[str, str], dict[str, list[Rate]]] = {}
     for key, rates in breakdown.rates.items():
         rates_by_panel.setdefault((key.by, key.measure), {})[key.group] = rates
     panels = []
     for (by, measure), by_group in rates_by_panel.items():
-        by_system = zip(*by_group.values(), strict=True)
-        series = [[Point(r.value, r.interval, r.unanswered) for r in rates] for rates in by_system]
-        panels.append(Panel(measure, by, list(by_group), series))
+        by_system = list(zip(*by_group.values(), strict=True))
+        panels.append(Panel(measure, by, list(by_group), by_system))
     return draw_panels(panels, names, format, description)

@@ -22,8 +22,7 @@ class Column(NamedTuple):
 
     @property
     def full_heading(self) -> str:
-        """For a table in which no heading spans its family's columns."""
-        return f"{self.group.short_title} {self.heading}".lstrip()
+        return self.group.before(self.heading)
 
     @property
     def headings(self) -> list[str]:

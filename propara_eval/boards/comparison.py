@@ -1,16 +1,14 @@
 """What `compare` shows: the tests between systems, as tables, verdicts and records."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, combinations, groupby
 from typing import Any
 
 from ..core.errors import InputError, counted, unknown_name
-from ..data.installed import find_task
 from ..render.table import Cell, Figure, Table
 from ..scoring.comparison import Comparison, PairedTest, pairs_against
 from ..scoring.resampling import SIGNIFICANCE, Pair
-from ..scoring.scores import JSON_DIGITS, mean_score, rounded
+from ..scoring.scores import mean_score, rounded, rounded_bounds
 from ..systems.loader import Loader
 from ..systems.pairing import paired
 from ..systems.requests import Given
@@ -65,7 +63,7 @@ def _columns_for(systems: Sequence[System], names: Sequence[str]) -> list[Column
         if first.has_score(metric) and mean_score(every_seed, metric) is not None
     ]
     if not names:
-        families = find_task(first.gold.task).families_of(first.gold)
+        families = first.scores[0].families
         candidates = ([m for m in family.ranked_by if m in shared] for family in families)
         names = [metrics[0] for metrics in candidates if metrics]
     columns = chosen_columns(first.gold, shared, names)
@@ -130,17 +128,13 @@ def beaten_letters(comparison: Comparison, row_index: int, metric: str) -> str:
 def comparison_plot(board: Board) -> list[Table]:
     """For a figure: each system's score and interval, with a table for each metric."""
     figures, signatures = board.figures(intervals=True), board.signatures(is_resampled=True)
-    empty = Table("", (), (), digits=min(board.digits, 1), signatures=signatures)
-    return [
-        replace(
-            empty,
-            plot=[
-                (row.row_name, cells[index]) for row, cells in zip(board.rows, figures, strict=True)
-            ],
-            axis=column.full_heading,
-        )
-        for index, column in enumerate(board.columns)
-    ]
+    names, digits = [row.row_name for row in board.rows], min(board.digits, 1)
+    tables = []
+    for index, column in enumerate(board.columns):
+        plot = [(name, row[index]) for name, row in zip(names, figures, strict=True)]
+        axis = column.full_heading
+        tables.append(Table("", (), (), digits=digits, plot=plot, axis=axis, signatures=signatures))
+    return tables
 
 
 def comparison_tables(board: Board) -> list[Table]:
@@ -161,11 +155,11 @@ def comparison_tables(board: Board) -> list[Table]:
             Figure(test.difference, test.interval, is_difference=True),
             Figure(test.detectable),
             _p_figure(test.p),
-            _p_figure(test.p_holm, is_best=test.p_holm < SIGNIFICANCE),
+            _p_figure(test.p_holm, is_best=test.is_significant),
         ]
         for test in comparison.tests
     ]
-    first_metric = [test for test in comparison.tests if test.metric == comparison.metrics[0]]
+    first_metric = comparison.tests_of(comparison.metrics[0])
     verdicts = [_verdict(test, board, names, digits) for test in first_metric]
     return [
         Table("", headings, score_rows, digits=digits),
@@ -188,23 +182,21 @@ def _p_figure(p: float, is_best: bool = False) -> Figure:
 def _verdict(test: PairedTest, board: Board, names: Sequence[str], digits: int) -> str:
     """The test's finding, and a warning if unanswered cells could explain the difference."""
     verdict = _finding(test, names, board.comparisons[0], digits)
-    lower = test.second if test.difference > 0 else test.first
-    percent = board.systems[lower].unanswered or 0.0
-    if not (test.difference and abs(test.difference) <= _POINTS_PER_PERCENT * percent):
-        return verdict
-    return (
-        f"{verdict} But {names[lower]} left {percent:.1f}% unanswered, which could "
-        "account for the difference."
-    )
+    percent = board.systems[test.lower].unanswered or 0.0
+    if 0 < abs(test.difference) <= _POINTS_PER_PERCENT * percent:
+        verdict += (
+            f" But {names[test.lower]} left {percent:.1f}% unanswered, which could account for the "
+            "difference."
+        )
+    return verdict
 
 
 def _finding(test: PairedTest, names: Sequence[str], comparison: Comparison, digits: int) -> str:
     first, second, evidence = names[test.first], names[test.second], comparison.evidence
-    if test.p_holm < SIGNIFICANCE:
-        better, worse = (first, second) if test.difference > 0 else (second, first)
+    if test.is_significant:
         return (
-            f"{better} is significantly better than {worse} on {test.metric}, "
-            f"by {abs(test.difference):.{digits}f}."
+            f"{names[test.higher]} is significantly better than {names[test.lower]} on "
+            f"{test.metric}, by {abs(test.difference):.{digits}f}."
         )
     opening = f"{first} and {second} do not differ significantly on {test.metric}"
     if test.detectable is None:
@@ -212,7 +204,7 @@ def _finding(test: PairedTest, names: Sequence[str], comparison: Comparison, dig
     if test.detectable == 0 and test.difference == 0:
         return f"{first} and {second} score the same on {test.metric} in every resample."
     if test.p < SIGNIFICANCE:
-        tests = counted(sum(other.metric == test.metric for other in comparison.tests), "test")
+        tests = counted(len(comparison.tests_of(test.metric)), "test")
         return (
             f"{first} and {second} differ on {test.metric} before correction (p < {SIGNIFICANCE}), "
             f"but not significantly once p is corrected for the {tests}."
@@ -235,13 +227,13 @@ def pair_records(board: Board) -> list[dict[str, Any]]:
         for side, index in (("a", test.first), ("b", test.second)):
             estimate = comparison.estimates[index][test.metric]
             record[side] = names[index]
-            record[f"{side}_score"] = round(estimate.value or 0, JSON_DIGITS)
-            record[f"{side}_ci"] = rounded(estimate.interval)
+            record[f"{side}_score"] = rounded(estimate.value)
+            record[f"{side}_ci"] = rounded_bounds(estimate.interval)
             if (percent := board.systems[index].unanswered) is not None:
-                record[f"{side}_unanswered"] = round(percent, JSON_DIGITS)
-        record["difference"] = round(test.difference, JSON_DIGITS)
+                record[f"{side}_unanswered"] = rounded(percent)
+        record["difference"] = rounded(test.difference)
         record |= {"p": test.p, "p_holm": test.p_holm}
-        record["difference_ci"] = rounded(test.interval)
-        record["detectable"] = test.detectable and round(test.detectable, JSON_DIGITS)
+        record["difference_ci"] = rounded_bounds(test.interval)
+        record["detectable"] = rounded(test.detectable)
         records.append(record | {"verdict": _verdict(test, board, names, 2)})
     return records

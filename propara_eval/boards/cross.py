@@ -131,7 +131,7 @@ def _with_effects(board: Board, title: str, notes: Sequence[str]) -> Table:
 def _in_detail(board: Board, title: str, notes: Sequence[str]) -> Table:
     """A line for each row and gold."""
     # The golds of one benchmark all have the first one's metrics.
-    metrics = [column.metric for column in board.columns if column.gold_index == 0]
+    metrics = [column.metric for column in board.columns_on(0)]
     rows: list[list[Cell]] = []
     for row in board.rows:
         for system in row.systems:

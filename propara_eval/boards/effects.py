@@ -22,7 +22,15 @@ class DeltaColumn(NamedTuple):
     """A Δ column: one of the board's columns, minus the same metric on an earlier gold."""
 
     column: Column
-    base: Column
+    base_index: int
+
+
+class _GoldPair(NamedTuple):
+    """The indexes of a gold and of its base, with the gold's columns that the base has too."""
+
+    base: int
+    later: int
+    columns: Sequence[Column]
 
 
 class Line(NamedTuple):
@@ -47,15 +55,9 @@ class Effects:
     def __bool__(self) -> bool:
         return bool(self.delta_columns or self._base_rows)
 
-    @cached_property
+    @property
     def delta_columns(self) -> list[DeltaColumn]:
-        columns = {(column.gold_index, column.metric): column for column in self.board.columns}
-        return [
-            DeltaColumn(columns[gold_index, metric], columns[base, metric])
-            for gold_index, metric in columns
-            if (base := self._base_gold_indexes.get(gold_index)) is not None
-            and (base, metric) in columns
-        ]
+        return [DeltaColumn(each, pair.base) for pair in self._gold_pairs for each in pair.columns]
 
     def lines(self, figures: Sequence[Sequence[Figure]]) -> Iterator[Line]:
         """Each row with these figures. The Δ lines of a system follow its last row."""
@@ -74,7 +76,8 @@ class Effects:
     def notes(self) -> Iterator[str]:
         if not self:
             return
-        if directions := [f"{later.label} minus {base.label}" for base, later in self._gold_pairs]:
+        gold_pairs = map(self._golds_of, self._gold_pairs)
+        if directions := [f"{later.label} minus {base.label}" for base, later in gold_pairs]:
             yield f"A Δ column is {', or '.join(directions)}."
         yield "Each Δ is paired, and has its 95% interval and uncorrected p."
         in_delta_columns = self._delta_column_figures
@@ -89,35 +92,42 @@ class Effects:
             )
         if names := _names_of(list(filter(_has_unpaired_seeds, with_a_delta))):
             yield f"Δ is over the seeds that both data sets have: {names}."
-        for base, later in self._gold_index_pairs:
-            golds = [self.board.golds[base], self.board.golds[later]]
+        for pair in self._gold_pairs:
+            golds = self._golds_of(pair)
             if any(unpaired_documents(golds)):
                 shared = counted(len(shared_ids(golds)), "document")
                 labels = " and ".join(gold.label for gold in golds)
                 yield f"Between {labels}, Δ is over the {shared} that both have."
-            columns = self._columns_with_a_delta(later)
-            yield from notes_on_ceilings(golds, columns, self.board.digits)
+            yield from notes_on_ceilings(golds, pair.columns, self.board.digits)
 
-    def notices(self) -> list[str]:
-        return [notice for golds in self._gold_pairs for notice in unpaired_documents(golds)]
+    def notices(self) -> Iterator[str]:
+        for pair in self._gold_pairs:
+            yield from unpaired_documents(self._golds_of(pair))
 
     @cached_property
-    def _base_gold_indexes(self) -> dict[int, int]:
-        """For each gold's index, that of its base.
+    def _gold_pairs(self) -> list[_GoldPair]:
+        """One for each group of Δ columns."""
+        board, pairs = self.board, []
+        for later in range(len(board.golds)):
+            if (base := self._base_of(later)) is not None:
+                on_base = {column.metric for column in board.columns_on(base)}
+                if columns := [each for each in board.columns_on(later) if each.metric in on_base]:
+                    pairs.append(_GoldPair(base, later, columns))
+        return pairs
 
-        The base is the first earlier gold with the same split, some shared documents, and a row
-        with predictions on both.
-        """
-        board, bases = self.board, dict[int, int]()
-        for base, later in combinations(range(len(board.golds)), 2):
+    def _base_of(self, later: int) -> int | None:
+        """The first earlier gold of the same split that shares documents and a system with it."""
+        board = self.board
+        for base in range(later):
             golds = [board.golds[base], board.golds[later]]
             is_one_split = len({gold.split for gold in golds if gold.split}) <= 1
-            is_on_both = any(
-                _both_have_predictions(row.by_gold[base], row.by_gold[later]) for row in board.rows
-            )
-            if is_one_split and is_on_both and shared_ids(golds):
-                bases.setdefault(later, base)
-        return bases
+            on_both = map(_both_have_predictions, board.systems_on(base), board.systems_on(later))
+            if is_one_split and any(on_both) and shared_ids(golds):
+                return base
+        return None
+
+    def _golds_of(self, pair: _GoldPair) -> list[Gold]:
+        return [self.board.golds[pair.base], self.board.golds[pair.later]]
 
     @cached_property
     def _base_rows(self) -> dict[Row, Row]:
@@ -130,25 +140,11 @@ class Effects:
                 bases.setdefault(row, base)
         return bases
 
-    @property
-    def _gold_index_pairs(self) -> list[tuple[int, int]]:
-        """The indexes of the earlier and the later gold, for each group of Δ columns."""
-        pairs = ((base.gold_index, column.gold_index) for column, base in self.delta_columns)
-        return list(dict.fromkeys(pairs))
-
-    @property
-    def _gold_pairs(self) -> list[list[Gold]]:
-        return [[self.board.golds[index] for index in pair] for pair in self._gold_index_pairs]
-
-    def _columns_with_a_delta(self, gold_index: int) -> list[Column]:
-        return [column for column, _ in self.delta_columns if column.gold_index == gold_index]
-
     @cached_property
     def _delta_column_figures(self) -> dict[Row, list[Figure]]:
         """Each row's figures in the Δ columns."""
         figures: dict[Row, list[Figure]] = {row: [] for row in self.board.rows}
-        for base, later in self._gold_index_pairs:
-            columns = self._columns_with_a_delta(later)
+        for base, later, columns in self._gold_pairs:
             for row in figures:
                 figures[row] += self._differences(row.by_gold[later], row.by_gold[base], columns)
         return figures
@@ -158,7 +154,7 @@ class Effects:
         """The figures of each Δ line, in the board's own columns."""
         figures: dict[Row, list[Figure]] = {row: [] for row in self._base_rows}
         for gold_index in range(len(self.board.golds)):
-            columns = [column for column in self.board.columns if column.gold_index == gold_index]
+            columns = self.board.columns_on(gold_index)
             for row, base in self._base_rows.items():
                 figures[row] += self._differences(
                     row.by_gold[gold_index], base.by_gold[gold_index], columns

@@ -11,7 +11,7 @@ from ..core.mistakes import Explanation
 from ..render.table import Cell, Figure, Table, count
 from ..scoring.breakdown import Breakdown, break_down
 from ..scoring.explanation import explain_predictions, explainer_of, headline_metric, worst_first
-from ..scoring.scores import RESAMPLES, resampler_for, signature_of
+from ..scoring.scores import RESAMPLES, resampler_for, rounded, signature_of
 from ..systems.system import System, notices_about
 from .breakdown import breakdown_records, system_table
 
@@ -142,8 +142,7 @@ def document_tables(explanation: Explanation, width: int | None = None) -> list[
 
 
 def score_text(explanation: Explanation) -> str:
-    text, _ = Figure(explanation.headline.value).parts(digits=1)
-    return text
+    return Figure(explanation.headline.value).number(digits=1)
 
 
 def _side_by_side(explanation: Explanation, width: int | None) -> list[Sequence[_Column]]:
@@ -165,13 +164,12 @@ def _side_by_side(explanation: Explanation, width: int | None) -> list[Sequence[
 
 
 def _document_record(explanation: Explanation) -> dict[str, Any]:
-    tuples = [lost._asdict() | {"credit": round(lost.credit, 4)} for lost in explanation.tuples]
-    score = explanation.headline.value
+    tuples = [lost._asdict() | {"credit": rounded(lost.credit)} for lost in explanation.tuples]
     return {
         "id": explanation.document.id,
         **({"seed": explanation.seed} if explanation.seed else {}),
-        "score": None if score is None else round(score, 4),
-        "f1": round(explanation.f1, 4),
+        "score": rounded(explanation.headline.value),
+        "f1": rounded(explanation.f1),
         "errors": [mistake._asdict() for mistake in explanation.mistakes],
         "tuples": tuples,
     }

@@ -20,8 +20,8 @@ from ..core.mistakes import Explanation, Mismatch
 from ..core.paths import without_paths
 from ..data.installed import find_task
 from ..render.plot import described, draw_intervals
-from ..render.table import Cell, Figure, Link, Table, for_sharing
-from ..scoring.explanation import explain_grids, explainer_of, headline_metric
+from ..render.table import Cell, Figure, Link, Table, sections_of
+from ..scoring.explanation import explain_scores, explainer_of, headline_metric
 from ..scoring.scores import mean_of, signature_of
 from ..systems.system import System, by_gold
 from .breakdown import chart
@@ -72,8 +72,8 @@ def to_html(page: Page) -> str:
     environment.filters["without_paths"] = without_paths
     return environment.get_template("page.html").render(
         page=page,
-        sections=_sections(page.tables),
-        detail_sections=_sections(page.details),
+        sections=sections_of(page.tables),
+        detail_sections=sections_of(page.details),
         right_aligned=_right_aligned,
         spans=_spans,
         plot_of=_plot_of,
@@ -85,7 +85,7 @@ def _plot_of(table: Table, is_titled: bool) -> Picture:
 
 
 def _right_aligned(table: Table) -> list[bool]:
-    return [table.is_right_aligned(column) for column in range(len(table.columns))]
+    return [table.is_right_aligned(column) for column in table.column_indexes]
 
 
 def _spans(table: Table) -> list[tuple[str, int]]:
@@ -114,12 +114,13 @@ def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
 
 def _figures(report: ErrorReport) -> list[Picture]:
     """The first measure of the dimension that the task plots, if the breakdown has that."""
-    by = explainer_of(report.system.gold).plotted_by
-    if not report.breakdown or not (
-        keys := [key for key in report.breakdown.rates if key.by == by]
-    ):
+    if report.breakdown is None:
         return []
-    measure, signature = keys[0].measure, report.signature
+    by = explainer_of(report.system.gold).plotted_by
+    measures = [key.measure for key in report.breakdown.rates if key.by == by]
+    if not measures:
+        return []
+    measure, signature = measures[0], report.signature
     svg = chart(report.breakdown.by([by], [measure]), [report.system.label], "svg", signature)
     return [Picture.of(svg, f"{measure} by {by}; the table under Errors has its figures")]
 
@@ -146,19 +147,14 @@ def _linked(cell: Cell, addresses: Mapping[str, str]) -> Cell:
 def with_panels(details: Sequence[Table], entries: Sequence[System]) -> list[Table]:
     """The details, with each entry's panels after the rankings that show what they explain."""
     panels = []
-    for on_one_gold in by_gold(entries):
-        for label, entry in zip(_first_seed_labels(on_one_gold), on_one_gold, strict=True):
-            for panel, table in panel_tables(entry.scores[0]):
-                if panel.section:
-                    title = f"{entry.gold.label}: {label}"
-                    panels.append(replace(table, title=title, section=panel.section))
-    ranked = sum(table.section == details[0].section for table in details)
-    return [*details[:ranked], *panels, *details[ranked:]]
-
-
-def _sections(tables: Sequence[Table]) -> list[tuple[str, list[Table]]]:
-    shared = map(for_sharing, tables)
-    return [(name, list(group)) for name, group in groupby(shared, key=lambda t: t.section)]
+    for entry in entries:
+        title = f"{entry.gold.label}: {_first_seed_label(entry)}"
+        for panel, table in panel_tables(entry.scores[0]):
+            if panel.section:
+                panels.append(replace(table, title=title, section=panel.section))
+    # The rankings are the first section.
+    rankings = [table for table in details if table.section == details[0].section]
+    return [*rankings, *panels, *details[len(rankings) :]]
 
 
 def _pack(gold: Gold, systems: Mapping[str, Sequence[Explanation]]) -> Packed:
@@ -192,16 +188,11 @@ def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
         if shown and find_task(shown[0].gold.task).explainer_of(shown[0].gold):
             gold, headline = shown[0].gold, shown[0].scores[0].families[0].headline
             shown.sort(key=lambda entry: entry.scores[0].get(headline) or 0, reverse=True)
-            grids = (entry.scores[0].predictions.grids for entry in shown)
-            explained = (explain_grids(gold, each) for each in grids)
-            yield _pack(gold, dict(zip(_first_seed_labels(shown), explained, strict=True)))
+            yield _pack(gold, {_first_seed_label(e): explain_scores(e.scores[0]) for e in shown})
 
 
-def _first_seed_labels(entries: Sequence[System]) -> list[str]:
-    return [
-        f"{entry.label}, seed {entry.seed_numbers[0]}" if len(entry.seeds) > 1 else entry.label
-        for entry in entries
-    ]
+def _first_seed_label(entry: System) -> str:
+    return f"{entry.label}, seed {entry.seed_numbers[0]}" if len(entry.seeds) > 1 else entry.label
 
 
 def _gold_side(explanation: Explanation) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from ..core.errors import in_words, listing
 from ..data.catalog import title_of, title_of_source
@@ -66,18 +66,18 @@ class PaperTable:
             groups.append(Group(title, f"{title}:") if len(titles) > 1 else column.group)
             headings.append(column.full_heading if len(titles) > 1 else column.heading)
         golds_with_a_delta = {column.gold_index for column, _ in self.effects.delta_columns}
-        for column, base in self.effects.delta_columns:
-            title = f"Δ: {titles[column.gold_index]} minus {titles[base.gold_index]}"
+        for column, base_index in self.effects.delta_columns:
+            title = f"Δ: {titles[column.gold_index]} minus {titles[base_index]}"
             groups.append(Group(title, "Δ" if len(golds_with_a_delta) == 1 else f"{title}:"))
             headings.append(column.full_heading)
-        lines = self._lines(significant=SIGNIFICANT, insignificant="")
+        rows: list[list[Cell]] = [
+            [*_text_cells(line)[: len(text_headings)], *self._with_quotes_marked(line)]
+            for line in self._lines(significant=SIGNIFICANT, insignificant="")
+        ]
         return Table(
             caption or f"Results on {in_words(list(map(title_of, board.golds)))}",
             headings,
-            [
-                [*_text_cells(line)[: len(text_headings)], *self._with_quotes_marked(line)]
-                for line in lines
-            ],
+            rows,
             self._notes,
             board.digits,
             groups=groups,
@@ -93,19 +93,15 @@ class PaperTable:
         }
         keys = list(map(self._key, board.columns))
         delta_column_keys = [
-            f"{self._key(column)} less {board.golds[base.gold_index].label}"
-            for column, base in self.effects.delta_columns
+            f"{self._key(column)} less {board.golds[base_index].label}"
+            for column, base_index in self.effects.delta_columns
         ]
         # A Δ line becomes further fields of its row.
         delta_lines = {line.row: line.figures[: len(keys)] for line in lines if line.base}
         delta_line_keys = [f"{key} training effect" for key in keys] if delta_lines else []
         rows: list[list[Cell]] = []
         for row, figures, _ in (line for line in lines if not line.base):
-            # In CSV a mark becomes the `significant` field, so drop the mark for a doubted figure.
-            plain = [
-                replace(f, is_resampled=False, mark="" if f.mark == DOUBTED else f.mark)
-                for f in figures
-            ]
+            plain = map(_for_csv, figures)
             delta_line = delta_lines.get(row, [Figure(None)] * len(delta_line_keys))
             provenance = _provenance_cells(row)
             rows.append([row.label, *plain, *delta_line, *provenance, *about.values(), row.train])
@@ -129,7 +125,12 @@ class PaperTable:
         return f"{column.metric} on {golds[column.gold_index].label}"
 
     def _lines(self, significant: str, insignificant: str) -> list[Line]:
-        marking = partial(_mark, significant, insignificant) if self.baseline else None
+        def mark(comparison: Comparison, row_index: int, metric: str) -> str:
+            if test := comparison.against_baseline(row_index, metric):
+                return significant if test.is_significant else insignificant
+            return ""
+
+        marking = mark if self.baseline else None
         figures = self.board.figures(intervals=self.has_intervals, marking=marking)
         return list(self.effects.lines(figures))
 
@@ -168,9 +169,7 @@ class PaperTable:
         names_by_spread: dict[str, list[str]] = {}
         for row in rows:
             for system in row.systems:
-                its_columns = [
-                    c for c in board.columns if board.golds[c.gold_index].key == system.gold.key
-                ]
+                its_columns = board.columns_on(row.by_gold.index(system))
                 figures = (figure_of(system, each.metric, board.digits) for each in its_columns)
                 if all(figure.value is None for figure in figures):
                     yield f"{row.label} has only other metrics on {title_of(system.gold)}."
@@ -194,8 +193,8 @@ class PaperTable:
         yield from self.effects.notes()
         if self.has_intervals:
             for gold in board.golds:
-                too_few = board.resampling.of(gold).warnings
-                yield from too_few or ["Brackets hold 95% confidence intervals."]
+                why_it_has_none = board.resampling.of(gold).warnings
+                yield from why_it_has_none or ["Brackets hold 95% confidence intervals."]
         if not self.baseline:
             return
         evidence = in_words(list(dict.fromkeys(each.evidence for each in board.comparisons)))
@@ -203,13 +202,11 @@ class PaperTable:
             f"{SIGNIFICANT} Differs from {self.baseline.label} (paired test over {evidence}, "
             f"Holm's correction in each column, p < {SIGNIFICANCE})."
         )
-        untested = [
-            f"{c.full_heading} on {self._titles[c.gold_index]}"
-            if len(board.golds) > 1
-            else c.heading
-            for c in board.columns
-            if all(test.metric != c.metric for test in board.comparisons[c.gold_index].tests)
-        ]
+        untested = []
+        for column in board.columns:
+            if not board.comparisons[column.gold_index].tests_of(column.metric):
+                in_full = f"{column.full_heading} on {self._titles[column.gold_index]}"
+                untested.append(in_full if len(board.golds) > 1 else column.heading)
         if untested:
             yield (
                 f"Not tested: {listing(untested, len(untested))}. A test needs recomputed scores "
@@ -236,13 +233,9 @@ def _is_recomputed(system: System) -> bool:
     return bool(system.published and system.seeds)
 
 
-def _mark(
-    significant: str, insignificant: str, tests: Comparison, row_index: int, metric: str
-) -> str:
-    for test in tests.tests:
-        if (test.first, test.metric) == (row_index, metric):
-            return significant if test.p_holm < SIGNIFICANCE else insignificant
-    return ""
+def _for_csv(figure: Figure) -> Figure:
+    """A mark becomes the field `significant`, so a doubted figure loses its mark."""
+    return replace(figure, is_resampled=False, mark="" if figure.mark == DOUBTED else figure.mark)
 
 
 def _text_cells(line: Line) -> list[str]:

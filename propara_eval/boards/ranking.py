@@ -11,7 +11,7 @@ from ..data.installed import find_task
 from ..render.table import LEAKED, NO_GROUP, TIED, Cell, Figure, Table, count
 from ..scoring.comparison import Comparison, can_be_significant, pairs_against
 from ..scoring.resampling import SIGNIFICANCE
-from ..scoring.scores import mean_score, signature_of
+from ..scoring.scores import all_have, mean_score, signature_of
 from ..systems.entries import footnote
 from ..systems.key import Key
 from ..systems.system import Seed, System, caveats_of_data
@@ -176,7 +176,7 @@ def rankings_of(
         for name, predict in family.references.items()
     }
     for family in families:
-        ranked = [entry for entry in entries if _has_family(entry, family)]
+        ranked = [entry for entry in entries if all_have(entry.scores, family.name)]
         if not ranked:
             continue
         known = [metric for metric in ranked[0].scores[0] if metric.startswith(f"{family.name}.")]
@@ -192,15 +192,9 @@ def rankings_of(
             yield Ranking(family, Board.of(ranked, shown, resampling, digits), family_references)
 
 
-def _has_family(entry: System, family: Family) -> bool:
-    return all(family.name in scores.tallies for scores in entry.scores)
-
-
 def _tie(comparison: Comparison, row_index: int, metric: str) -> str:
-    is_tied = any(
-        test.first == row_index and test.p_holm >= SIGNIFICANCE for test in comparison.tests
-    )
-    return TIED if is_tied else ""
+    test = comparison.against_baseline(row_index, metric)
+    return TIED if test and not test.is_significant else ""
 
 
 def _scores_for_ranking(entry: System, metrics: Sequence[str]) -> list[float]:

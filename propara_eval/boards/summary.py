@@ -86,14 +86,14 @@ class GoldSummary:
         if published is None:
             return f"{title}: we have no published result, so there is no leader to name."
         digits, best, leader = ranking.board.digits, ranking.headlines[0], ranking.entries[0]
-        score = f"{best.parts(digits)[0]} {self.headline}"
+        score = f"{best.number(digits)} {self.headline}"
         # A label such as "X, trained on Y" needs a closing comma inside a sentence.
         needs_comma = leader.row_label.distinctions or leader.shows_training
         name = marked_label(leader) + ("," if needs_comma else "")
         quoted = self.headline_of(published)
         if published.quote and (quoted.value or 0) > (best.value or 0):
             return (
-                f"{title}: the highest figure is the quoted {quoted.parts(digits)[0]} of "
+                f"{title}: the highest figure is the quoted {quoted.number(digits)} of "
                 f"{published.given_as}. "
                 f"Of the rows that we can score, {name} has the most, {score}."
             )

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from ..core import __version__
 from ..core.errors import InputError, quote
-from .table import Cell, Figure, Table, for_sharing, one_line
+from .table import DOUBTED, QUOTED, SIGNIFICANT, TIED, Cell, Figure, Table, for_sharing, one_line
 from .typesetting import (
     GREEK,
     Block,
@@ -16,7 +16,6 @@ from .typesetting import (
     Style,
     group_lines,
     heading_lines,
-    is_text,
     lay_out,
     mark_in,
     paginate,
@@ -41,7 +40,7 @@ _COMMANDS = {
     "‡": r"$^\ddagger$", "§": r"\S{}",
     "\u2018": "`", "\u2019": "'", "“": "``", "”": "''",
 }  # fmt: skip
-_MARKS = {"†": r"$^\dagger$", "‡": r"$^\ddagger$", "*": "$^*$", "≈": r"$^\approx$"}
+_MARKS = {QUOTED: r"$^\dagger$", DOUBTED: r"$^\ddagger$", SIGNIFICANT: "$^*$", TIED: r"$^\approx$"}
 # The accents that LaTeX's default font encoding has.
 _ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c]|[Cc]\u0327|[ßæÆøØłŁ]")
 _LABEL = re.compile(r"[A-Za-z0-9:_./+ -]+")
@@ -152,10 +151,9 @@ def _has_lines_below(table: Table, row: Sequence[Cell]) -> bool:
 
 
 def _alignment(table: Table, column: int) -> str:
-    if is_text(table, column):
+    if table.is_text(column):
         return "l"
-    figures = (row[column] for row in table.rows)
-    spreads = [spreads_of(table, cell) for cell in figures if isinstance(cell, Figure)]
+    spreads = [spreads_of(table, figure) for figure in table.figures_in(column)]
     if any(beside for beside, _ in spreads):
         return "l"
     return "c" if any(below for _, below in spreads) else "r"
@@ -198,7 +196,7 @@ def _cell(
         # Later lines are indented, so that they do not look like further rows.
         text = _breakable(cell, part.wrap_at - style.em, style.em)
         return rf"\parbox[t]{{{int(part.wrap_at)}pt}}{{\raggedright\hangindent=1em {text}\strut}}"
-    number = _numbers(cell.parts(table.digits)[0])
+    number = _numbers(cell.number(table.digits))
     text = rf"\textbf{{{number}}}" if cell.is_best else number
     if cell.mark:
         text += _MARKS[cell.mark]
@@ -215,6 +213,6 @@ def _cell(
 
 
 def _numbers(text: str) -> str:
-    return (
-        re.sub(r"(?<!-)-(?=\d)", "$-$", escape(text)).replace("p=", "$p$=").replace("p\\", "$p$\\")
-    )
+    """Set minus signs and p as mathematics. In p<0.001, the < has become a command."""
+    with_minus = re.sub(r"(?<!-)-(?=\d)", "$-$", escape(text))
+    return with_minus.replace("p=", "$p$=").replace("p\\", "$p$\\")

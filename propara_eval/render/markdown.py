@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
-from .table import Cell, Link, Table, for_sharing, one_line
+from .table import Cell, Link, Table, one_line, sections_of
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # The characters that are markup anywhere in a line, and those that make GitHub add a link.
@@ -17,9 +16,7 @@ def to_markdown(
 ) -> str:
     """An aligned table also reads well as plain text: its columns line up, and links come last."""
     blocks = []
-    for section, section_tables in groupby(
-        map(for_sharing, tables), key=lambda table: table.section
-    ):
+    for section, section_tables in sections_of(tables):
         if section:
             blocks.append(f"## {escape(section)}")
         if section in introductions:
@@ -62,7 +59,7 @@ def _cell(cell: Cell, digits: int, is_plain: bool) -> str:
         return f"[{escape(cell)}]" if is_plain else f"[{escape(cell)}]({cell.address})"
     if isinstance(cell, str):
         return escape(cell)
-    number, spread = cell.parts(digits)
+    number, spread = cell.number(digits), cell.spread(digits)
     # A space that does not break keeps an interval on one line.
     spread = spread if is_plain else spread.replace(", ", ",\N{NO-BREAK SPACE}")
     spread = spread.replace("<", _ENTITIES["<"])

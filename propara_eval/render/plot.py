@@ -20,6 +20,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from ..core.paths import without_paths
+from ..scoring.breakdown import Rate
 from .table import PLOT_TITLE, Figure, Table, one_line
 
 COLUMN_WIDTH = 3.03
@@ -57,21 +58,14 @@ _ABOVE, _BELOW, _SIDE = 0.26, 0.42, 0.12
 _PANELS_PER_COLUMN, _MOST_PANELS_ACROSS = 6, 3
 
 
-class Point(NamedTuple):
-    value: float | None = None
-    interval: tuple[float, float] | None = None
-    # The percentage of its cases that the model left unanswered.
-    unanswered: float | None = None
-
-
 class Panel(NamedTuple):
     """One measure, such as recall, in each group of one dimension, such as the number of steps."""
 
     measure: str
     dimension: str
     groups: Sequence[str]
-    # For each system, a point for each group.
-    series: Sequence[Sequence[Point]]
+    # For each system, a rate for each group.
+    series: Sequence[Sequence[Rate]]
 
     @property
     def is_ordered(self) -> bool:
@@ -100,7 +94,8 @@ def draw_intervals(tables: Sequence[Table], format: str, *, is_titled: bool = Tr
 
 def described(table: Table) -> str:
     """An interval plot in words, with its signatures."""
-    rows = (f"{label}: {''.join(figure.parts(table.digits))}" for label, figure in table.plot)
+    digits = table.digits
+    rows = (f"{label}: {each.number(digits)}{each.spread(digits)}" for label, each in table.plot)
     return without_paths(" ".join([f"{table.axis}. {'; '.join(rows)}.", *table.signatures]))
 
 
@@ -157,7 +152,7 @@ def _plot_intervals(axes: Axes, table: Table, format: str) -> None:
     depths = _bar_depths(labels)
     across = axes.get_yaxis_transform()  # Here x runs from 0 to 1, whatever the scores are.
     for label, figure, depth in zip(labels, figures, depths, strict=True):
-        number, _ = figure.parts(table.digits)
+        number = figure.number(table.digits)
         axes.text(0, depth - 0.45, label, transform=across)
         axes.text(1, depth - 0.45, number, transform=across, horizontalalignment="right")
     lows, highs = zip(*map(_bounds, figures), strict=True)

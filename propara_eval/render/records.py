@@ -16,7 +16,7 @@ Record = dict[str, str | float | None]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def records(table: Table, mark_key: str | None = None) -> list[Record]:
+def records(table: Table, mark_key: str = "flag") -> list[Record]:
     """A record for each row. A figure's interval, standard deviation and mark get extra keys."""
     rows = []
     for row in table.rows:
@@ -54,7 +54,7 @@ def records_to_csv(rows: Sequence[Record]) -> str:
     return text.getvalue()
 
 
-def _fields(column: str, figure: Figure, digits: int, mark_key: str | None) -> Record:
+def _fields(column: str, figure: Figure, digits: int, mark_key: str) -> Record:
     digits = digits if figure.digits is None else figure.digits
     low, high = figure.interval or (None, None)
     numbers = {"": figure.value, " low": low, " high": high, " sd": figure.deviation}
@@ -68,10 +68,10 @@ def _fields(column: str, figure: Figure, digits: int, mark_key: str | None) -> R
             fields[column + suffix] = round(number, digits or None)  # None makes it an int.
     if figure.p is not None:
         fields[f"{column} p"] = float(f"{figure.p:.4g}")
-    if mark_key:
-        fields |= {f"{column} {mark_key}": figure.mark} if figure.mark else {}
-    elif figure.mark or figure.is_resampled:
-        fields[f"{column} {'beats' if figure.is_resampled else 'flag'}"] = figure.mark
+    if figure.is_resampled:  # Its mark names the rows that it beats, if any.
+        fields[f"{column} beats"] = figure.mark
+    elif figure.mark:
+        fields[f"{column} {mark_key}"] = figure.mark
     return fields
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple, Self
 
 from ..core.console import printable
@@ -43,14 +44,18 @@ class Figure:
     # The lowest and the highest score over wordings.
     range: tuple[float, float] | None = None
 
-    def parts(self, digits: int) -> tuple[str, str]:
-        """Format the value, and separately its standard deviation and interval."""
+    def number(self, digits: int) -> str:
+        """The value alone, as it is printed."""
         if self.value is None:
-            return DASH, ""
+            return DASH
         sign = "+" if self.is_difference else ""
         # z turns -0.0 into 0.0.
         text = f"{self.value:{sign}z.{self._digits(digits)}f}"
-        return f"<{text}" if self.is_bound else text, "".join(self.spreads(digits))
+        return f"<{text}" if self.is_bound else text
+
+    def spread(self, digits: int) -> str:
+        """All that is printed after the number, apart from a mark."""
+        return "" if self.value is None else "".join(self.spreads(digits))
 
     def spreads(self, digits: int) -> tuple[str, str, str]:
         """Format its deviation or range, interval and p. Each is empty, or starts with a space."""
@@ -86,6 +91,10 @@ class Group(NamedTuple):
     title: str
     short_title: str
 
+    def before(self, heading: str) -> str:
+        """One of its columns' headings, for a table in which no heading spans columns."""
+        return f"{self.short_title} {heading}".lstrip()
+
 
 NO_GROUP = Group("", "")
 
@@ -117,35 +126,37 @@ class Table:
         return [*self.notes, *self.signatures]
 
     @property
+    def column_indexes(self) -> range:
+        return range(len(self.columns))
+
+    def figures_in(self, column: int) -> list[Figure]:
+        return [cell for row in self.rows if isinstance(cell := row[column], Figure)]
+
+    def is_text(self, column: int) -> bool:
+        return not self.figures_in(column)
+
+    @property
     def label_columns(self) -> int:
         """How many of the first columns are text, and so say which row it is."""
-        cells = enumerate(zip(*self.rows, strict=True))
-        return next((i for i, own in cells if any(isinstance(c, Figure) for c in own)), 1)
+        return next((column for column in self.column_indexes if not self.is_text(column)), 1)
 
     def group_of(self, column: int) -> Group:
         return self.groups[column] if self.groups else NO_GROUP
 
     @cached_property
     def columns_with_intervals(self) -> int:
-        columns = zip(*self.rows, strict=True)
-        return sum(any(isinstance(c, Figure) and c.interval for c in cells) for cells in columns)
+        by_column = map(self.figures_in, self.column_indexes)
+        return sum(any(figure.interval for figure in figures) for figures in by_column)
 
     @property
     def full_headings(self) -> list[str]:
         """For a format in which no heading can span columns."""
-        groups = map(self.group_of, range(len(self.columns)))
-        pairs = zip(groups, self.columns, strict=True)
-        return [f"{group.short_title} {column}".lstrip() for group, column in pairs]
+        return [self.group_of(index).before(heading) for index, heading in enumerate(self.columns)]
 
     def is_right_aligned(self, column: int) -> bool:
         """Columns of bare numbers are right-aligned. Marks or intervals would misalign digits."""
-        cells = (row[column] for row in self.rows)
-        figures = [cell for cell in cells if isinstance(cell, Figure)]
-        for figure in figures:
-            _, spread = figure.parts(self.digits)
-            if figure.mark or spread:
-                return False
-        return bool(figures)
+        figures = self.figures_in(column)
+        return bool(figures) and not any(each.mark or each.spread(self.digits) for each in figures)
 
 
 def one_line(text: str) -> str:
@@ -156,7 +167,15 @@ def count(value: float | None) -> Figure:
     return Figure(value, digits=0)
 
 
+def sections_of(tables: Sequence[Table]) -> list[tuple[str, list[Table]]]:
+    """Each section's heading with its tables, ready for sharing."""
+    by_section = groupby(map(for_sharing, tables), key=lambda table: table.section)
+    return [(section, list(its_tables)) for section, its_tables in by_section]
+
+
 def for_sharing(table: Table) -> Table:
+    """The table with no absolute path in it."""
+
     def clean(cell: Cell) -> Cell:
         return without_paths(cell) if isinstance(cell, str) and not isinstance(cell, Link) else cell
 

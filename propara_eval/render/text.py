@@ -8,7 +8,7 @@ from unicodedata import combining, east_asian_width
 
 from ..core.console import printable
 from ..core.mistakes import Mismatch
-from .table import Cell, Table, one_line
+from .table import Cell, Figure, Table, one_line
 
 if TYPE_CHECKING:
     from rich.table import Table as RichTable
@@ -46,10 +46,10 @@ def _grid(table: Table) -> list[str]:
     columns = []
     for index, cells in enumerate(zip(table.full_headings, *table.rows, strict=True)):
         texts = [_cell(cell, table.digits) for cell in cells]
-        widths = list(map(_width, texts))
-        padding = [" " * (max(widths) - width) for width in widths]
-        is_right = table.is_right_aligned(index)
-        columns.append([p + t if is_right else t + p for p, t in zip(padding, texts, strict=True)])
+        width = max(map(_width, texts))
+        pad = str.rjust if table.is_right_aligned(index) else str.ljust
+        # `pad` counts characters, and `width` counts a terminal's columns.
+        columns.append([pad(text, len(text) + width - _width(text)) for text in texts])
     heading, *rows = map("  ".join, zip(*columns, strict=True))
     return [line.rstrip() for line in (heading, "-" * _width(heading), *rows)]
 
@@ -57,7 +57,11 @@ def _grid(table: Table) -> list[str]:
 def _cell(cell: Cell, digits: int) -> str:
     if isinstance(cell, str):
         return one_line(cell)
-    return "".join(cell.parts(digits)) + (f" {cell.mark}" if cell.mark else "")
+    return cell.number(digits) + _after_number(cell, digits)
+
+
+def _after_number(figure: Figure, digits: int) -> str:
+    return figure.spread(digits) + (f" {figure.mark}" if figure.mark else "")
 
 
 def _width(text: str) -> int:
@@ -86,11 +90,8 @@ def _rich_grid(table: Table) -> "RichTable":
 def _rich_cell(cell: Cell, digits: int) -> "Text":
     if isinstance(cell, str):
         return _rich_text(cell, "red" if isinstance(cell, Mismatch) else "")
-    number, spread = cell.parts(digits)
-    mark = f" {cell.mark}" if cell.mark else ""
-    return (
-        _rich_text("").append(number, "bold" if cell.is_best else "").append(spread + mark, "dim")
-    )
+    text = _rich_text("").append(cell.number(digits), "bold" if cell.is_best else "")
+    return text.append(_after_number(cell, digits), "dim")
 
 
 def _rich_text(text: str, style: str = "") -> "Text":

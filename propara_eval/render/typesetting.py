@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from .table import Cell, Figure, Table
 
-# 7.7 cm and 16 cm, less a margin for error.
+# 7.7 cm and 16 cm, minus a margin for error.
 COLUMN_WIDTH, PAGE_WIDTH = 216.0, 450.0
-# 24.7 cm, less room for the caption.
+# 24.7 cm, minus room for the caption.
 _PAGE_HEIGHT = 640.0
 # The height of a line of figures or of notes, and that of a tabular's headings and rules.
 _LINE, _HEADINGS = 12.0, 60.0
@@ -62,9 +62,9 @@ class Layout(NamedTuple):
 
 def lay_out(table: Table) -> Layout:
     """Use one column if it fits. Else try smaller type, then wrapped text, then several parts."""
-    every = range(len(table.columns))
-    has_few_figures = sum(not is_text(table, column) for column in every) <= _FEW_FIGURES
-    has_one_name = sum(is_text(table, column) for column in every) == 1
+    every = table.column_indexes
+    has_few_figures = sum(not table.is_text(column) for column in every) <= _FEW_FIGURES
+    has_one_name = sum(table.is_text(column) for column in every) == 1
     for width in (COLUMN_WIDTH, PAGE_WIDTH):
         is_page_wide = width == PAGE_WIDTH
         for style in (_ROOMY, _TIGHT):
@@ -113,10 +113,6 @@ def _row_height(table: Table, row: Sequence[Cell], part: Part, style: Style) -> 
     return _LINE * max(lines(row[column]) for column in part.columns) + 1
 
 
-def is_text(table: Table, column: int) -> bool:
-    return not any(isinstance(row[column], Figure) for row in table.rows)
-
-
 def spreads_of(table: Table, cell: Figure) -> tuple[str, list[str]]:
     """What stands beside a figure, and the lines below it, where several columns have intervals."""
     deviation, interval, p = cell.spreads(table.digits)
@@ -131,8 +127,7 @@ def spreads_of(table: Table, cell: Figure) -> tuple[str, list[str]]:
 
 def mark_in(table: Table, column: int) -> str:
     """The widest mark that any of its figures has."""
-    cells = (row[column] for row in table.rows)
-    marks = [cell.mark for cell in cells if isinstance(cell, Figure)]
+    marks = [figure.mark for figure in table.figures_in(column)]
     return max(marks, key=lambda mark: width_of(mark, 1), default="")
 
 
@@ -166,7 +161,7 @@ def _cells_width(table: Table, column: int, style: Style) -> float:
 def _cell_width(table: Table, cell: Cell, mark: str, style: Style) -> float:
     if isinstance(cell, str):
         return width_of(cell, style.em)
-    number, _ = cell.parts(table.digits)
+    number = cell.number(table.digits)
     beside, below = spreads_of(table, cell)
     # A minus is as wide as a plus.
     number, beside, *below = (text.replace("-", "+") for text in (number, beside, *below))
@@ -179,7 +174,7 @@ def _width(table: Table, columns: Sequence[int], style: Style, wrap_at: float) -
     def column_width(column: int) -> float:
         cells = _cells_width(table, column, style)
         heading = max(width_of(line, style.em) for line in heading_lines(table, column, style))
-        return max(min(cells, wrap_at) if is_text(table, column) else cells, heading)
+        return max(min(cells, wrap_at) if table.is_text(column) else cells, heading)
 
     total = -2.0 * style.padding  # There is none at the table's edges.
     for group, members in groupby(columns, key=table.group_of):
@@ -215,7 +210,7 @@ def _narrowest_text(table: Table, columns: Sequence[int]) -> float:
 
 def _split(table: Table) -> Iterator[Part]:
     """Parts that stand one below the other. Each repeats the leading columns of text."""
-    every = range(len(table.columns))
+    every = table.column_indexes
     labels, rest = list(every[: table.label_columns]), list(every[table.label_columns :])
     while rest:
         # Try first the sizes that keep each group of columns together.

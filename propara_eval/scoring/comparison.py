@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..core.errors import counted, in_words
 from ..core.metrics import Interval
 from .resampling import SIGNIFICANCE, Difference, Pair, Resampler, holm
-from .scores import Scores, mean_score
+from .scores import Scores, all_have, mean_score
 
 # One system's scores: a `Scores` for each seed.
 Seeds = Sequence[Scores]
@@ -37,6 +37,18 @@ class PairedTest(NamedTuple):
     p: float
     p_holm: float
 
+    @property
+    def is_significant(self) -> bool:
+        return self.p_holm < SIGNIFICANCE
+
+    @property
+    def higher(self) -> int:
+        return self.first if self.difference > 0 else self.second
+
+    @property
+    def lower(self) -> int:
+        return self.second if self.difference > 0 else self.first
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -49,13 +61,17 @@ class Comparison:
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
 
+    def tests_of(self, metric: str) -> list[PairedTest]:
+        return [test for test in self.tests if test.metric == metric]
+
+    def against_baseline(self, system: int, metric: str) -> PairedTest | None:
+        """The system's test, in a comparison of each system with one baseline."""
+        return next((test for test in self.tests_of(metric) if test.first == system), None)
+
     def beaten_by(self, system: int, metric: str) -> list[int]:
         """The systems that `system` beats significantly, after Holm's correction."""
-        significant = (t for t in self.tests if t.metric == metric and t.p_holm < SIGNIFICANCE)
-        outcomes = (
-            (t.first, t.second) if t.difference > 0 else (t.second, t.first) for t in significant
-        )
-        return sorted(loser for winner, loser in outcomes if winner == system)
+        significant = [test for test in self.tests_of(metric) if test.is_significant]
+        return sorted(test.lower for test in significant if test.higher == system)
 
 
 def estimate_of(system: Seeds, metric: str) -> Estimate:
@@ -89,11 +105,8 @@ def compare_scores(
     estimates = [{metric: estimate_of(system, metric) for metric in metrics} for system in systems]
     tests: list[PairedTest] = []
     for family in dict.fromkeys(metric.partition(".")[0] for metric in metrics):
-        # A system whose files do not get this family's scores has no tallies.
         tallies = [
-            [scores.tallies[family] for scores in system]
-            if all(family in scores.tallies for scores in system)
-            else []
+            [scores.tallies[family] for scores in system] if all_have(system, family) else []
             for system in systems
         ]
         known = next((system[0].metrics() for system in tallies if system), [])

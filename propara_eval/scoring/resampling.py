@@ -96,7 +96,7 @@ def _when_all_agree(value: float, units: int) -> Interval:
     return value - unseen * value, value + unseen * max(100 - value, 0)
 
 
-class Seeds(NamedTuple):
+class SeedScores(NamedTuple):
     """One system's score with each of its seeds, or in each of its wordings."""
 
     scores: Sequence[float]
@@ -105,7 +105,7 @@ class Seeds(NamedTuple):
     already_counted: float
 
 
-def standard_error(bootstrapped: float, units: int, systems: Sequence[Seeds]) -> StandardError:
+def standard_error(bootstrapped: float, units: int, systems: Sequence[SeedScores]) -> StandardError:
     """Of one system's mean over seeds, or of the difference between two systems' means.
 
     `bootstrapped` is its bootstrap variance, over so many `units`. A system with one seed adds
@@ -159,7 +159,7 @@ class _Draws(NamedTuple):
     wordings: Sequence[str]
 
     @property
-    def spreads(self) -> list[Seeds]:
+    def spreads(self) -> list[SeedScores]:
         """Over its wordings, and over its seeds. Each wording has the same seeds, in order."""
         by_wording: dict[str, list[int]] = {}
         for index, wording in enumerate(self.wordings):
@@ -171,13 +171,13 @@ class _Draws(NamedTuple):
         observed, resampled = self.observed - other.observed, self.resampled - other.resampled
         return _Draws(observed, resampled, self.wordings)
 
-    def _over(self, groups: Sequence[list[int]]) -> Seeds:
+    def _over(self, groups: Sequence[list[int]]) -> SeedScores:
         if len(groups) == 1:
-            return Seeds([fmean(self.observed)], 0.0)
+            return SeedScores([fmean(self.observed)], 0.0)
         resampled = np.array([self.resampled[group].mean(axis=0) for group in groups])
         spread = (resampled - resampled.mean(axis=0)).var(axis=1).sum()
         scores = [fmean(self.observed[group]) for group in groups]
-        return Seeds(scores, float(spread) / (len(groups) - 1))
+        return SeedScores(scores, float(spread) / (len(groups) - 1))
 
 
 class Resampler:

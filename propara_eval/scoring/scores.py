@@ -84,12 +84,12 @@ class Scores(Mapping[str, float | None]):
         if self.warnings:
             values["warnings"] = list(self.warnings)
         if self.unanswered is not None:
-            values["unanswered"] = round(self.unanswered, JSON_DIGITS)
+            values["unanswered"] = rounded(self.unanswered)
         values |= self.predictions.extra_json()
         for name, value in self.items():
-            values[name] = None if value is None else round(value, JSON_DIGITS)
+            values[name] = rounded(value)
         for name, bounds in self.intervals.items():
-            values[f"ci.{name}"] = rounded(bounds)
+            values[f"ci.{name}"] = rounded_bounds(bounds)
         nested: dict[str, Any] = {}
         for name, value in values.items():
             *parents, last = name.split(".")
@@ -130,10 +130,16 @@ def mean_of(seeds: Sequence[Scores]) -> Scores:
     first = seeds[0]
     if len(seeds) == 1:
         return first
-    tallies = {k: v for k, v in first.tallies.items() if all(k in s.tallies for s in seeds)}
-    values = {m: mean_score(seeds, m) for m in first if m.partition(".")[0] in tallies}
+    tallies = {name: tally for name, tally in first.tallies.items() if all_have(seeds, name)}
+    metrics = [metric for metric in first if metric.partition(".")[0] in tallies]
+    values = {metric: mean_score(seeds, metric) for metric in metrics}
     signature = signature_of_all(first.gold, seeds, f"seeds:{len(seeds)}")
     return replace(first, signature=signature, _values=values, tallies=tallies)
+
+
+def all_have(seeds: Sequence[Scores], family: str) -> bool:
+    """Some files do not get a family's scores, such as those with other entities than the gold."""
+    return all(family in scores.tallies for scores in seeds)
 
 
 def mean_score(seeds: Sequence[Scores], metric: str) -> float | None:
@@ -144,8 +150,13 @@ def mean_score(seeds: Sequence[Scores], metric: str) -> float | None:
     return mean(values) if values and len(values) == len(seeds) else None
 
 
-def rounded(interval: Interval | None) -> list[float] | None:
-    return None if interval is None else [round(bound, JSON_DIGITS) for bound in interval]
+def rounded(value: float | None) -> float | None:
+    """As JSON has it."""
+    return None if value is None else round(value, JSON_DIGITS)
+
+
+def rounded_bounds(interval: Interval | None) -> list[float | None] | None:
+    return None if interval is None else list(map(rounded, interval))
 
 
 def resolve_gold(
