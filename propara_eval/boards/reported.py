@@ -1,6 +1,7 @@
 """Papers' own tables as printed, and the arithmetic that shows which figures do not add up."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
@@ -9,10 +10,9 @@ from ..core.files import read_versioned
 from ..core.gold import Gold
 from ..core.metrics import Derivation, without_family
 from ..data.catalog import title_of_source
-from ..data.installed import all_tasks
 from ..render.table import DOUBTED, NO_GROUP, Cell, Figure, Group, Table
 from ..systems.published import STORE, PublishedSystem, Quote
-from .scores import heading_of
+from .scores import all_families, heading_of
 
 FORMAT_VERSION = 1
 
@@ -27,6 +27,9 @@ INTRODUCTION = (
     "These figures are quoted as printed. Their data and protocols may differ from ours, so they "
     f"are not ranked. {DOUBTED_NOTE}"
 )
+
+# By metric, the value that other figures imply, where that is not the printed one.
+Doubts = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class ReportedTable:
     in_summary: str = ""
     # The system, if its rows are only variants of one.
     system: str = ""
-    # For the rows that repeat another table's: by row and column, what follows from that table.
-    inherited: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
+    # Worked out on reading: for each row, the value that each doubted column should have.
+    doubts: Sequence[Doubts] = ()
 
     def __post_init__(self) -> None:
         """Parse every figure, so that a bad one is refused on reading and not in rendering."""
@@ -59,25 +62,22 @@ class ReportedTable:
             for text in self.figures_in(row).values():
                 _rounding_range(text)
             try:
-                list(self.inconsistencies(row))
+                _doubts_in(self.figures_in(row), _derivations())
             except ZeroDivisionError:
                 raise ValueError(f"the counts of the row {list(row)} are 0") from None
-
-    def inconsistencies(self, row: Sequence[str]) -> Iterator[tuple[str, float]]:
-        from_this_row = dict(_inconsistencies(self.figures_in(row)))
-        yield from {**self.inherited.get(self.rows.index(row), {}), **from_this_row}.items()
 
     def figures_in(self, row: Sequence[str]) -> dict[str, str]:
         cells = zip(self.columns[self.text_columns :], row[self.text_columns :], strict=True)
         return {column: text for column, text in cells if text != "-"}
 
 
-def _inconsistencies(printed: Mapping[str, str]) -> Iterator[tuple[str, float]]:
-    """Yield (column, derived value) for each figure of a row that rounding cannot explain.
+def _doubts_in(printed: Mapping[str, str], derivations: Mapping[str, Derivation]) -> Doubts:
+    """The figures of a row that rounding cannot explain.
 
     An example is an F1 that is not the harmonic mean of the printed precision and recall.
     """
-    for column, (parts, formula, parts_are_counts) in _derivations().items():
+    doubts = {}
+    for column, (parts, formula, parts_are_counts) in derivations.items():
         if not printed.keys() >= {column, *parts}:
             continue
         derived = formula(*(float(printed[part]) for part in parts))
@@ -89,14 +89,22 @@ def _inconsistencies(printed: Mapping[str, str]) -> Iterator[tuple[str, float]]:
         printed_low, printed_high = _rounding_range(printed[column])
         is_apart = printed_high < derived_low or printed_low > derived_high
         if is_apart and abs(derived - float(printed[column])) >= _LEAST_GAP:
-            yield column, derived
+            doubts[column] = derived
+    return doubts
 
 
-def doubts_about(quote: Quote) -> dict[str, float]:
-    """By metric, the value that its other figures imply, where that is not the printed one."""
-    names = {without_family(metric): metric for metric in quote.figures}
-    printed = {name: quote.figures[metric] for name, metric in names.items()}
-    return {names[name]: derived for name, derived in _inconsistencies(printed)}
+def doubts_about(quote: Quote) -> Doubts:
+    """Each figure is checked by its own family's rules, against that family's other figures."""
+    doubts = {}
+    for family in all_families():
+        printed = {
+            without_family(metric): figure
+            for metric, figure in quote.figures.items()
+            if metric.startswith(f"{family.name}.")
+        }
+        for name, derived in _doubts_in(printed, family.derivations).items():
+            doubts[f"{family.name}.{name}"] = derived
+    return doubts
 
 
 def quotes_as_table(systems: Sequence[PublishedSystem], gold: Gold) -> ReportedTable:
@@ -106,8 +114,8 @@ def quotes_as_table(systems: Sequence[PublishedSystem], gold: Gold) -> ReportedT
         [name, quote.source, *(quote.figures.get(metric, "-") for metric in metrics)]
         for name, quote in quotes.items()
     ]
-    columns = ["system", "quoted from", *(without_family(metric) for metric in metrics)]
-    return ReportedTable(gold.label, [gold.name], 2, columns, rows, "Quoted systems")
+    columns, doubts = ["system", "quoted from", *metrics], list(map(doubts_about, quotes.values()))
+    return ReportedTable(gold.label, [gold.name], 2, columns, rows, "Quoted systems", doubts=doubts)
 
 
 def decimals(printed: str) -> int:
@@ -127,7 +135,7 @@ def reported_on(data_sets: Collection[str], results: Path) -> list[ReportedTable
     """
     packaged = _papers_in(STORE)
     return [
-        _with_inherited(replace(table, source=source), tables)
+        _with_doubts(replace(table, source=source), tables)
         for source, tables in (packaged | _papers_in(results / "reported")).items()
         for table in tables
         if source not in packaged or set(table.datasets) & set(data_sets)
@@ -140,29 +148,29 @@ def _papers_in(folder: Path) -> dict[str, list[ReportedTable]]:
     return {paper.source: paper.tables for paper in papers if paper.tables}
 
 
-def _with_inherited(table: ReportedTable, paper: Sequence[ReportedTable]) -> ReportedTable:
-    """Copy a row's doubts to any row of the paper that repeats its figures.
+def _with_doubts(table: ReportedTable, paper: Sequence[ReportedTable]) -> ReportedTable:
+    """A row has its own doubts, and those of any row of the paper that it repeats.
 
-    A row counts as a repeat if it has two or more figures, and all are in the doubted row.
+    It counts as a repeat if it has two or more figures, and all are in the other row.
     """
-    doubted = [
-        (other.figures_in(row), doubts)
-        for other in paper
-        for row in other.rows
-        if (doubts := dict(other.inconsistencies(row)))
-    ]
-    inherited = {
-        index: {column: value for column, value in doubts.items() if column in figures}
-        for index, figures in enumerate(map(table.figures_in, table.rows))
-        for fuller, doubts in doubted
-        if len(figures) > 1 and figures.items() <= fuller.items()
-    }
-    return replace(table, inherited=inherited)
+    derivations = _derivations()
+    rows_of_paper = [other.figures_in(row) for other in paper for row in other.rows]
+    doubts_by_row = []
+    for figures in map(table.figures_in, table.rows):
+        doubts: dict[str, float] = {}
+        for other in rows_of_paper:
+            if len(figures) > 1 and figures.items() <= other.items():
+                doubts |= _doubts_in(other, derivations)
+        doubts_by_row.append({column: doubts[column] for column in figures if column in doubts})
+    return replace(table, doubts=doubts_by_row)
 
 
-def _derivations() -> dict[str, Derivation]:
-    families = (family for task in all_tasks() for family in task.families)
-    return {column: rule for family in families for column, rule in family.derivations.items()}
+def _derivations() -> Mapping[str, Derivation]:
+    """For a paper's table, whose columns name no family.
+
+    Where two families derive a column, the first wins, so that a new task changes no mark.
+    """
+    return ChainMap(*(dict(family.derivations) for family in all_families()))
 
 
 def _rounding_range(printed: str) -> tuple[float, float]:
@@ -174,19 +182,15 @@ def _rounding_range(printed: str) -> tuple[float, float]:
 def reported_table(table: ReportedTable) -> Table:
     rows: list[list[Cell]] = []
     notes = [table.note] if table.note else []
-    for row in table.rows:
-        texts, wrong = row[: table.text_columns], dict(table.inconsistencies(row))
+    for row, doubts in zip(table.rows, table.doubts, strict=True):
+        texts = row[: table.text_columns]
         cells: list[Cell] = list(texts)
         for column, text in list(zip(table.columns, row, strict=True))[table.text_columns :]:
-            value = None if text == "-" else float(text)
-            cells.append(
-                Figure(value, mark=DOUBTED if column in wrong else "", digits=decimals(text))
-            )
-            if column in wrong:
-                derived = f"{wrong[column]:.{decimals(text)}f}"
-                notes.append(
-                    f"{DOUBTED} {', '.join(texts)}: {heading_of(column)} works out at {derived}."
-                )
+            value, digits = None if text == "-" else float(text), decimals(text)
+            cells.append(Figure(value, mark=DOUBTED if column in doubts else "", digits=digits))
+            if column in doubts:
+                implied = f"{heading_of(column)} works out at {doubts[column]:.{digits}f}"
+                notes.append(f"{DOUBTED} {', '.join(texts)}: {implied}.")
         rows.append(cells)
     columns = list(map(heading_of, table.columns))
     return Table(f"{table.source}, {table.title}", columns, rows, notes, section=SECTION)
@@ -206,9 +210,7 @@ def side_by_side(tables: Sequence[ReportedTable]) -> Table:
             *names, data = row[: table.text_columns]
             name = ", ".join(filter(None, [table.system, *names]))
             by_name.setdefault(name, {})[data] = cells[table.text_columns :][::-1]
-    data_sets = list(
-        dict.fromkeys(data for by_data_set in by_name.values() for data in by_data_set)
-    )
+    data_sets = dict.fromkeys(data for by_data_set in by_name.values() for data in by_data_set)
     missing = [Figure(None)] * len(headings)
     # A row that a later table repeats keeps its first name.
     names_by_figures: dict[tuple[Cell, ...], str] = {}

@@ -10,10 +10,14 @@ from ..render.table import Cell, Figure, Table, count
 from ..scoring.scores import Scores
 
 
+def all_families() -> list[Family]:
+    return [family for task in all_tasks() for family in task.families]
+
+
 def heading_of(metric: str) -> str:
     """A column's heading, made of the labels of the parts that follow the family's name."""
     parts = metric.split(".")
-    families = [family for task in all_tasks() for family in task.families]
+    families = all_families()
     # The columns of a paper's table have no family prefix, so they use every family's labels.
     families = [family for family in families if family.name == parts[0]] or families
     # Where two label a part differently, the first wins, so that a new task changes no heading.
@@ -50,11 +54,9 @@ def panel_tables(scores: Scores) -> Iterator[tuple[Panel, Table]]:
                 if any(metric in scores for metric in row)
             ]
             notes = []
-            if (
-                panel.explains
-                and (value := scores.get(f"{family.name}.{panel.explains}")) is not None
-            ):
-                notes = [f"{family.meanings[panel.explains]} Here it is {value:.1f}."]
+            explained = scores.get(f"{family.name}.{panel.explains}") if panel.explains else None
+            if explained is not None:
+                notes = [f"{family.meanings[panel.explains]} Here it is {explained:.1f}."]
             yield panel, Table("", [panel.heading, *panel.columns.values()], rows, notes)
 
 

@@ -179,8 +179,8 @@ def test_reported_figures_are_flagged_by_arithmetic(tmp_path):
     flagged = {
         (table.title.partition(":")[0], *row[: table.text_columns]): round(value, 1)
         for table in reported_on(["propara", "recipes"], tmp_path)
-        for row in table.rows
-        for column, value in table.inconsistencies(row)
+        for row, doubts in zip(table.rows, table.doubts, strict=True)
+        for column, value in doubts.items()
         if column in ("f1", "composition_accuracy")
     }
     assert flagged == {
