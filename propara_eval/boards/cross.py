@@ -1,6 +1,5 @@
 """The leaderboard's tables of the systems that were trained or tested on several data sets."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -8,9 +7,10 @@ from typing import NamedTuple
 
 from ..core.errors import InputError
 from ..core.gold import Gold
-from ..data.installed import find_task
+from ..core.grouping import grouped
 from ..data.subsets import shared_slice
 from ..render.table import Cell, Table
+from ..scoring.explanation import headline_metric
 from ..systems.rows import rows_of
 from ..systems.system import System, caveats_of_data, golds_of
 from .board import Board, Resampling, figure_of
@@ -53,11 +53,8 @@ def cross_tables(
 
 def _selections(entries: Sequence[System]) -> Iterator[_Selection]:
     """For each benchmark and split: the whole data sets, then the documents that two share."""
-    groups = defaultdict(list)
-    for entry in entries:
-        main_family = find_task(entry.gold.task).families_of(entry.gold)[0]
-        if main_family.headline in entry.metrics:
-            groups[entry.gold.benchmark, entry.gold.split].append(entry)
+    with_headline = [entry for entry in entries if headline_metric(entry.gold) in entry.metrics]
+    groups = grouped(with_headline, lambda entry: (entry.gold.benchmark, entry.gold.split))
     subjects = set()
     for group in groups.values():
         gold = group[0].gold
@@ -76,13 +73,13 @@ def _selections(entries: Sequence[System]) -> Iterator[_Selection]:
 
 def _on_several_data_sets(entries: Sequence[System]) -> list[System]:
     """The entries of the systems that were trained on several data sets, or tested on several."""
-    trained_on, tested_on = defaultdict(set), defaultdict(set)
-    for entry in entries:
-        tested_on[entry.row_name].add(entry.gold.key)
-        if entry.train:
-            trained_on[entry.row_name].add(entry.train)
-    names = {name for name in tested_on if len(tested_on[name]) > 1 or len(trained_on[name]) > 1}
-    return [entry for entry in entries if entry.row_name in names]
+    by_name = grouped(entries, lambda entry: entry.row_name)
+
+    def is_on_several(name: str) -> bool:
+        trained_on = {entry.train for entry in by_name[name] if entry.train}
+        return len(trained_on) > 1 or len(golds_of(by_name[name])) > 1
+
+    return [entry for entry in entries if is_on_several(entry.row_name)]
 
 
 def _on_shared_documents(entries: Sequence[System], first: Gold, second: Gold) -> list[System]:
@@ -90,15 +87,12 @@ def _on_shared_documents(entries: Sequence[System], first: Gold, second: Gold) -
         parts = [shared_slice(a, b, identical=False) for a, b in ((first, second), (second, first))]
     except InputError:  # They share nothing.
         return []
-    by_row: dict[tuple[str, str], dict[str, System]] = defaultdict(dict)
-    for entry in entries:
-        if entry.gold.key in (first.key, second.key):
-            by_row[entry.row_name, entry.train][entry.gold.name] = entry
+    on_either = [entry for entry in entries if entry.gold.key in (first.key, second.key)]
     rescored = []
-    for by_data_set in by_row.values():
-        any_entry = next(iter(by_data_set.values()))
+    for of_one_row in grouped(on_either, lambda entry: (entry.row_name, entry.train)).values():
+        by_data_set = {entry.gold.name: entry for entry in of_one_row}
         # Use the predictions that were made for a data set, if there are any.
-        rescored += [by_data_set.get(part.name, any_entry).on(part) for part in parts]
+        rescored += [by_data_set.get(part.name, of_one_row[0]).on(part) for part in parts]
     return rescored
 
 

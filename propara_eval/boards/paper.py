@@ -175,8 +175,8 @@ class PaperTable:
                     yield f"{row.label} has only other metrics on {title_of(system.gold)}."
                 if system.leak:
                     yield f"{row.label}: {system.leak}."
-                if system.published and system.published.note:
-                    yield f"{row.label}: {system.published.note}."
+                if system.paper_note:
+                    yield f"{row.label}: {system.paper_note}."
                 if filled := sum(seed.predictions.filled for seed in system.scores):
                     yield f"{row.label}: {filled:,} missing cells are taken as unchanged."
                 if len(system.seeds) > 1 and not system.wordings:

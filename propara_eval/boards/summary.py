@@ -176,8 +176,8 @@ class GoldSummary:
         yield from (*caveats_of_data(self.entries), *leak_notes(self.entries))
         for entry in self.entries:
             yield from entry.warnings
-            if entry.published and entry.published.note:
-                yield f"{entry.label}: {entry.published.note}."
+            if entry.paper_note:
+                yield f"{entry.label}: {entry.paper_note}."
         warnings = (warning for each in self.rankings for warning in each.against_best.warnings)
         yield from dict.fromkeys(warnings)
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import counted
-from ..render.table import NO_GROUP, Cell, Figure, Group, Table, count
+from ..core.grouping import grouped
+from ..render.table import Cell, Figure, Table, count
 from ..runs.plan import Job
 from ..runs.runner import RunOutcome
 from ..runs.sweep import Planned
@@ -40,7 +41,7 @@ def describe(planned: Planned) -> str:
     lines = ["; ".join([f"{job.predictor.name}{trained}: {size}", *_remarks(job, is_done)])]
     if forecast:
         unshared = planned.own
-        cost = f"no price is known for {job.settings.get('served_as') or job.settings['model']}"
+        cost = f"no price is known for {_model_of(job)}"
         if forecast.prices:
             cost = f"about ${unshared.cost:,.2f}, at most ${unshared.worst_cost:,.2f}"
             learnt = f"It rests on the bills for {counted(forecast.learnt_from, 'request')}."
@@ -105,11 +106,14 @@ def _shutdown_notice(planned: Planned) -> list[str]:
     job, _, forecast, _ = planned.preview
     if not (forecast and forecast.shutdown):
         return []
-    model = job.settings.get("served_as") or job.settings["model"]
     return [
-        f"OpenAI's date for shutting down {model} is {forecast.shutdown}. For another model: "
-        f"`propara-eval run --predictor {job.predictor.name} --model NAME`"
+        f"OpenAI's date for shutting down {_model_of(job)} is {forecast.shutdown}. "
+        f"For another model: `propara-eval run --predictor {job.predictor.name} --model NAME`"
     ]
+
+
+def _model_of(job: Job) -> object:
+    return job.settings.get("served_as") or job.settings["model"]
 
 
 def _total(key: str, records: Sequence[dict[str, Any]]) -> Figure:
@@ -123,33 +127,27 @@ def results_table(
     outcomes: Sequence[RunOutcome], bills: Mapping[Path, float], notes: Sequence[str]
 ) -> Table:
     """The headline scores, as `table` would set them, with each row's cost."""
-    by_system: dict[object, list[Run]] = {}
-    for outcome in outcomes:
-        record = record_of(outcome.folder)
-        seeds = by_system.setdefault((record.system_id, record.gold, record.train), [])
-        seeds.append(Run(outcome.folder, record))
+    runs = [Run(outcome.folder, record_of(outcome.folder)) for outcome in outcomes]
+    by_system = grouped(runs, lambda run: (run.record.system_id, run.record.gold, run.record.train))
     loader = Loader(column_golds=())
     systems = loader.systems_of(list(map(Request.of_runs, by_system.values())))
     golds, rows = loader.parts, rows_of(systems, loader.parts)
     board = Board(rows, golds, columns_across(golds, systems, ()), Resampling(), digits=1)
-    names = (golds[column.gold_index].name for column in board.columns)
-    groups = [Group(name, f"{name}:") for name in names]
+    headings = ["system"]
+    for column in board.columns:
+        data_set = f"{golds[column.gold_index].name}: " if len(golds) > 1 else ""
+        headings.append(data_set + column.full_heading)
     cells: list[list[Cell]] = [
-        [row.label, *figures, Figure(_cost_of(row, bills), digits=2)]
-        for row, figures in zip(rows, board.figures(), strict=True)
+        [row.label, *figures] for row, figures in zip(rows, board.figures(), strict=True)
     ]
-    headings = ["system", *(column.full_heading for column in board.columns), "cost ($)"]
-    if all(_cost_of(row, bills) is None for row in rows):
-        headings, cells = headings[:-1], [each[:-1] for each in cells]
-    return Table(
-        "",
-        headings,
-        cells,
-        [*caveats_of_data(systems), *board.warnings, *notes],
-        board.digits,
-        groups=[NO_GROUP, *groups, NO_GROUP] if len(golds) > 1 else (),
-        signatures=board.signatures(is_resampled=False),
-    )
+    costs = [_cost_of(row, bills) for row in rows]
+    if any(cost is not None for cost in costs):
+        headings.append("cost ($)")
+        for row_cells, cost in zip(cells, costs, strict=True):
+            row_cells.append(Figure(cost, digits=2))
+    notes = [*caveats_of_data(systems), *board.warnings, *notes]
+    signatures = board.signatures(is_resampled=False)
+    return Table("", headings, cells, notes, board.digits, signatures=signatures)
 
 
 def _remarks(job: Job, is_done: bool) -> list[str]:

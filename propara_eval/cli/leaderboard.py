@@ -8,12 +8,11 @@ import typer
 
 from ..core.console import notify, printable
 from ..core.errors import InputError
+from ..core.home import RESULTS
 from . import options
 
 if TYPE_CHECKING:
     from ..systems.entries import Results
-
-RESULTS = Path("results")
 
 Folder = Annotated[Path, typer.Option("--results", help="The folder of runs.")]
 
@@ -62,13 +61,16 @@ def leaderboard(
     from ..boards.reported import reported_on
     from ..systems.entries import load_results
 
-    is_whole = not (gold or systems or metrics or shared_with)
+    is_narrowed = bool(systems or metrics or shared_with)
+    is_whole = not (gold or is_narrowed)
     written_as = options.format_of(out, format, get_args(Output))
     target = out or _usual_target(written_as, is_whole)
     with options.no_garbage_collection():
         loaded = load_results(folder, gold or (), systems or (), shared_with, identical)
-        tables = [] if systems or metrics or shared_with else reported_on(loaded.data_sets, folder)
-        reported = [table for table in tables if not gold or set(gold) & set(table.datasets)]
+        # Papers' tables cannot be cut down to some systems, metrics or documents.
+        reported = [] if is_narrowed else reported_on(loaded.data_sets, folder)
+        if gold:
+            reported = [table for table in reported if set(gold) & set(table.datasets)]
         if not (loaded.entries or loaded.unranked or reported):
             quoted = " For a quoted system alone, use `propara-eval table`." if systems else ""
             raise InputError(

@@ -40,6 +40,7 @@ OwnGold = Annotated[
 OwnSplit = Annotated[str | None, typer.Option(help=f"{_SPLIT} [default: a run's own, or test]")]
 Folds = Annotated[int, typer.Option(min=2, max=100, help="The number of folds of --split cv.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Intervals = Annotated[bool, typer.Option("--ci", help="Add 95% confidence intervals.")]
 AllowMissing = Annotated[
     bool, typer.Option("--allow-missing", help="Take missing rows as unchanged, and say so.")
 ]
@@ -74,6 +75,15 @@ Measures = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME...", help="Break down only these, such as recall."),
 ]
+OnePredictor = Annotated[str, typer.Option(metavar="NAME", help="A name or module:Class.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE...", help="Settings; `predictors NAME` lists them."),
+]
+OneModel = Annotated[str | None, typer.Option(help="The same as --set model=...")]
+BaseUrl = Annotated[str | None, typer.Option(help="The same as --set base_url=...")]
+Checkpoint = Annotated[str | None, typer.Option(help="The same as --set checkpoint=...")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Only the first N documents.")]
 
 _FORMAT_OF_SUFFIX = {
     ".tex": "latex", ".csv": "csv", ".json": "json", ".html": "html",

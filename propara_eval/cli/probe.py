@@ -20,24 +20,23 @@ from ..runs.settings import parse_assignments
 from ..scoring.scores import Scores, score
 from ..tasks.grids.ablation import ABLATIONS, Ablation, ablate
 from . import options
-from .run import Assignments
 
 _HEAVIEST = 5
 
 
 def probe(
-    predictor: Annotated[str, typer.Option(metavar="NAME", help="A name or module:Class.")],
+    predictor: options.OnePredictor,
     gold: options.GoldName = "recipes",
     split: options.Split = "dev",
     train: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="The data set to learn from. [default: the one probed]"),
     ] = None,
-    assignments: Assignments = None,
-    model: Annotated[str | None, typer.Option(help="The same as --set model=...")] = None,
-    base_url: Annotated[str | None, typer.Option(help="The same as --set base_url=...")] = None,
-    checkpoint: Annotated[str | None, typer.Option(help="The same as --set checkpoint=...")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N documents.")] = None,
+    assignments: options.Assignments = None,
+    model: options.OneModel = None,
+    base_url: options.BaseUrl = None,
+    checkpoint: options.Checkpoint = None,
+    limit: options.Limit = None,
     doc: Annotated[
         str | None, typer.Option(metavar="ID", help="Show the gradients in this document instead.")
     ] = None,

@@ -24,11 +24,6 @@ if TYPE_CHECKING:
 # Of a run's usage.
 _UNSHOWN = ("by_fold", "asked")
 
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE...", help="Settings; `predictors NAME` lists them."),
-]
-
 
 def run(
     predictor: Annotated[
@@ -58,13 +53,13 @@ def run(
     seed: Annotated[
         list[int] | None, typer.Option(metavar="N...", min=0, help="A run for each.")
     ] = None,
-    assignments: Assignments = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Only the first N documents.")] = None,
+    assignments: options.Assignments = None,
+    limit: options.Limit = None,
     model: Annotated[
         list[str] | None, typer.Option(metavar="NAME...", help="Models; a run for each.")
     ] = None,
-    base_url: Annotated[str | None, typer.Option(help="The same as --set base_url=...")] = None,
-    checkpoint: Annotated[str | None, typer.Option(help="The same as --set checkpoint=...")] = None,
+    base_url: options.BaseUrl = None,
+    checkpoint: options.Checkpoint = None,
     prompts: Annotated[
         list[str] | None,
         typer.Option(
@@ -226,7 +221,7 @@ def _sweep(sweep: "Sweep", *, is_dry: bool, as_json: bool) -> None:
 
 
 def _say_if_unranked(outcome: "RunOutcome") -> None:
-    folder, record, *_ = outcome
+    folder, record = outcome.folder, outcome.record
     if why := "; ".join(record.warnings):
         hint = "" if record.overlap else f" See `propara-eval replies {folder} --unparsed`."
         notify(f"The run in {folder} is not ranked: {why}.{hint}")
@@ -274,7 +269,7 @@ def predictors(
 
 
 def train(
-    predictor: Annotated[str, typer.Option(metavar="NAME", help="A name or module:Class.")],
+    predictor: options.OnePredictor,
     source: Annotated[
         str, typer.Option("--train", metavar="NAME|PATH", help="The data set to learn from.")
     ],
@@ -283,8 +278,8 @@ def train(
         typer.Option(help="The checkpoint's folder. [default: where `run` looks]"),
     ] = None,
     seed: Annotated[int | None, typer.Option(help="The same as --set seed=...")] = None,
-    model: Annotated[str | None, typer.Option(help="The same as --set model=...")] = None,
-    assignments: Assignments = None,
+    model: options.OneModel = None,
+    assignments: options.Assignments = None,
 ) -> None:
     """Fine-tune a model, and print its checkpoint's folder. The same command resumes it."""
     from ..runs.plan import train_predictor

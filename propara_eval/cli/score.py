@@ -1,8 +1,6 @@
 """`score`."""
 
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from ..core.console import notify
 from . import options
@@ -16,7 +14,7 @@ def score(
     gold: options.OwnGold = None,
     split: options.OwnSplit = None,
     as_json: options.AsJson = False,
-    ci: Annotated[bool, typer.Option("--ci", help="Add 95% confidence intervals.")] = False,
+    ci: options.Intervals = False,
     allow_missing: options.AllowMissing = False,
     shared_with: options.SharedWith = None,
     identical: options.Identical = False,

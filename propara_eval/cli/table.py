@@ -34,7 +34,7 @@ def table(
             metavar="[NEW=]ROW...", help="The rows to show, in order, by name or by predictor."
         ),
     ] = None,
-    ci: Annotated[bool, typer.Option("--ci", help="Add 95% confidence intervals.")] = False,
+    ci: options.Intervals = False,
     against: Annotated[
         str | None,
         typer.Option(metavar="SYSTEM", help="Mark the scores that differ significantly from it."),
@@ -65,7 +65,9 @@ def table(
     written_as = options.format_of(out, format, ("md", "latex", "csv"))
     if label and written_as != "latex":
         raise InputError("Only LaTeX has labels. Add --format latex, or leave out --label.")
-    only, several = (gold[0], ()) if gold and len(gold) == 1 else (None, gold or ())
+    golds = gold or []
+    # Every system is scored on a single gold. Among several, each run keeps its own.
+    only, several = (golds[0], []) if len(golds) == 1 else (None, golds)
     loader = Loader(only, split, shared_with, identical, allow_missing, column_golds=several)
     chosen, baseline = load_rows(
         loader, systems, against, lambda loaded: rows_of(loaded, loader.parts), rows or ()
@@ -76,7 +78,7 @@ def table(
             "it. Give --against a system that has predictions."
         )
     shown = [system for row in chosen for system in row.systems]
-    options.refuse_overwriting([out], *options.files_of(shown), *(gold or ()), shared_with)
+    options.refuse_overwriting([out], *options.files_of(shown), *golds, shared_with)
     columns = paper_columns(loader.parts, shown, options.separated(metrics))
     pairs = pairs_against(chosen.index(baseline), range(len(chosen))) if baseline else []
     resampling = Resampling(resamples, seed, resample_by)

@@ -21,8 +21,8 @@ def track(
     predictor: Annotated[
         str, typer.Option(metavar="NAME", help="Any that predicts locations.")
     ] = "tracker",
-    model: Annotated[str | None, typer.Option(help="The same as --set model=...")] = None,
-    base_url: Annotated[str | None, typer.Option(help="The same as --set base_url=...")] = None,
+    model: options.OneModel = None,
+    base_url: options.BaseUrl = None,
     train: Annotated[
         str, typer.Option(metavar="NAME", help="For one that learns now.")
     ] = DEFAULT_GOLD,

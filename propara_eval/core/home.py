@@ -9,6 +9,8 @@ HOME_VARIABLE = "PROPARA_EVAL_HOME"
 DATASETS, CHECKPOINTS, REPLIES = "datasets", "checkpoints", "replies.sqlite"
 # What the aliases in runs' records stand for.
 PLACES = "places"
+# Where runs go by default, in the working folder.
+RESULTS = Path("results")
 
 
 def cache_folder() -> Path:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
-from ..core.home import REPLIES
+from ..core.home import REPLIES, RESULTS
 from .folder import ATTEMPT, holds_a_result, record_in
 from .identity import new_record
 from .plan import Job
@@ -30,7 +30,7 @@ class Experiment:
     @classmethod
     def of(cls, jobs: Sequence[Job], out: Path | None, *, force: bool) -> "Experiment":
         is_sweep = out is None or len(jobs) > 1 or any(_swept_runs(out))
-        experiment = cls(out or Path("results"), is_sweep)
+        experiment = cls(out or RESULTS, is_sweep)
         if not force:
             return experiment
         stopped = filter(None, map(experiment._stopped_force, jobs))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from math import ceil
 from statistics import fmean
@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from ..core.documents import Document
 from ..core.errors import unknown_name
+from ..core.grouping import grouped
 from ..core.metrics import Counts, Family, Interval, Number, Tally, id_order, ratio
 from ..core.mistakes import Case, Explanation
 from ..core.unanswered import is_unanswered, percent_of
-from .resampling import Pair, Resampler
+from .resampling import Compared, Pair, Resampler
 from .scores import Scores
 
 # With fewer cases, many resamples would hold none.
@@ -30,6 +31,8 @@ class Slice(NamedTuple):
     measure: str
 
 
+# One system's explanations: for each seed, one for each document.
+_BySeed = Sequence[Sequence[Explanation]]
 # A document's cases in each slice, and those of them that are right.
 _SliceCounts = tuple[Counter[Slice], Counter[Slice]]
 
@@ -55,7 +58,10 @@ class Breakdown(NamedTuple):
         chosen = _chosen("way to break these results down by", dimensions, known)
         keys = [key for by in chosen for key in self.rates if key.by == by]
         chosen = _chosen("measure in this breakdown called", measures, [k.measure for k in keys])
-        keys = [key for key in keys if key.measure in chosen]
+        return self.only([key for key in keys if key.measure in chosen])
+
+    def only(self, keys: Sequence[Slice]) -> "Breakdown":
+        """These slices, in this order."""
         return Breakdown({k: self.rates[k] for k in keys}, {k: self.differences[k] for k in keys})
 
 
@@ -68,7 +74,7 @@ def _chosen(kind: str, names: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def break_down(
-    systems: Sequence[Sequence[Sequence[Explanation]]],
+    systems: Sequence[_BySeed],
     scores: Sequence[Sequence[Scores]],
     pairs: Sequence[Pair],
     resampler: Resampler,
@@ -78,45 +84,57 @@ def break_down(
 
     Predictions that can be explained but not scored have no `scores`.
     """
+    of_cases = _rates_of_cases(systems, scores, pairs, resampler, same_seeds)
+    headlines = _headlines_by_length(systems, scores, pairs, resampler, same_seeds)
+    both = Breakdown(of_cases.rates | headlines.rates, of_cases.differences | headlines.differences)
+    return both.only(_in_order(list(both.rates)))
+
+
+def _rates_of_cases(
+    systems: Sequence[_BySeed],
+    scores: Sequence[Sequence[Scores]],
+    pairs: Sequence[Pair],
+    resampler: Resampler,
+    same_seeds: Collection[Pair],
+) -> Breakdown:
+    """How often each system is right in each slice. Slices are in the order of their first case."""
     counts = [[_counts_by_document(explanations) for explanations in seeds] for seeds in systems]
-    holders: dict[Slice, set[int]] = {}
-    for by_document in chain(*counts):
-        for index, (cases, _) in enumerate(by_document):
-            for key in cases:
-                holders.setdefault(key, set()).add(index)
-    # Only the documents that could hold a slice's cases are evidence about it, and are drawn.
-    by_documents: dict[tuple[int, ...], list[Slice]] = {}
-    for key, indexes in holders.items():
-        by_documents.setdefault(resampler.units_holding(indexes), []).append(key)
-    rates, differences = {}, {}
     unanswered = [_unanswered_percent(list(chain(*seeds))) for seeds in systems]
+    holders = _documents_by_slice(chain(*counts))
+    found = Breakdown({}, {})
+    # Only the topics or documents that hold a slice's cases are evidence about it, and are
+    # resampled. The slices that have the same ones are resampled together, which is faster.
+    by_documents = grouped(holders, lambda key: resampler.units_holding(holders[key]))
     for documents, slices in by_documents.items():
-        family, drawn = _family_of(slices), resampler.of_only(documents)
+        family = _family_of(slices)
         tallies = [[_tally(family, slices, seed, documents) for seed in seeds] for seeds in counts]
         for own_tallies, own_scores in zip(tallies, scores, strict=False):
             for index, seed in enumerate(own_scores):
                 own_tallies[index] = own_tallies[index]._replace(wording=seed.wording)
-        intervals, tests = drawn.compare(tallies, pairs, same_seeds=same_seeds)
+        compared = resampler.of_only(documents).compare(tallies, pairs, same_seeds=same_seeds)
         totals = [[tally.totals() for tally in system] for system in tallies]
-        for index, (key, name) in enumerate(zip(slices, intervals[0], strict=True)):
-            own = rates[key] = [
-                _rate([seed[2 * index : 2 * index + 2] for seed in by_seed], by_name[name])
-                for by_seed, by_name in zip(totals, intervals, strict=True)
-            ]
-            own[:] = (
-                r._replace(unanswered=u.get(key)) for r, u in zip(own, unanswered, strict=True)
-            )
-            differences[key] = {
-                (a, b): _difference(own[a], own[b], tests[a, b][name].interval) for a, b in pairs
-            }
-    headlines = _headlines_by_length(systems, scores, pairs, resampler, same_seeds)
-    rates, differences = rates | headlines.rates, differences | headlines.differences
-    order = _in_order([*holders, *headlines.rates])
-    return Breakdown({key: rates[key] for key in order}, {key: differences[key] for key in order})
+        for index, key in enumerate(slices):
+            name, rates = _name_of(key), []
+            for system, intervals in enumerate(compared.intervals):
+                by_seed = [seed[2 * index : 2 * index + 2] for seed in totals[system]]
+                rates.append(_rate(by_seed, intervals[name], unanswered[system].get(key)))
+            found.rates[key] = rates
+            found.differences[key] = _differences(rates, compared, name)
+    return found.only(list(holders))
+
+
+def _documents_by_slice(seeds: Iterable[Sequence[_SliceCounts]]) -> dict[Slice, set[int]]:
+    """The indexes of the documents in which any of the seeds has a case of the slice."""
+    holders: dict[Slice, set[int]] = {}
+    for by_document in seeds:
+        for index, (cases, _) in enumerate(by_document):
+            for key in cases:
+                holders.setdefault(key, set()).add(index)
+    return holders
 
 
 def _headlines_by_length(
-    systems: Sequence[Sequence[Sequence[Explanation]]],
+    systems: Sequence[_BySeed],
     scores: Sequence[Sequence[Scores]],
     pairs: Sequence[Pair],
     resampler: Resampler,
@@ -138,22 +156,18 @@ def _headlines_by_length(
             members.setdefault(Slice(by, group, measure), []).append(index)
     for key, indexes in members.items():
         tallies = [[seed.tallies[family.name].of_only(indexes) for seed in own] for own in scores]
-        intervals, tests = resampler.of_only(indexes).compare(tallies, pairs, [name], same_seeds)
+        compared = resampler.of_only(indexes).compare(tallies, pairs, [name], same_seeds)
         held = [documents[index] for index in indexes]
         rates = found.rates[key] = []
-        for seeds, by_name, explained in zip(tallies, intervals, systems, strict=True):
+        for seeds, by_name, explained in zip(tallies, compared.intervals, systems, strict=True):
             value = fmean(family.formulas(tally.totals())[name] for tally in seeds)
             unanswered = _unanswered_cells(held, explained)
             rates.append(Rate(float(len(held)), value, by_name[name], unanswered))
-        found.differences[key] = {
-            (a, b): _difference(rates[a], rates[b], tests[a, b][name].interval) for a, b in pairs
-        }
+        found.differences[key] = _differences(rates, compared, name)
     return found
 
 
-def _unanswered_cells(
-    documents: Sequence[Document], by_seed: Sequence[Sequence[Explanation]]
-) -> float | None:
+def _unanswered_cells(documents: Sequence[Document], by_seed: _BySeed) -> float | None:
     """The mean percentage of these documents' cells, if a model was asked for them."""
     percentages = []
     for seed in by_seed:
@@ -221,12 +235,14 @@ def _family_of(slices: Sequence[Slice]) -> Family:
 
     def formulas(totals: Sequence[Number]) -> dict[str, Number]:
         pairs = zip(slices, totals[::2], totals[1::2], strict=True)
-        return {"/".join(key): 100 * ratio(right, cases) for key, cases, right in pairs}
+        return {_name_of(key): 100 * ratio(right, cases) for key, cases, right in pairs}
 
-    return Family(
-        name="breakdown", count=lambda predictions, gold: (), formulas=formulas, report=formulas,
-        title="", columns=(), panels=(),
-    )  # fmt: skip
+    # Only its formulas are used: `_tally` does the counting.
+    return Family(name="breakdown", count=lambda *_: (), formulas=formulas, title="", columns=())
+
+
+def _name_of(key: Slice) -> str:
+    return "/".join(key)
 
 
 def _tally(
@@ -239,13 +255,20 @@ def _tally(
     return Tally(family, [tuple(each[key] for key in slices for each in row) for row in rows])
 
 
-def _rate(by_seed: Sequence[Counts], interval: Interval | None) -> Rate:
+def _rate(by_seed: Sequence[Counts], interval: Interval | None, unanswered: float | None) -> Rate:
     """From each seed's number of cases, and of right ones."""
     fewest, cases = min(n for n, _ in by_seed), fmean(n for n, _ in by_seed)
     if not fewest:
-        return Rate(cases, None, None)
+        return Rate(cases, None, None, unanswered)
     value = fmean(100 * right / n for n, right in by_seed)
-    return Rate(cases, value, interval if fewest >= _FEWEST_FOR_AN_INTERVAL else None)
+    return Rate(cases, value, interval if fewest >= _FEWEST_FOR_AN_INTERVAL else None, unanswered)
+
+
+def _differences(rates: Sequence[Rate], compared: Compared, name: str) -> dict[Pair, Rate]:
+    return {
+        (a, b): _difference(rates[a], rates[b], by_name[name].interval)
+        for (a, b), by_name in compared.differences.items()
+    }
 
 
 def _difference(first: Rate, second: Rate, interval: Interval | None) -> Rate:

@@ -4,7 +4,6 @@ An entry is one system on one data set, with its seeds.
 """
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +13,8 @@ from ..core.console import notify
 from ..core.download import DownloadError, is_cached
 from ..core.errors import InputError, unknown_name
 from ..core.gold import CROSS_VALIDATION
+from ..core.grouping import grouped
+from ..core.home import RESULTS
 from ..data.catalog import canonical, dataset_names, is_at_hand, is_named, open_dataset
 from ..data.installed import task_names
 from ..runs.record import RunRecord, folder_name
@@ -27,7 +28,6 @@ from .published import PublishedSystem, published_systems
 from .requests import GivenSeed, Request
 from .system import System, by_gold, read_by_earlier_readers
 
-RESULTS = Path("results")
 _REPLY_COUNTS = ("replies", "refused", "truncated", "unparsed")
 
 
@@ -54,7 +54,8 @@ def load_results(
 ) -> Results:
     """Recompute the folder's finished runs, and the published systems on the same data sets."""
     # Without results/, it shows the published systems. Any other folder must exist.
-    every_run, left_out = find_runs(folder) if folder.exists() or folder != RESULTS else ([], [])
+    has_no_runs = folder == RESULTS and not folder.exists()
+    every_run, left_out = ([], []) if has_no_runs else find_runs(folder)
     # A leaderboard names the model that really answered.
     every_run = [run._replace(record=replace(run.record, model_name=None)) for run in every_run]
     runs, published = _chosen(every_run, golds, systems)
@@ -83,7 +84,7 @@ def footnote(entry: System) -> str:
     """The run's full name, the user's note, what we could not check, and the reply counts."""
     records = entry.records
     if not records:
-        return entry.published.note if entry.published else ""
+        return entry.paper_note
     first = records[0]
     parts = [] if first.name == entry.row_label.stem else [f"run as {first.name}"]
     user_notes = (str(record.provenance.get("note") or "").rstrip(".") for record in records)
@@ -162,7 +163,8 @@ def _entries_of_runs(
         if isinstance(system, LeftOut):
             left_out.append(system)
             continue
-        scored[run.folder], (scores,) = system, system.scores
+        scored[run.folder] = system
+        scores = system.only_seed.scores
         for difference in _differences(run.record.scores, scores.to_dict()):
             results.faults.append(f"{names[run.folder]}: {difference}")
         # Only a published file has a download address, and the user cannot fix that file.
@@ -170,8 +172,9 @@ def _entries_of_runs(
             results.notices += [each for each in scores.notices if each not in system.gold.notices]
     for seed, reader, newest in read_by_earlier_readers(scored.values()):
         why = f"it was read by version {reader} of the reply reader, and others by version {newest}"
-        left_out.append(LeftOut(Path(str(seed.folder)), why))
-        del scored[Path(str(seed.folder))]
+        folder = Path(str(seed.folder))
+        left_out.append(LeftOut(folder, why))
+        del scored[folder]
     systems, repeats = as_seeds((run for run in runs if run.folder in scored), names.__getitem__)
     left_out += repeats
     return [
@@ -184,8 +187,10 @@ def _scored(run: Run, loader: Loader) -> System | LeftOut:
     """The run as a system of one seed, or why it is not ranked."""
     folder, record = run
     dataset = open_dataset(record.gold) if is_named(record.gold) else None
-    if why := why_it_has_no_scores(record) or (record.limit and "its status is limited"):
+    if why := why_it_has_no_scores(record):
         return LeftOut(folder, why)
+    if record.limit:
+        return LeftOut(folder, "its status is limited")
     if dataset and dataset.is_sample:
         return LeftOut(folder, "sample data is never ranked")
     try:
@@ -267,11 +272,8 @@ def _published_entries(
 
 def _with_labels(entries: Sequence[System]) -> list[System]:
     """Only the entries of one benchmark can meet in a table, so only those are told apart."""
-    by_benchmark = defaultdict(list)
-    for entry in entries:
-        by_benchmark[entry.gold.benchmark].append(entry)
     named = []
-    for group in by_benchmark.values():
+    for group in grouped(entries, lambda entry: entry.gold.benchmark).values():
         in_full = labels_of(group, [entry.key.full for entry in group])
         pairs = zip(group, in_full, strict=True)
         named += labelled([replace(entry, given_as=str(label)) for entry, label in pairs])

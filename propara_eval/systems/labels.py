@@ -1,9 +1,9 @@
 """From systems' keys to their labels. Only those that differ just in their data share a label."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from ..core.grouping import grouped
 from .key import VARIANT, WORDING, Label, Trait
 from .system import System
 
@@ -20,14 +20,12 @@ def labelled(systems: Sequence[System]) -> list[System]:
 
 def with_training_shown(systems: Sequence[System]) -> list[System]:
     """A label names the training data where a reader would otherwise be wrong or unsure."""
-    trainings = defaultdict(set)
-    for system in systems:
-        trainings[system.row_name, system.gold.key].add(system.train)
+    namesakes = grouped(systems, lambda system: (system.row_name, system.gold.key))
 
     def needs_training(system: System) -> bool:
-        has_rivals = len(trainings[system.row_name, system.gold.key]) > 1
+        trainings = {each.train for each in namesakes[system.row_name, system.gold.key]}
         is_unexpected = system.is_trained_elsewhere and not system.key.has_chosen_label
-        return bool(system.records) and (has_rivals or is_unexpected)
+        return bool(system.records) and (len(trainings) > 1 or is_unexpected)
 
     return [replace(system, shows_training=needs_training(system)) for system in systems]
 
@@ -54,7 +52,8 @@ def labels_of(systems: Sequence[System], starting_labels: Sequence[Label]) -> li
 
 def _traits_of(system: System) -> dict[str, Trait]:
     traits = dict(system.key.traits)
-    for record in system.records[:1]:
+    if system.records:
+        record = system.records[0]
         # It is numbered, and so reads `training data, version 2`.
         traits[_TRAIN_HASH] = Trait("training data, version", record.train_hash, None)
         if record.seed is not None:
@@ -132,7 +131,4 @@ def _value_of(trait: Trait | None) -> str | None:
 
 def _groups(systems: Sequence[System], key: Callable[[System], Hashable]) -> list[list[System]]:
     """The groups of two or more systems that have the same key."""
-    by_key = defaultdict(list)
-    for system in systems:
-        by_key[key(system)].append(system)
-    return [group for group in by_key.values() if len(group) > 1]
+    return [group for group in grouped(systems, key).values() if len(group) > 1]

@@ -8,6 +8,7 @@ from itertools import combinations
 
 from ..core.errors import InputError, listing, quote, unknown_name
 from ..core.gold import Gold
+from ..core.grouping import grouped
 from ..data.predictions import predictions_at
 from .key import Label
 from .loader import Loader
@@ -63,9 +64,7 @@ class Row:
 
 def rows_of(systems: Iterable[System], golds: Sequence[Gold]) -> list[Row]:
     """In the order given, but with the rows of one system together."""
-    by_name: dict[str, list[System]] = {}
-    for system in systems:
-        by_name.setdefault(system.row_name, []).append(system)
+    by_name = grouped(systems, lambda system: system.row_name)
     return [row for same_name in by_name.values() for row in _rows_of_one(same_name, golds)]
 
 
@@ -94,13 +93,10 @@ def _by_training(systems: Sequence[System]) -> dict[str, list[System]]:
     }
     in_domain = [system for system in systems if system.gold.benchmark not in varied]
     trainings = {system.train for system in in_domain}
-    merges = len(trainings) > 1
+    if len(trainings) <= 1:
+        return grouped(systems, lambda system: system.train)
     merged_train = THE_TESTED if all(trainings) else ""  # Blank if one has no training data.
-    by_training: dict[str, list[System]] = {}
-    for system in systems:
-        train = merged_train if merges and system in in_domain else system.train
-        by_training.setdefault(train, []).append(system)
-    return by_training
+    return grouped(systems, lambda system: merged_train if system in in_domain else system.train)
 
 
 def load_rows(
@@ -119,7 +115,8 @@ def load_rows(
         baseline = _row_called(against, rows) or _row_called(against, every)
         if not baseline:
             raise unknown_name("system", against, dict.fromkeys(row.label for row in rows + every))
-        rows += [] if baseline in rows else [baseline]
+        if baseline not in rows:
+            rows.append(baseline)
     _refuse_repeated_labels(rows)
     return rows, baseline
 
@@ -135,15 +132,13 @@ def _must_be_loaded(against: str, rows: Sequence[Row], golds: Sequence[Gold]) ->
 def _refuse_repeated_labels(rows: Sequence[Row]) -> None:
     """Two rows may share a label only if they are on other data, or have the same predictions."""
     for first, second in combinations(rows, 2):
+        if first.row_name != second.row_name:
+            continue
         golds = [{system.gold.key for system in row.systems} for row in (first, second)]
         is_on_the_same_data = golds[0] & golds[1] and first.train == second.train
         is_another_system = first.systems[0].row_name != second.systems[0].row_name
         is_a_copy = _predictions_of(first) == _predictions_of(second)
-        if (
-            first.row_name == second.row_name
-            and (is_on_the_same_data or is_another_system)
-            and not is_a_copy
-        ):
+        if (is_on_the_same_data or is_another_system) and not is_a_copy:
             raise _repeated(first.row_name)
 
 
@@ -204,8 +199,9 @@ def _chosen_rows(rows: Sequence[Row], row_choices: Sequence[str]) -> list[Row]:
             raise unknown_name("row", choice, [row.label for row in rows])
         for row, kept in matches.items():
             label = kept._replace(name=new_name) if new_name else row.row_label
-            if chosen.setdefault(row, replace(row, row_label=label)).row_label != label:
+            if row in chosen and chosen[row].row_label != label:
                 raise InputError(f"--rows gives {row.label} two names. Choose each row once.")
+            chosen[row] = replace(row, row_label=label)
     return list(chosen.values())
 
 

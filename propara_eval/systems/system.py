@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from ..core.errors import InputError
 from ..core.files import PathLike
-from ..core.gold import Gold, GoldKey, InMemory
+from ..core.gold import Gold, InMemory
+from ..core.grouping import grouped
 from ..core.unanswered import percent_of
 from ..data.catalog import canonical, is_named, open_dataset
 from ..data.installed import find_task
@@ -162,6 +163,11 @@ class System:
         return self.published is not None and self.published.is_reference
 
     @property
+    def paper_note(self) -> str:
+        """What a reader must know in order to use its paper's figures."""
+        return self.published.note if self.published else ""
+
+    @property
     def leak(self) -> str | None:
         """A note, if its model is known to have met some of this benchmark's test text."""
         models = [str(record.provenance.get("model") or "") for record in self.records]
@@ -214,8 +220,8 @@ class System:
     @property
     def caveats(self) -> list[str]:
         """What a reader must know of its paper's figures, and of its gold."""
-        note = self.published.note if self.published else ""
-        return list(filter(None, [note and f"{self.label}: {note}.", self.gold.caveat]))
+        on_paper = [f"{self.label}: {self.paper_note}."] if self.paper_note else []
+        return on_paper + ([self.gold.caveat] if self.gold.caveat else [])
 
     @property
     def warnings(self) -> list[str]:
@@ -289,10 +295,7 @@ class System:
 
 
 def by_gold(systems: Iterable[System]) -> list[list[System]]:
-    groups: dict[GoldKey, list[System]] = {}
-    for system in systems:
-        groups.setdefault(system.gold.key, []).append(system)
-    return list(groups.values())
+    return list(grouped(systems, lambda system: system.gold.key).values())
 
 
 def golds_of(systems: Iterable[System]) -> list[Gold]:
