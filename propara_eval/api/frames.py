@@ -58,7 +58,8 @@ def compare(
     (['gold', 'no change', 'document.f1'], True)
     """
     given = systems if isinstance(systems, Mapping) else list(systems)
-    loader, baseline = Loader(gold, split), against and str(against)
+    loader = Loader(gold, split)
+    baseline = None if against is None else str(against)  # It may be a Path.
     metrics = [metrics] if isinstance(metrics, str) else metrics
     resampling = Resampling(resamples, seed, resample_by)
     board = comparison_board(loader, given, baseline, metrics, resampling, JSON_DIGITS)

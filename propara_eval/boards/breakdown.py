@@ -65,7 +65,7 @@ def as_file(
 
 
 def _flat_records(breakdown: Breakdown, names: Sequence[str]) -> list[Record]:
-    """One for each slice and system. A difference is `system` minus the one under `less`."""
+    """One for each slice and system. A difference is `system` minus the system in `less`."""
     records: list[Record] = []
     has_unanswered = _has_unanswered(breakdown)
     for key, rates in breakdown.rates.items():

@@ -129,8 +129,9 @@ class Leaderboard:
 
     @cached_property
     def _rankings(self) -> list[list[Ranking]]:
-        """A list for each gold."""
-        return list(filter(None, map(self._ranked, by_gold(self.results.entries))))
+        """A list for each gold that has any of the metrics."""
+        for_each_gold = map(self._ranked, by_gold(self.results.entries))
+        return [rankings for rankings in for_each_gold if rankings]
 
     def _ranked(self, entries: Sequence[System]) -> list[Ranking]:
         return list(ranking.rankings_of(entries, self.metrics, self.resampling, self.digits))

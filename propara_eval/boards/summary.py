@@ -44,6 +44,10 @@ class GoldSummary:
     def gold(self) -> Gold:
         return self.rankings[0].gold
 
+    @property
+    def digits(self) -> int:
+        return self.rankings[0].board.digits
+
     @cached_property
     def entries(self) -> list[System]:
         return entries_of(self.rankings)
@@ -60,8 +64,7 @@ class GoldSummary:
         return ranking.family.key_figures.get(without_family(metric)) or heading_of(metric)
 
     def headline_of(self, system: System | None) -> Figure:
-        ranking = self.rankings[0]
-        return figure_of(system, ranking.metrics[0], ranking.board.digits)
+        return figure_of(system, self.rankings[0].metrics[0], self.digits)
 
     def with_headline(self, systems: Sequence[System]) -> list[System]:
         """Those with a headline score. A sentence-level file, for one, has none."""
@@ -85,7 +88,7 @@ class GoldSummary:
             return None
         if published is None:
             return f"{title}: we have no published result, so there is no leader to name."
-        digits, best, leader = ranking.board.digits, ranking.headlines[0], ranking.entries[0]
+        digits, best, leader = self.digits, ranking.headlines[0], ranking.entries[0]
         score = f"{best.number(digits)} {self.headline}"
         # A label such as "X, trained on Y" needs a closing comma inside a sentence.
         needs_comma = leader.row_label.distinctions or leader.shows_training
@@ -107,11 +110,10 @@ class GoldSummary:
     @cached_property
     def table(self) -> Table:
         """The columns that rank come first, then each row's source and year, then the others."""
-        ranking = self.rankings[0]
         columns = columns_across([self.gold], self.systems, self.metrics, is_brief=False)
         leading = [column for column in columns if column.metric in self._rankings_by_metric]
         others = [column for column in columns if column not in leading]
-        columns, digits = leading + others, ranking.board.digits
+        columns = leading + others
         by_system = self._figures(columns)
 
         def scores_for_ranking(system: System) -> list[float]:
@@ -127,8 +129,8 @@ class GoldSummary:
         for system in in_order:
             year = str(system.published.year) if system.published else ""
             lines.append(line(_name_cell(system), by_system[system], _kind_cell(system), year))
-        for floor in ranking.references[:1]:
-            figures = [figure_of(floor, column.metric, digits) for column in columns]
+        for floor in self.rankings[0].references[:1]:  # The details have the other references.
+            figures = [figure_of(floor, column.metric, self.digits) for column in columns]
             lines.append(line(floor.given_as, figures, REFERENCE, ""))
         headings = ["system", *(column.full_heading for column in leading), "source", "year"]
         plot = [
@@ -141,13 +143,13 @@ class GoldSummary:
             columns=headings + [column.heading for column in others],
             rows=lines,
             notes=list(self._notes(leading)),
-            digits=digits,
+            digits=self.digits,
             section=title_of(self.gold),
             plot=plot if len(plot) > 1 else (),
             axis=self.headline,
             groups=[NO_GROUP] * len(headings) + [column.group for column in others],
             references=len(lines) - len(ranked),
-            signatures=[ranking.footer],
+            signatures=[self.rankings[0].footer],
             quoted=[index for index, system in enumerate(in_order) if system.quote],
         )
 
@@ -225,8 +227,7 @@ def overview(summaries: Sequence[GoldSummary]) -> Table:
         rows.insert(0, ["the best published system", *best])
     titles = (f"{title_of(each.gold)}: {each.headline}" for each in summaries)
     columns = ["system (its model may vary)", *titles]
-    digits = summaries[0].rankings[0].board.digits
-    return Table("", columns, rows, digits=digits, section="Systems by benchmarks")
+    return Table("", columns, rows, digits=summaries[0].digits, section="Systems by benchmarks")
 
 
 def _name_cell(system: System) -> str:

@@ -79,10 +79,15 @@ def compare(
     signatures = board.signatures(is_resampled=True)
     breakdown = by_kind.breakdown_of(board).by(by or (), measures or ()) if with_breakdown else None
     if written_as == "json":
-        record = {"signature": " and ".join(signatures), "pairs": report.pair_records(board)}
-        names = [system.given_as for system in systems]
-        more = {"breakdown": by_kind.breakdown_records(breakdown, names)} if breakdown else {}
-        options.emit(to_json(record | {"notes": report.notes_on(board)} | more), out)
+        record: dict[str, object] = {
+            "signature": " and ".join(signatures),
+            "pairs": report.pair_records(board),
+            "notes": report.notes_on(board),
+        }
+        if breakdown:
+            names = [system.given_as for system in systems]
+            record["breakdown"] = by_kind.breakdown_records(breakdown, names)
+        options.emit(to_json(record), out)
     elif breakdown and written_as != "text":
         labels = [row.row_name for row in board.rows]
         notes = [*caveats_of_data(systems), *board.warnings]

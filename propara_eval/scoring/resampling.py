@@ -129,7 +129,7 @@ def standard_error(bootstrapped: float, units: int, systems: Sequence[SeedScores
 
 
 class _Halves(NamedTuple):
-    """The totals of the documents that a system keeps in each draw, and of those it swaps."""
+    """For a randomisation test: a system's totals over the documents that it keeps, and swaps."""
 
     kept: Array
     swapped: Array
@@ -193,12 +193,12 @@ class Resampler:
         self.unit = "topic" if topics else "document"
         self.units = len(set(topics)) if topics else documents
         # For each document, the index of its topic.
-        self._groups = np.unique(topics, return_inverse=True)[1] if topics else None
+        self._topic_indexes = np.unique(topics, return_inverse=True)[1] if topics else None
 
     @property
     def signature(self) -> list[str]:
         # As in --resample-by, "prompt" is the name for a topic.
-        by = [] if self._groups is None else ["resample-by:prompt"]
+        by = [] if self._topic_indexes is None else ["resample-by:prompt"]
         return [f"resamples:{self.resamples}", f"seed:{self.seed}", *by]
 
     @property
@@ -212,14 +212,14 @@ class Resampler:
 
     def units_holding(self, documents: Collection[int]) -> tuple[int, ...]:
         """The indexes of these documents, and of the others that are drawn with them."""
-        if self._groups is None:
+        if self._topic_indexes is None:
             return tuple(sorted(documents))
-        is_held = np.isin(self._groups, self._groups[list(documents)])
+        is_held = np.isin(self._topic_indexes, self._topic_indexes[list(documents)])
         return tuple(np.flatnonzero(is_held).tolist())
 
     def of_only(self, documents: Sequence[int]) -> "Resampler":
         """For tallies that hold only the documents with these indexes."""
-        topics = self._topics and [self._topics[index] for index in documents]
+        topics = [self._topics[index] for index in documents] if self._topics else None
         return Resampler(len(documents), self.resamples, self.seed, topics)
 
     def intervals(self, system: Sequence[Tally], names: Collection[str] | None = None) -> Intervals:
@@ -245,7 +245,7 @@ class Resampler:
             if not (draws[a] and draws[b]):
                 continue
             # Single seeds must also pass the randomisation test, which assumes less.
-            exact_p = dict.fromkeys(draws[a], 0.0)
+            exact_p = dict.fromkeys(draws[a], 0.0)  # With several seeds, it sets no lower bound.
             if len(systems[a]) == 1 and len(systems[b]) == 1:
                 exact_p = _randomisation_test(systems[a][0].family, halves(a), halves(b), draws[a])
             by_seed = (a, b) in same_seeds
@@ -269,7 +269,9 @@ class Resampler:
     def _units_that_differ(self, first: Sequence[Tally], second: Sequence[Tally]) -> int:
         ours, theirs = (np.mean([tally.rows for tally in each], axis=0) for each in (first, second))
         documents = np.flatnonzero((np.abs(ours - theirs) > _TOLERANCE).any(axis=1))
-        return len(documents if self._groups is None else set(self._groups[documents]))
+        return len(
+            documents if self._topic_indexes is None else set(self._topic_indexes[documents])
+        )
 
     def _difference(
         self, first: _Draws, second: _Draws, exact_p: float, by_seed: bool, differing: int
@@ -282,9 +284,10 @@ class Resampler:
         error = standard_error(float(gaps.var()), self.units, spreads)
         gap = fmean(first.observed) - fmean(second.observed)
         gap = gap if abs(gap) > _TOLERANCE else 0.0
-        # So many units can show no more than that every one of them favours the same system.
+        # If n units differ, and all favour one system, a sign test gives p = 2 ** (1 - n).
+        # No test of them can honestly give less.
         lowest_p = max(2.0 ** min(1 - differing, 0), sys.float_info.min)
-        # With the interval's own p among these, a significant difference's interval excludes 0.
+        # p is at least that of Student's t, so a significant difference's interval excludes 0.
         p = max(error.p_value(gap), exact_p, lowest_p)
         # Only the units that differ show the gap's spread. A few make the interval far too narrow.
         if differing < FEWEST_UNITS:
@@ -313,9 +316,9 @@ class Resampler:
     def _weighted(self, tally: Tally, bootstrap: bool) -> Array:
         """Totals, a row per count and a column per draw."""
         rows = np.array(tally.rows, dtype=np.float64)
-        if self._groups is not None:
+        if self._topic_indexes is not None:
             by_document, rows = rows, np.zeros((self.units, rows.shape[1]))
-            np.add.at(rows, self._groups, by_document)
+            np.add.at(rows, self._topic_indexes, by_document)
         choice = self.units, self.resamples, self.seed, bootstrap
         if self.units * self.resamples > _CELLS_PER_BATCH:
             return np.hstack([rows.T @ batch for batch in _weights(*choice)])

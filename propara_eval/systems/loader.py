@@ -104,17 +104,18 @@ class Loader:
         """The request's predictions against this gold. They are read when they are first scored."""
         gold, first = part or whole, request.given_seeds[0]
         published = published_by_name(first.predictions, gold)
-        if published and published.quote_for(gold) and len(request.given_seeds) == 1:
-            seeds = []
-        else:
-            seeds = [self._seed_of(given_seed, whole, gold) for given_seed in request.given_seeds]
+        is_quoted = published and published.quote_for(gold) and len(request.given_seeds) == 1
+        given_seeds = [] if is_quoted else request.given_seeds
+        seeds = [self._seed_of(given_seed, whole, gold) for given_seed in given_seeds]
         name, key = request.name, self._key_of(request)
         if published and not key.has_chosen_label:
             name, key = published.name, Key.called(published.name)
-        if first.record and first.record.address:
+        if first.record and first.record.address:  # A run may stand for a published file.
             published = published_as(first.record.sha256, gold.task)
+        if len(seeds) > 1:  # A mean with other predictions is not the paper's system.
+            published = None
         notices = [*request.notices, *self._notices_on(request, whole, seeds)]
-        return System(name, key, gold, seeds, published if len(seeds) <= 1 else None, notices)
+        return System(name, key, gold, seeds, published, notices)
 
     def _key_of(self, request: Request) -> Key:
         if record := request.given_seeds[0].record:
@@ -193,8 +194,10 @@ class Loader:
 
     def _golds_of_columns(self, golds_of_runs: Sequence[Gold]) -> Sequence[Gold]:
         """Each named data set, on the splits that its runs have. By default, the runs' golds."""
+        if self._column_golds is None:
+            return ()
         if not self._column_golds:
-            return () if self._column_golds is None else golds_of_runs
+            return golds_of_runs
         golds = []
         for source in dict.fromkeys(map(canonical, self._column_golds)):
             splits = [gold for gold in golds_of_runs if self.golds.source_of(gold) == source]
@@ -289,7 +292,7 @@ class Loader:
     def _parts_of(
         self, wholes: Sequence[Gold], records: Sequence["RunRecord"]
     ) -> dict[GoldKey, Gold]:
-        """By the key of the whole. They also become `self.parts`."""
+        """The part to score of each whole, by the whole's key. They also become `self.parts`."""
         parts = {}
         for whole in distinct(wholes):
             records_here = [record for record in records if self.golds.of(record).key == whole.key]
