@@ -6,7 +6,7 @@ from typing import Any
 from ..core.errors import counted
 from ..render.table import Cell, Figure, Table
 from ..runs.replay import Replayed
-from ..scoring.scores import JSON_DIGITS
+from ..scoring.scores import rounded
 from ..systems.key import key_of
 
 _SCORED_ONLY = (
@@ -23,7 +23,7 @@ def replay_record(run: Replayed) -> dict[str, Any]:
         "name": run.record.name,
         "metric": metric,
         "recorded": run.recorded(metric) if metric else None,
-        "replayed": None if now is None else round(now, JSON_DIGITS),
+        "replayed": rounded(now),
         "made_again": run.is_made_again,
         "matches": run.fault is None,
         "fault": run.fault,

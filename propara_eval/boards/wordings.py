@@ -32,7 +32,7 @@ def notes_on_wordings(board: Board) -> Iterator[str]:
         )
     yield f"A score with a range in parentheses is the mean over {over}."
     for gold_index in range(len(board.golds)):
-        columns = [column for column in board.columns if column.gold_index == gold_index]
+        columns = board.columns_on(gold_index)
         headlines = [column for column in columns if column.metric == column.family.headline]
         for column in (headlines or columns)[:1]:
             yield from _on_the_ranking(board, column)

@@ -6,6 +6,7 @@ from statistics import stdev
 from typing import NamedTuple
 
 from ..core.errors import counted, in_words
+from ..core.grouping import grouped
 from ..core.metrics import Interval
 from .resampling import SIGNIFICANCE, Difference, Pair, Resampler, holm
 from .scores import Scores, all_have, mean_score
@@ -86,8 +87,7 @@ def estimate_of(system: Seeds, metric: str) -> Estimate:
 
 
 def _by_wording(system: Seeds) -> list[Seeds]:
-    names = dict.fromkeys(scores.wording for scores in system)
-    return [[scores for scores in system if scores.wording == name] for name in names]
+    return list(grouped(system, lambda scores: scores.wording).values())
 
 
 def pairs_against(baseline: int, indexes: Iterable[int]) -> list[Pair]:
