@@ -65,10 +65,9 @@ class PaperTable:
             title = titles[column.gold_index]
             groups.append(Group(title, f"{title}:") if len(titles) > 1 else column.group)
             headings.append(column.full_heading if len(titles) > 1 else column.heading)
-        golds_with_a_delta = {column.gold_index for column, _ in self.effects.delta_columns}
         for column, base_index in self.effects.delta_columns:
-            title = f"Δ: {titles[column.gold_index]} minus {titles[base_index]}"
-            groups.append(Group(title, "Δ" if len(golds_with_a_delta) == 1 else f"{title}:"))
+            direction = f"{titles[column.gold_index]} minus {titles[base_index]}"
+            groups.append(Group(f"Δ: {direction}", f"Δ {direction}:"))
             headings.append(column.full_heading)
         rows: list[list[Cell]] = [
             [*_text_cells(line)[: len(text_headings)], *self._with_quotes_marked(line)]

@@ -7,7 +7,7 @@ from typing import Any
 from ..core.errors import counted
 from ..core.grouping import grouped
 from ..render.table import Cell, Figure, Table, count
-from ..runs.plan import Job
+from ..runs.job import Job
 from ..runs.runner import RunOutcome
 from ..runs.sweep import Planned
 from ..systems.folders import Run, record_of

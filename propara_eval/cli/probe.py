@@ -14,7 +14,8 @@ from ..core.errors import InputError, unknown_name
 from ..core.gold import Gold
 from ..render.table import Cell, Figure, Table
 from ..render.text import print_tables
-from ..runs.plan import Job, plan
+from ..runs.job import Job
+from ..runs.plan import plan
 from ..runs.protocol import Attributes, Learns, Predictor
 from ..runs.settings import parse_assignments
 from ..scoring.scores import Scores, score

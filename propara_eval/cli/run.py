@@ -17,7 +17,7 @@ from .score import print_scores
 if TYPE_CHECKING:
     from ..runs.config import Config
     from ..runs.experiment import Experiment
-    from ..runs.plan import Job
+    from ..runs.job import Job
     from ..runs.runner import Preview, RunOutcome
     from ..runs.sweep import Sweep
 
@@ -88,7 +88,8 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Run every combination of predictors, models, data and seeds. Skips what is already done."""
-    from ..runs.config import Config, read_config
+    from ..runs.config import Config
+    from ..runs.config_file import read_config
     from ..runs.experiment import Experiment
     from ..runs.runner import preview_job, run_job
     from ..runs.settings import parse_assignments

@@ -128,7 +128,7 @@ def _breakable(text: str, width: float, em: float) -> str:
 
 def _tabular(table: Table, block: Block, style: Style) -> Iterator[str]:
     part = block.part
-    alignments = [_alignment(table, column) for column in part.columns]
+    alignments = [_alignment(table, column, style) for column in part.columns]
     yield rf"\begin{{tabular}}{{@{{}}{''.join(alignments)}@{{}}}}"
     yield r"\toprule"
     yield from _group_headings(table, part, style)
@@ -138,7 +138,7 @@ def _tabular(table: Table, block: Block, style: Style) -> Iterator[str]:
         row, is_first = table.rows[index], index == block.rows[0]
         if not is_first and index == len(table.rows) - table.references:
             yield r"\midrule"
-        elif not is_first and _has_lines_below(table, table.rows[index - 1]):
+        elif not is_first and _has_lines_below(table, table.rows[index - 1], style):
             yield r"\addlinespace[2pt]"
         pairs = zip(part.columns, alignments, strict=True)
         yield _row([_cell(table, row, c, alignment, part, style) for c, alignment in pairs])
@@ -146,14 +146,14 @@ def _tabular(table: Table, block: Block, style: Style) -> Iterator[str]:
     yield r"\end{tabular}"
 
 
-def _has_lines_below(table: Table, row: Sequence[Cell]) -> bool:
-    return any(spreads_of(table, cell)[1] for cell in row if isinstance(cell, Figure))
+def _has_lines_below(table: Table, row: Sequence[Cell], style: Style) -> bool:
+    return any(spreads_of(table, cell, style)[1] for cell in row if isinstance(cell, Figure))
 
 
-def _alignment(table: Table, column: int) -> str:
+def _alignment(table: Table, column: int, style: Style) -> str:
     if table.is_text(column):
         return "l"
-    spreads = [spreads_of(table, figure) for figure in table.figures_in(column)]
+    spreads = [spreads_of(table, figure, style) for figure in table.figures_in(column)]
     if any(beside for beside, _ in spreads):
         return "l"
     return "c" if any(below for _, below in spreads) else "r"
@@ -202,7 +202,7 @@ def _cell(
         text += _MARKS[cell.mark]
     elif alignment != "l" and (mark := mark_in(table, column)):
         text += rf"\phantom{{{_MARKS[mark]}}}"  # This keeps the column's digits in line.
-    beside, below = spreads_of(table, cell)
+    beside, below = spreads_of(table, cell, style)
     if beside:
         text += rf"{{\scriptsize{{}}{_numbers(beside)}}}"
     if below:

@@ -42,9 +42,12 @@ class Style(NamedTuple):
     em: float
     # The space on each side of a column.
     padding: int
+    # Whether each bound of an interval has a line of its own.
+    is_stacked: bool = False
 
 
 _ROOMY, _TIGHT = Style("small", 10.0, 5), Style("footnotesize", 9.3, 3)
+_STACKED = Style("footnotesize", 9.3, 2, is_stacked=True)
 
 
 class Part(NamedTuple):
@@ -61,7 +64,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(table: Table) -> Layout:
-    """Use one column if it fits. Else try smaller type, then wrapped text, then several parts."""
+    """Use one column if it fits. Else try small type, wrapped text, stacked bounds, then parts."""
     every = table.column_indexes
     has_few_figures = sum(not table.is_text(column) for column in every) <= _FEW_FIGURES
     has_one_name = sum(table.is_text(column) for column in every) == 1
@@ -73,6 +76,8 @@ def lay_out(table: Table) -> Layout:
         may_wrap = is_page_wide or (has_few_figures and has_one_name)
         if may_wrap and (part := _wrapped(table, every, width)):
             return Layout(is_page_wide, _TIGHT, [part])
+    if part := _wrapped(table, every, PAGE_WIDTH, _STACKED):
+        return Layout(is_page_wide=True, style=_STACKED, parts=[part])
     return Layout(is_page_wide=True, style=_TIGHT, parts=list(_split(table)))
 
 
@@ -107,18 +112,20 @@ def _row_height(table: Table, row: Sequence[Cell], part: Part, style: Style) -> 
     def lines(cell: Cell) -> int:
         if isinstance(cell, str):
             return max(ceil(width_of(cell, style.em) / part.wrap_at), 1)
-        _, below = spreads_of(table, cell)
+        _, below = spreads_of(table, cell, style)
         return 1 + len(below)
 
     return _LINE * max(lines(row[column]) for column in part.columns) + 1
 
 
-def spreads_of(table: Table, cell: Figure) -> tuple[str, list[str]]:
+def spreads_of(table: Table, cell: Figure, style: Style) -> tuple[str, list[str]]:
     """What stands beside a figure, and the lines below it, where several columns have intervals."""
     deviation, interval, p = cell.spreads(table.digits)
     deviation = deviation.replace(" ", "")
+    if style.is_stacked:
+        return "", f"{deviation} {interval} {p}".split()
     if cell.range:  # Beside the figure, it would double the column's width.
-        return "", [line.strip() for line in (deviation, interval) if line]
+        return "", [line.strip() for line in (deviation, interval, p) if line]
     if table.columns_with_intervals <= 1:
         return deviation + interval + p, []
     lines = [interval + p] if table.columns_with_intervals <= _FEW_INTERVALS else [interval, p]
@@ -162,7 +169,7 @@ def _cell_width(table: Table, cell: Cell, mark: str, style: Style) -> float:
     if isinstance(cell, str):
         return width_of(cell, style.em)
     number = cell.number(table.digits)
-    beside, below = spreads_of(table, cell)
+    beside, below = spreads_of(table, cell, style)
     # A minus is as wide as a plus.
     number, beside, *below = (text.replace("-", "+") for text in (number, beside, *below))
     first_line = width_of(number, style.em) * (_BOLD if cell.is_best else 1)
@@ -186,14 +193,16 @@ def _width(table: Table, columns: Sequence[int], style: Style, wrap_at: float) -
     return total
 
 
-def _wrapped(table: Table, columns: Sequence[int], width: float) -> Part | None:
+def _wrapped(
+    table: Table, columns: Sequence[int], width: float, style: Style = _TIGHT
+) -> Part | None:
     """Wrap the text as little as possible; None if the columns cannot fit."""
     narrow, wide = _narrowest_text(table, columns), width
-    if _width(table, columns, _TIGHT, narrow) > width:
+    if _width(table, columns, style, narrow) > width:
         return None
     while wide - narrow > 1:
         middle = (narrow + wide) / 2
-        if _width(table, columns, _TIGHT, middle) <= width:
+        if _width(table, columns, style, middle) <= width:
             narrow = middle
         else:
             wide = middle

@@ -10,7 +10,7 @@ from uuid import uuid4
 from ..core.home import REPLIES, RESULTS
 from .folder import ATTEMPT, holds_a_result, record_in
 from .identity import new_record
-from .plan import Job
+from .job import Job
 from .protocol import Attempt
 from .record import RECORD, RunRecord, folder_name
 from .store import Account, account_in, bills_in

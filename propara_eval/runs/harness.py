@@ -21,7 +21,8 @@ from ..core.unanswered import percent_of
 from ..data.catalog import canonical, open_dataset
 from ..data.predictions import predicted_grid
 from ..scoring.scores import score
-from .plan import Job, plan
+from .job import Job
+from .plan import plan
 from .protocol import AsksInPlainText, Learns, PlainQuestion
 from .record import RunRecord, digest, system_id
 from .registry import find_predictor

@@ -15,8 +15,8 @@ from ..data.catalog import is_named
 from ..data.installed import module_of
 from ..data.subsets import FOLDS, folds_of
 from .code_hash import code_hash
+from .job import Job
 from .paths import settings_from_here, with_shareable_paths
-from .plan import Job
 from .protocol import HasProvenance, IsPreset, Predictor
 from .record import RunRecord, digest
 from .registry import PredictorType

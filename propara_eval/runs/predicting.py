@@ -14,7 +14,7 @@ from ..core.gold import Gold
 from ..data.installed import find_task
 from ..data.predictions import load_predictions, predicted_grid
 from ..data.subsets import Fold
-from .plan import Job
+from .job import Job
 from .protocol import Attempt, Declarations, HasUsage, Predictor
 from .record import DECISIVE_USAGE, UNANSWERED
 from .secrets import Secrets

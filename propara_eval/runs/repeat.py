@@ -11,8 +11,9 @@ from ..core.paths import ALIAS
 from ..data.subsets import FOLDS
 from .folder import read_record, reply_archives, run_folders_in
 from .identity import new_record
+from .job import Job
 from .paths import find, settings_from_here
-from .plan import Job, Model, plan
+from .plan import Model, plan
 from .protocol import Earlier, HasProvenance, KeepsWeights, Learns, Prompts
 from .record import RunRecord
 from .registry import PredictorType, find_predictor

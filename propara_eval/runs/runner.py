@@ -26,8 +26,8 @@ from .folder import (
     set_aside,
 )
 from .identity import new_record, secrets_of, stored_run_id
+from .job import Job
 from .overlap import overlap_with
-from .plan import Job
 from .predicting import FINISHED_FOLDS, CrossValidation, billed_usage, predict_into
 from .protocol import Attempt, Estimates, Forecast, Forecasts, Learns, Predictor
 from .record import UNANSWERED, RunRecord, digest, hardware, package_versions, system_id

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from ..core.console import notify
 from ..core.errors import InputError, from_os_error
 from .experiment import Experiment
-from .plan import Job
+from .job import Job
 from .protocol import Expected, Forecasts
 from .runner import Preview, RunOutcome, preview_job, run_job
 from .store import dollars, enough_for

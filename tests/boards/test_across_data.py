@@ -71,7 +71,7 @@ def test_both_effects_are_those_that_compare_and_the_leaderboard_give(run, table
     assert with_its_test(by_mine, f"{F1} on mine test training effect") == gain
     board = cli("leaderboard", "--results", "runs", "--format", "json", "--digits", 4).json
     _, row, gains = next(t["rows"] for t in board["tables"] if t["title"].startswith("Trained"))
-    assert with_its_test(row, "Δ F1") == as_compared(
+    assert with_its_test(row, "Δ crts-draft minus ProPara: F1") == as_compared(
         folder("mine", "mine"), folder("mine", "edited")
     )
     assert with_its_test(gains, "F1 on mine") == gain
@@ -81,7 +81,7 @@ def test_rules_lose_1_3_on_the_draft(real_data, cli):
     golds = ("--gold", "propara", "crts-draft")
     cli("run", "--predictor", "rules", *golds, "--out", "both")
     (row,) = cells_of(cli("table", "both", *golds).out)
-    assert row["Δ Doc. F1"] == "-1.3 [-3.3, 0.7] p=0.21"
+    assert row["Δ crts-draft minus ProPara: Doc. F1"] == "-1.3 [-3.3, 0.7] p=0.21"
 
 
 def test_corpora_are_paired_on_the_documents_that_both_have(run, table, cli):
@@ -124,7 +124,7 @@ def test_corpora_that_differ_in_few_documents_get_no_interval(run, cli):
     cli("data", "add", "close", f"./{edit(lambda r: relabelled(r[:3]) + r[3:], 'close')}")
     run("rules", "--gold", "mine", "close")
     out = cli("table", "runs").out
-    assert "[" not in cells_of(out)[0]["Δ Doc. F1"]
+    assert "[" not in cells_of(out)[0]["Δ crts-draft minus ProPara: Doc. F1"]
     assert "fewer than 5 topics or documents differ" in out
     assert "differ on too few" in cli("compare", "runs").out
 

@@ -145,26 +145,27 @@ def test_one_model_has_one_row_on_every_benchmark(sweep, server, cli):
 @pytest.mark.slow
 def test_the_documented_commands_give_the_papers_tables(cli, real_data):
     """With a stand-in for the corpus, and quick predictors in place of the paper's."""
-    block = code_block("sh", "--out table2")
-    commands = [shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines()]
-    stand_ins = {
-        "crts": "crts-draft",
-        "llama31-qlora": "logreg",
-        "meet": "logreg",
-        "cgli": "logreg",
-    }
+
+    def with_stand_ins(text):
+        text = re.sub(r"\bcrts\b", "crts-draft", text)
+        return re.sub("llama31-qlora|meet|cgli", "logreg", text)
+
+    for name in ("table2.toml", "table3.toml", "tables4-5.toml"):
+        write(name, with_stand_ins(code_block("toml", f"# {name}")))
+    block = with_stand_ins(code_block("sh", "--config table2.toml")).replace("\\\n", "")
     tables = []
     with Server(lambda body, seed: "Answer: exist") as server:
-        for _, name, *words in filter(None, commands):
+        for _, name, *words in map(shlex.split, block.splitlines()):
             more = ["--split", "dev"]
-            if name == "run":
-                more += ["--limit", 12 if "--train" in words else 1]
-            if "--max-cost" in words:
-                more += ["--base-url", server.url, "--set", "keep_going=true"]
-            result = cli(name, *(stand_ins.get(word, word) for word in words), *more)
+            if words[-1] == "tables4-5.toml":
+                more += ["--limit", 12]
+            elif name == "run":
+                more += ["--limit", 1, "--base-url", server.url, "--set", "keep_going=true"]
+            result = cli(name, *words, *more)
             assert result.code == 0, result.err
             tables += [result.out] if name == "table" else []
         server.shutdown()
     assert [table.count(r"\caption") for table in tables] == [1, 1, 1, 1]
     assert ["& Trained on &" in table for table in tables] == [False, False, True, True]
     assert overfull_boxes("".join(tables)) == []
+    assert all(name in tables[1] for name in ("(GPT-4o-mini)", "(GPT-4o)", "logreg"))
