@@ -207,7 +207,11 @@ def _variants(
     if seeds and "seed" in kind.settings and "seed" not in model.settings:
         by_seed = [{"seed": seed} for seed in dict.fromkeys(seeds)]
     combined = product(wordings, by_seed)
-    return [{**shared, **wording, **seed, **model.settings} for wording, seed in combined]
+    variants = [{**shared, **wording, **seed, **model.settings} for wording, seed in combined]
+    for settings in variants:
+        if kind.declared.keeps_replies and settings.get("wording") == DEFAULT_WORDING:
+            settings["wording"] = None
+    return variants
 
 
 def load_training(source: str) -> Training:
