@@ -71,7 +71,7 @@ def test_both_effects_are_those_that_compare_and_the_leaderboard_give(run, table
     assert with_its_test(by_mine, f"{F1} on mine test training effect") == gain
     board = cli("leaderboard", "--results", "runs", "--format", "json", "--digits", 4).json
     _, row, gains = next(t["rows"] for t in board["tables"] if t["title"].startswith("Trained"))
-    assert with_its_test(row, "Δ crts-draft minus ProPara: F1") == as_compared(
+    assert with_its_test(row, "Δ F1") == as_compared(
         folder("mine", "mine"), folder("mine", "edited")
     )
     assert with_its_test(gains, "F1 on mine") == gain
@@ -124,7 +124,7 @@ def test_corpora_that_differ_in_few_documents_get_no_interval(run, cli):
     cli("data", "add", "close", f"./{edit(lambda r: relabelled(r[:3]) + r[3:], 'close')}")
     run("rules", "--gold", "mine", "close")
     out = cli("table", "runs").out
-    assert "[" not in cells_of(out)[0]["Δ crts-draft minus ProPara: Doc. F1"]
+    assert "[" not in cells_of(out)[0]["Δ mine minus close: Doc. F1"]
     assert "fewer than 5 topics or documents differ" in out
     assert "differ on too few" in cli("compare", "runs").out
 
