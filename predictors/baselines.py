@@ -12,7 +12,9 @@ from annotated_types import Ge
 from propara_eval import Document, Gold
 from propara_eval.runs.protocol import Context
 from propara_eval.runs.settings import SHARE
-from propara_eval.tasks.boxes.scenarios import unchanged
+from propara_eval.tasks.boxes.mentions import as_last_mentioned
+from propara_eval.tasks.boxes.operations import states_in
+from propara_eval.tasks.boxes.scenarios import Track, all_empty, unchanged
 from propara_eval.tasks.location.grids import ABSENT, UNKNOWN, states_of
 from propara_eval.tasks.openpi.answers import StateChange, parse
 from propara_eval.tasks.words import porter, word_stems
@@ -46,6 +48,25 @@ class NoChange:
                 yield [[] for _ in document.sentences]
             else:
                 yield [[UNKNOWN] * (document.steps + 1) for _ in document.entities]
+
+
+class AllEmpty:
+    """Every box is empty."""
+
+    tasks = ("boxes",)
+
+    def predict(self, documents: Sequence[Document]) -> Iterator[tuple[Track, ...]]:
+        return map(all_empty, documents)
+
+
+class LastMention:
+    """Each object is in the box where the last sentence that names it left it."""
+
+    tasks = ("boxes",)
+
+    def predict(self, documents: Sequence[Document]) -> Iterator[tuple[Track, ...]]:
+        advice = "last-mention reads only the wordings in docs/boxes.md. Choose another predictor."
+        return (as_last_mentioned(each, states_in(each, advice)) for each in documents)
 
 
 class Majority:

@@ -5,6 +5,7 @@ from .api.frames import compare as compare
 from .api.frames import document_errors as document_errors
 from .api.frames import document_scores as document_scores
 from .api.frames import leaderboard as leaderboard
+from .api.reward import reward_function as reward_function
 from .api.tracking import load_tracker as load_tracker
 from .core import __version__ as __version__
 from .core.documents import Document as Document

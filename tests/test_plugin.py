@@ -130,6 +130,20 @@ def test_a_new_reader_in_the_package_makes_its_prompted_runs_again(command, pack
         server.shutdown()
 
 
+def test_its_chats_are_exported_and_rewarded(command, packages):
+    command("data", "export", "shells", "--format", "chat", "--split", "dev")
+    row = json.loads(Path("shells-chat/dev.jsonl").read_text().splitlines()[-1])
+    text = "\n".join(message["content"] for message in row["prompt"])
+    right = place_of("blue ball", text)
+    replies = ["left", "middle", "right", "left, middle or right"]
+    code = f"""from propara_eval import reward_function
+print(reward_function("shells", max_tokens=9)({replies}, {[row["question"]] * 4}))"""
+    environment = os.environ | {"PYTHONPATH": str(packages)}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    assert json.loads(printed) == [reply == right for reply in replies]
+    assert row["completion"] == [{"role": "assistant", "content": right}]
+
+
 def test_the_example_uses_only_public_names():
     public = {"propara_eval": propara_eval.__all__, "propara_eval.plugin": plugin.__all__}
     source = ast.parse((EXAMPLE / "shell_game/__init__.py").read_text())

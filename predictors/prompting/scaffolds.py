@@ -60,7 +60,7 @@ class Scaffold:
     def questions(self, document: Document) -> list[Question]:
         return [
             Question(document, kind, position, step)
-            for step in range(1, document.steps + 1)
+            for step in document.scored_steps
             for position in self.prompting.positions_in(document)
             for kind in self.prompting.kinds
         ]
@@ -96,6 +96,8 @@ class Scaffold:
 
         def agreed(question: Question) -> Any:
             kind = kinds[question.kind]
+            if question.step in document.unscored_steps:
+                return kind.no_answer
             readings = (self.read(question, reply) for reply in replies[question])
             if answers := [answer for answer in readings if answer is not None]:
                 answer = kind.vote(answers, counts) if kind.vote else answers[0]

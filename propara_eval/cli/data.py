@@ -91,12 +91,13 @@ def add(
 
 @data.command(cls=options.ManyValues)
 def export(
-    name: Name,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The data set; for chat, any gold.")],
     out: Annotated[
-        Path | None, typer.Option("--out", "-o", help="The folder. [default: NAME]")
+        Path | None, typer.Option("--out", "-o", help="The folder. [default: NAME, or NAME-chat]")
     ] = None,
     format: Annotated[
-        str | None, typer.Option(help="One of docs/formats.md, or lm-eval. [default: JSON Lines]")
+        str | None,
+        typer.Option(help="One of docs/formats.md, lm-eval or chat. [default: JSON Lines]"),
     ] = None,
     split: Annotated[
         str | None, typer.Option(help="Only train, dev or test; or cv, for a folder per fold.")
@@ -104,16 +105,22 @@ def export(
     folds: options.Folds = 5,
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite files there.")] = False,
 ) -> None:
-    """Write a data set's text and gold to a folder, or its tasks for lm-evaluation-harness."""
-    from ..data.catalog import open_dataset
+    """Write a data set as gold files, as tasks for lm-evaluation-harness, or as chats."""
+    from ..data.catalog import is_named, open_dataset
     from ..data.transfer import export_dataset
 
-    if format and format.lower().replace("_", "-") == "lm-eval":
+    kind = (format or "").lower().replace("_", "-")
+    if kind == "lm-eval":
         from ..runs.harness import export_tasks
 
         paths = export_tasks(name, out or Path(name), split, replace=replace)
+    elif kind == "chat":
+        from ..runs.practice import export_chats
+
+        paths = export_chats(name, out or Path(f"{Path(name).name}-chat"), split, replace=replace)
     else:
         paths = export_dataset(name, out or Path(name), format, split, folds=folds, replace=replace)
     for path in paths:
         print(printable(str(path)))
-    notify(*filter(None, [open_dataset(name).caveat]))
+    if is_named(name):
+        notify(*filter(None, [open_dataset(name).caveat]))

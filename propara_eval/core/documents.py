@@ -13,6 +13,7 @@ class Document:
 
     Entities are keyed by position, since names repeat. Sentences are empty strings where the
     source has no text. `verbs` lists each step's verbs, where the source gives them.
+    A subsample does not score its `unscored_steps`, which count from 1. Any answer will do there.
 
     >>> Document("1", ("Ice melts.", "The water boils."), ("ice", "water")).steps
     2
@@ -22,15 +23,20 @@ class Document:
     sentences: tuple[str, ...]
     entities: tuple[str, ...]
     verbs: tuple[tuple[str, ...], ...] = ()
+    unscored_steps: frozenset[int] = frozenset()
 
     @property
     def steps(self) -> int:
         return len(self.sentences)
 
     @property
+    def scored_steps(self) -> list[int]:
+        return [step for step in range(1, self.steps + 1) if step not in self.unscored_steps]
+
+    @property
     def cells(self) -> int:
-        """One for each entity and step; or for each step, if it lists no entities."""
-        return self.steps * (len(self.entities) or 1)
+        """One for each entity and scored step; or for each such step, if it lists no entities."""
+        return (self.steps - len(self.unscored_steps)) * (len(self.entities) or 1)
 
 
 @runtime_checkable

@@ -23,7 +23,8 @@ def percent_of(unanswered: Unanswered, documents: Iterable[Document]) -> float:
     cells = missing = 0
     for document in documents:
         cells += document.cells
-        missing += sum(row.count("1") for row in unanswered.get(document.id, ()))
+        for row in unanswered.get(document.id, ()):
+            missing += sum(row[step - 1 : step] == "1" for step in document.scored_steps)
     return 100 * missing / cells if cells else 0.0
 
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from random import Random
 from typing import Annotated, ClassVar
 
@@ -13,7 +14,7 @@ from ..core.gold import Gold
 
 # It keeps a split's file under the limit on what is read.
 _MOST_ANSWERS = 5_000_000
-_GENERATED_ID = re.compile(r"(v\d+-seed\d+(?:-.+)?)-(?:train|dev|test)-\d+")
+_GENERATED_ID = re.compile(r"(v\d+-seed\d+(?:-.+)?)-(train|dev|test)-\d+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +63,13 @@ class Generator:
         if not settings:
             return gold
         return replace(gold, caveat=cls.caveat, selection=(f"labels:generated-{settings}",))
+
+
+@lru_cache(maxsize=64)
+def generated_split(id: str) -> str | None:
+    """The split that a document was generated for, if it was generated."""
+    found = _GENERATED_ID.fullmatch(id)
+    return found[2] if found else None
 
 
 def _refuse_if_large(answers: int) -> None:

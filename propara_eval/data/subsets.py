@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..core.documents import Document, Grid, bare_sentences
 from ..core.errors import InputError, listing
 from ..core.gold import CROSS_VALIDATION, Gold
+from .generator import generated_split
 from .installed import find_task
 
 FOLDS = 5
@@ -96,17 +97,23 @@ def _deal(groups: Mapping[str, list[str]], count: int) -> list[list[str]]:
 def originals_of(documents: Iterable[Document], among: Iterable[Document]) -> Iterator[set[int]]:
     """For each document, the indexes of those that it repeats."""
     holders = defaultdict(set)
-    for index, sentences in enumerate(map(bare_sentences, among)):
-        for text in filter(None, (*sentences, "".join(sentences))):
-            holders[text].add(index)
+    for index, document in enumerate(among):
+        sentences = bare_sentences(document)
+        # Generated sentences recur by chance, so they count only after the same first sentence.
+        opening = sentences[0] if generated_split(document.id) else ""
+        for text in filter(None, sentences):
+            holders[opening, text].add(index)
+        if whole := "".join(sentences):
+            holders["", whole].add(index)
     for sentences in map(bare_sentences, documents):
         shared: Counter[int] = Counter()
         for sentence in sentences:
-            shared.update(dict.fromkeys(holders.get(sentence, ()), len(sentence)))
+            others = holders["", sentence] | holders[sentences[0], sentence]
+            shared.update(dict.fromkeys(others, len(sentence)))
         # The same text may have been cut into other steps.
         whole = "".join(sentences)
         most = {index for index, length in shared.items() if length > _SHARE * len(whole)}
-        yield most.union(holders.get(whole, ()))
+        yield most.union(holders["", whole])
 
 
 def shared_ids(golds: Sequence[Gold]) -> set[str]:

@@ -19,7 +19,7 @@ def _commands(name):
 def flags_of(words):
     """Those of the command that these words begin with."""
     command = _commands(words[0]) if words else _commands(None)
-    for word in words[:2]:
+    for word in words[:3]:
         command = getattr(command, "commands", {}).get(word, command)
     return {"--help", *(flag for parameter in command.params for flag in parameter.opts)}
 

@@ -10,18 +10,9 @@ from propara_eval.core.documents import Document
 from propara_eval.data.generator import Generator
 
 from .scenarios import Contents, Scenario, in_words
+from .wordings import NOUN_LISTS, WORDINGS
 
 CAPACITY = 3
-_NOUNS = """
-acorn anchor apron badge balloon banjo basket bead blanket bolt bracelet broom brush bucket button
-cable candle carrot chalk cherry chisel cloak comb compass cork crayon cushion diary doll drum
-easel envelope eraser feather flag flute fork funnel glove goblet hammer handle helmet hinge hook
-jacket jar jug kettle kite ladder ladle lantern lemon lens magnet marble mask medal mitten mug nail
-napkin necklace needle onion paddle peach pebble pencil pepper pillow puppet quilt radish rake
-ribbon rope ruler saddle sandal saucer scarf shovel sieve slipper sock spanner sponge spoon stamp
-teapot thimble towel trumpet turnip vase wallet whistle zipper
-"""
-NOUNS = _NOUNS.split()
 # math.exp may differ in its last digit between machines.
 _EXP_OF_MINUS_ONE = 0.36787944117144233
 
@@ -38,13 +29,28 @@ class Settings(Generator):
     operations: Annotated[int, "In each scenario.", Ge(1), Le(999)] = 12
     boxes: Annotated[int, "In each scenario.", Ge(2), Le(30)] = 7
     move_contents: Annotated[bool, "Name no object where a move empties a box."] = False
+    unnamed: Annotated[
+        float, "The share of operations that swap or move contents, naming no object.", Ge(0), Le(1)
+    ] = 0.0
+    put_back: Annotated[
+        float, "The share of puts that use removed objects, if there are any.", Ge(0), Le(1)
+    ] = 0.0
+    nouns: Annotated[int, "Which of two lists the objects come from.", Ge(1), Le(2)] = 1
+    wording: Annotated[int, "Which of two sets of sentences to use.", Ge(1), Le(2)] = 1
 
     def draw(self, id: str, random: Random) -> Scenario:
         return _World(self, random).scenario(id)
 
     def id_parts(self) -> list[str]:
-        parts = [f"ops{self.operations}", f"boxes{self.boxes}"]
-        return [*parts, "contents"] if self.move_contents else parts
+        # A setting at its default is left out, so that a new setting changes no earlier id.
+        is_set = {
+            "contents": self.move_contents,
+            f"unnamed{float(self.unnamed)}": self.unnamed > 0,
+            f"back{float(self.put_back)}": self.put_back > 0,
+            f"nouns{self.nouns}": self.nouns > 1,
+            f"wording{self.wording}": self.wording > 1,
+        }
+        return [f"ops{self.operations}", f"boxes{self.boxes}", *filter(is_set.get, is_set)]
 
 
 class _World:
@@ -52,49 +58,81 @@ class _World:
 
     def __init__(self, settings: Settings, random: Random) -> None:
         self._settings, self._random = settings, random.random
+        self._wording = WORDINGS[settings.wording - 1]
+        self._names = tuple(map(self._wording.box.format, range(settings.boxes)))
+        self._removed: set[str] = set()
         self._boxes: list[Contents] = []
-        for _ in range(settings.boxes):
+        for _ in self._names:
             count = min(self._poisson(mean=2), CAPACITY)
             self._boxes.append(self._sample(self._unused(), count))
 
     def scenario(self, id: str) -> Scenario:
-        names = tuple(f"Box {number}" for number in range(len(self._boxes)))
-        clauses = (
-            f"{name} contains {in_words(contents)}" if contents else f"{name} is empty"
-            for name, contents in zip(names, self._boxes, strict=True)
-        )
-        sentences, states = [", ".join(clauses) + "."], [tuple(self._boxes)]
-        while len(sentences) <= self._settings.operations:
-            operation = (self._put, self._remove, self._move)[self._below(3)]
+        sentences, states = [f"{self._description()}."], [tuple(self._boxes)]
+        for _ in range(self._settings.operations):
+            sentences.append(f"{self._operate()}.")
+            states.append(tuple(self._boxes))
+        document = Document(id, tuple(sentences), self._names)
+        return Scenario(document, tuple(zip(*states, strict=True)))
+
+    def _description(self) -> str:
+        clauses = []
+        for name, contents in zip(self._names, self._boxes, strict=True):
+            clause = self._wording.filled if contents else self._wording.empty
+            clauses.append(clause.format(box=name, objects=in_words(contents)))
+        return ", ".join(clauses)
+
+    def _operate(self) -> str:
+        operations = [self._put, self._remove, self._move]
+        if any(self._boxes) and self._happens(self._settings.unnamed):
+            operations = [self._swap, self._move_contents]
+        while True:
             # An operation that is not possible changes nothing, and another is drawn.
-            if sentence := operation(self._below(len(names))):
-                sentences.append(sentence)
-                states.append(tuple(self._boxes))
-        return Scenario(Document(id, tuple(sentences), names), tuple(zip(*states, strict=True)))
+            operation = operations[self._below(len(operations))]
+            if sentence := operation(self._below(len(self._boxes))):
+                return sentence
 
     def _put(self, box: int) -> str | None:
         count = self._poisson(mean=1)
         if not 1 <= count <= CAPACITY - len(self._boxes[box]):
             return None
-        objects = self._sample(self._unused(), count)
+        names = self._unused()
+        if self._happens(self._settings.put_back):
+            names = [name for name in names if name in self._removed] or names
+        objects = self._sample(names, min(count, len(names)))
         self._add(box, objects)
-        return f"Put {in_words(objects)} into Box {box}."
+        return self._wording.put.format(objects=in_words(objects), target=self._names[box])
 
     def _remove(self, box: int) -> str | None:
         if not (objects := self._some_of(box)):
             return None
         self._take(box, objects)
-        return f"Remove {in_words(objects)} from Box {box}."
+        self._removed.update(objects)
+        return self._wording.remove.format(objects=in_words(objects), source=self._names[box])
 
     def _move(self, box: int) -> str | None:
-        objects, target = self._some_of(box), self._below(len(self._boxes))
+        objects = self._some_of(box)
+        is_unnamed = self._settings.move_contents and objects == self._boxes[box]
+        sentence = self._wording.move_contents if is_unnamed else self._wording.move
+        return self._carry(box, objects, sentence)
+
+    def _move_contents(self, box: int) -> str | None:
+        return self._carry(box, self._boxes[box], self._wording.move_contents)
+
+    def _carry(self, box: int, objects: Contents, sentence: str) -> str | None:
+        target = self._below(len(self._boxes))
         if not objects or target == box or len(self._boxes[target] + objects) > CAPACITY:
             return None
         self._take(box, objects)
         self._add(target, objects)
-        if self._settings.move_contents and not self._boxes[box]:
-            return f"Move the contents of Box {box} to Box {target}."
-        return f"Move {in_words(objects)} from Box {box} to Box {target}."
+        names = {"source": self._names[box], "target": self._names[target]}
+        return sentence.format(objects=in_words(objects), **names)
+
+    def _swap(self, box: int) -> str | None:
+        boxes, other = self._boxes, self._below(len(self._boxes))
+        if boxes[box] == boxes[other]:
+            return None
+        boxes[box], boxes[other] = boxes[other], boxes[box]
+        return self._wording.swap.format(first=self._names[box], second=self._names[other])
 
     def _add(self, box: int, objects: Contents) -> None:
         self._boxes[box] = tuple(sorted(self._boxes[box] + objects))
@@ -104,7 +142,7 @@ class _World:
 
     def _unused(self) -> list[str]:
         used = {name for contents in self._boxes for name in contents}
-        return [name for name in NOUNS if name not in used]
+        return [name for name in NOUN_LISTS[self._settings.nouns - 1] if name not in used]
 
     def _some_of(self, box: int) -> Contents:
         """Any subset of the box but the empty one, with equal chances."""
@@ -114,6 +152,10 @@ class _World:
 
     def _sample(self, names: list[str], count: int) -> Contents:
         return tuple(sorted(names.pop(self._below(len(names))) for _ in range(count)))
+
+    def _happens(self, chance: float) -> bool:
+        """A chance of 0 uses up no random number, so a new setting changes no earlier scenario."""
+        return chance > 0 and self._random() < chance
 
     def _below(self, limit: int) -> int:
         return int(self._random() * limit)

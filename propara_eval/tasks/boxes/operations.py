@@ -5,38 +5,39 @@ import re
 from propara_eval.core.documents import Document
 from propara_eval.core.errors import InputError, quote
 
-from .scenarios import NO_ANSWER, Contents, objects_in, unchanged
+from .scenarios import NO_ANSWER, Contents, State, objects_in, unchanged
+from .wordings import WORDINGS
 
-# Each box's contents, in the order of the document's entities.
-State = tuple[Contents, ...]
-
-_OBJECTS, _SOURCE, _TARGET = r"(?P<objects>.+)", r"(?P<source>\w+ \w+)", r"(?P<target>\w+ \w+)"
-# In our wording, and in both of Kim and Schuster's.
-_OPERATIONS = [
-    re.compile(pattern)
-    for pattern in (
-        f"Move the contents of {_SOURCE} to {_TARGET}",
-        f"Move {_OBJECTS} from {_SOURCE} to {_TARGET}",
-        f"Pick up {_OBJECTS} in {_SOURCE} and place (?:it|them) into {_TARGET}",
-        f"(?:Remove|Take) {_OBJECTS} (?:from|out of) {_SOURCE}",
-        f"(?:Put|Place) {_OBJECTS} (?:into|inside) {_TARGET}",
-    )
+_TEMPLATES = [
+    # These come first, or "the contents of Box 1" could pass for an object.
+    *(template for each in WORDINGS for template in (each.move_contents, each.swap)),
+    *(template for each in WORDINGS for template in (each.move, each.remove, each.put)),
+    # Kim and Schuster's second wording. Their first is ours too.
+    "Pick up {objects} in {source} and place (?:it|them) into {target}",
+    "Take {objects} out of {source}",
+    "Place {objects} inside {target}",
 ]
+_PARTS = {name: rf"(?P<{name}>\w+ \w+)" for name in ("source", "target", "first", "second")}
+_OPERATIONS = [re.compile(each.format(objects="(?P<objects>.+)", **_PARTS)) for each in _TEMPLATES]
 
 
-def states_in(document: Document) -> list[State]:
-    """One for each step. A sentence that cannot be carried out is refused."""
+def states_in(document: Document, advice: str) -> list[State]:
+    """One for each step. A text that cannot be carried out is refused, with the `advice`."""
+
+    def not_understood(sentence: str) -> InputError:
+        return InputError(f"{quote(sentence)} in {document.id} cannot be carried out. {advice}")
+
     described = (track[0] for track in unchanged(document))
     boxes = dict(zip(document.entities, described, strict=True))
     clauses = document.sentences[0].split(", ")
     if NO_ANSWER in boxes.values() or len(clauses) != len(boxes):
-        raise _not_understood(document, document.sentences[0])
+        raise not_understood(document.sentences[0])
     states = [tuple(boxes.values())]
     for sentence in document.sentences[1:]:
         try:
             _carry_out(sentence, boxes)
         except (KeyError, ValueError):
-            raise _not_understood(document, sentence) from None
+            raise not_understood(sentence) from None
         states.append(tuple(boxes.values()))
     return states
 
@@ -46,6 +47,10 @@ def _carry_out(sentence: str, boxes: dict[str, Contents]) -> None:
     if not (found := next(filter(None, matches), None)):
         raise ValueError(sentence)
     parts = found.groupdict()
+    if "first" in parts:
+        first, second = parts["first"], parts["second"]
+        boxes[first], boxes[second] = boxes[second], boxes[first]
+        return
     objects = objects_in(parts["objects"]) if "objects" in parts else boxes[parts["source"]]
     if source := parts.get("source"):
         objects = tuple(_meant_by(name, boxes[source]) for name in objects)
@@ -60,10 +65,3 @@ def _meant_by(name: str, contents: Contents) -> str:
         [name] if name in contents else [each for each in contents if each.endswith(f" {name}")]
     )
     return only
-
-
-def _not_understood(document: Document, sentence: str) -> InputError:
-    return InputError(
-        f"The options for a box are made from the text, and {quote(sentence)} in {document.id} "
-        "cannot be carried out. Correct it, or use llm-complete, which needs no options."
-    )

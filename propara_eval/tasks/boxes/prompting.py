@@ -19,7 +19,7 @@ from .scenarios import (
     Scenario,
     Track,
     in_words,
-    objects_in,
+    objects_in_answer,
 )
 
 # The contents of each box that a reply gives clearly.
@@ -103,8 +103,12 @@ def _vote_on_each_box(states: Sequence[State], counts: Counter[str]) -> State:
 
 
 def _right_state(question: Question, scenario: Scenario) -> State:
-    named = zip(question.document.entities, scenario.tracks, strict=True)
+    named = zip(question.document.entities, scenario.history, strict=True)
     return {box: track[question.step - 1] for box, track in named}
+
+
+def _right_contents(question: Question, scenario: Scenario) -> Contents:
+    return scenario.history[question.position][question.step - 1]
 
 
 def _tracks(document: Document, states: Sequence[State], counts: Counter[str]) -> list[Track]:
@@ -129,7 +133,7 @@ def _read_statement(reply: Reply, question: Question, reasoning: bool) -> State 
     end = rf"\.|(?:,| and|, and) (?:(?:{boxes})\b|\w+ \d)"
     clause = rf"\b({boxes}) (?:contains |(?=is empty))([^.]+?)(?={end})"
     for box, contents in re.findall(clause, statement):
-        state.setdefault(box, objects_in(contents.rstrip(",")))
+        state.setdefault(box, objects_in_answer(contents.rstrip(","), question.document))
     return state or None
 
 
@@ -150,7 +154,8 @@ def _options_by_step(document: Document) -> list[list[Contents]]:
 
     All the boxes get the same options at a step, so the options do not tell which is whose.
     """
-    states = states_in(document)
+    advice = "The options are made from the text, so correct it or use llm-complete."
+    states = states_in(document, advice)
     before_the_last_change, by_step = list(states[0]), []
     for previous, state in zip([states[0], *states], states, strict=False):
         for box, contents in enumerate(state):
@@ -174,6 +179,7 @@ _ALL_BOXES = Kind(
 )
 _ONE_BOX = Kind(
     read=_read_one_box,
+    right_answer=_right_contents,
     no_answer=NO_ANSWER,
     as_written=_written,
     schema=_STRINGS,

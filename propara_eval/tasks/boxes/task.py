@@ -7,6 +7,8 @@ from .generator import Settings
 from .metrics import BOXES, EXPLAINER
 from .reader import READER
 
+_CREDIT = "The task is Kim and Schuster's (2023). This data is Apache-2.0."
+
 TASK = Task(
     name="boxes",
     formats=READER.formats,
@@ -15,10 +17,18 @@ TASK = Task(
         DataSet.generated(
             "boxes",
             Settings(),
-            credit="The task is Kim and Schuster's (2023). This data is Apache-2.0.",
+            credit=_CREDIT,
             title="Boxes",
             description="A system says what each of seven boxes holds, after each of twelve "
             "operations that put, remove or move objects.",
+        ),
+        DataSet.generated(
+            "boxes-deep",
+            Settings(operations=24, unnamed=0.8, put_back=0.5),
+            credit=_CREDIT,
+            title="Deep boxes",
+            description="A system says what each of seven boxes holds, after each of 24 "
+            "operations. Most of them swap or move contents, and name no object.",
         ),
     ),
     reader=READER.reader,

@@ -15,6 +15,7 @@ from support.loopback import completion, error
 from support.prompting import asking
 
 from propara_eval import Document, InputError, load_gold, score
+from propara_eval.data.catalog import open_dataset
 from propara_eval.tasks.boxes.generator import Settings
 from propara_eval.tasks.boxes.operations import states_in
 from propara_eval.tasks.location.plain_prompting import likeliest_track
@@ -124,13 +125,14 @@ def test_no_prompt_or_option_depends_on_the_labels_or_on_later_steps(seed):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"documents": 50},
-        {"documents": 50, "move_contents": True},
-        {"documents": 20, "operations": 60, "boxes": 4},
+        Settings(documents=50),
+        Settings(documents=50, move_contents=True),
+        Settings(documents=20, operations=60, boxes=4),
+        replace(open_dataset("boxes-deep").generator, documents=20),
     ],
 )
 def test_the_options_hold_a_boxs_contents_and_do_not_give_them_away(settings):
-    gold = Settings(seed=3, **settings).generate("dev")
+    gold = replace(settings, seed=3).generate("dev")
     predictor = asking(Choice, gold, examples=0)
     options = {d.id: [line.options for line in predictor.lines(d)] for d in gold.documents}
 
@@ -158,7 +160,7 @@ def test_the_options_hold_a_boxs_contents_and_do_not_give_them_away(settings):
     for rule in rules:
         assert all(own <= floor + 2 for own, floor in zip(accuracy(rule), empty, strict=True))
     for grid in gold.grids:
-        assert tuple(zip(*states_in(grid.document), strict=True)) == grid.tracks
+        assert tuple(zip(*states_in(grid.document, ""), strict=True)) == grid.tracks
     assert max(len(each) for own in options.values() for each in own) <= 1 + 3 * 7
 
 
@@ -178,15 +180,15 @@ def test_the_authors_wordings_are_carried_out_and_any_other_is_refused():
         "Take the key out of Container B.",
     )
     document = Document("1", sentences, ("Container A", "Container B"))
-    assert states_in(document)[-1] == (("map",), ("red cup",))
+    assert states_in(document, "")[-1] == (("map",), ("red cup",))
     for last in ("Take the key out of Container A.", "Shake Container A."):
         with pytest.raises(InputError, match="cannot be carried out"):
-            states_in(replace(document, sentences=(*sentences, last)))
+            states_in(replace(document, sentences=(*sentences, last)), "")
     with pytest.raises(InputError, match="cannot be carried out"):
-        states_in(Document("1", ("Box 0 contains the key, the cup and the map.",), ("Box 0",)))
+        states_in(Document("1", ("Box 0 contains the key, the cup and the map.",), ("Box 0",)), "")
     for path in SHARED.glob("parity/cases/boxes-*.gold.jsonl.gz"):
         for grid in load_gold(path).grids:
-            assert tuple(zip(*states_in(grid.document), strict=True)) == grid.tracks
+            assert tuple(zip(*states_in(grid.document, ""), strict=True)) == grid.tracks
 
 
 @pytest.mark.parametrize("seed", range(20))

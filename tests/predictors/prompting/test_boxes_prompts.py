@@ -2,14 +2,25 @@
 
 import json
 import re
+from pathlib import Path
+from random import Random
 
 import pytest
-from support.boxes import always_right
+from support.boxes import (
+    always_right,
+    authors_lines,
+    interpret,
+    phrase,
+    random_settings,
+    subsample,
+    write_lines,
+)
 from support.loopback import choice, completion
 
-from propara_eval import Document
+from propara_eval import Document, score
 from propara_eval.questions.chat import Reply
 from propara_eval.questions.kinds import Question
+from propara_eval.runs import harness
 from propara_eval.tasks.boxes.prompting import read_state
 
 
@@ -49,6 +60,66 @@ def test_a_box_that_a_reply_leaves_out_is_counted_and_the_others_score(server, r
     scores = run("llm-direct", "--model", "any", "--set", "keep_going=true", gold="boxes").json
     assert scores["boxes"]["accuracy"] == pytest.approx(100 * 6 / 7, abs=0.001)
     assert scores["usage"]["unparsed"] == scores["usage"]["unanswered_cells"] == 26
+
+
+def added_subsample(cli, random):
+    """Adds random settings' subsamples as `some`, and returns the lines of dev."""
+    settings = random_settings(random)
+    Path("theirs").mkdir()
+    for split in ("train", "dev"):
+        lines = subsample(authors_lines(settings.generate(split)), random)
+        write_lines(f"theirs/{split}.jsonl", lines)
+    assert cli("data", "add", "some", "theirs").code == 0
+    return lines
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_only_a_subsamples_steps_are_asked_about_and_counted(seed, server, run, cli, replies):
+    random = Random(seed)
+    lines, per_entity = added_subsample(cli, random), seed % 2 == 1
+    # The model gives no answer where the text ends with the first line's step.
+    last = lines[0]["sentence"].split(". ")[-2]
+    server.model = lambda body, seed: (
+        "Hm?" if body["messages"][0]["content"].endswith(f"{last}.") else always_right(body, seed)
+    )
+    missed = sum(line["sentence"].split(". ")[-2] == last for line in lines) / len(lines)
+    predictor = random.choice(["llm-direct", "llm-cot", "llm-fewshot"])
+    settings = ("--set", f"per_entity={per_entity}", "keep_going=true")
+    scores = run(predictor, "--model", "any", *settings, gold="some", limit=9).json
+    assert scores["unanswered"] == pytest.approx(100 * missed, abs=1e-3)
+    assert scores["boxes"]["accuracy"] == pytest.approx(100 - 100 * missed, abs=1e-3)
+    asked = {body["messages"][0]["content"].rpartition("on:\n")[2] for body in server.bodies}
+    stories = {line["sentence"].rpartition(". ")[0].replace(". ", ".\n") + "." for line in lines}
+    assert asked == stories
+    assert all(each["right"] == each["usable"] for each in replies("0"))
+
+
+def completion_of(context):
+    """The right end of the last line, for all the boxes or for that line's own."""
+    text, _, opening = context.rpartition("Text: ")[2].partition("\nStatement: ")
+    name, number, _ = opening.split()
+    *_, state = interpret(text.split(". "))
+    own = phrase(sorted(state[int(number)]), zero_shot=True)
+    clauses = (f"{name} {n} contains {phrase(sorted(box), True)}" for n, box in enumerate(state))
+    return f" {own}.", f" {', '.join(clauses).partition(' contains ')[2]}."
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_right_base_model_scores_100_on_an_exported_subsample(seed, cli):
+    lines = added_subsample(cli, Random(seed))
+    assert cli("data", "export", "some", "--format", "lm-eval", "--out", "tasks").code == 0
+    for path in Path("tasks").iterdir():
+        fields = json.loads(path.read_text().rpartition(f"{harness.KEY}: ")[2])
+        setup, tracks, asked = harness.Setup(**fields), {}, 0
+        for document in setup.job.gold.documents:
+            answers = []
+            for question in setup.asker.lines(document):
+                own, statement = completion_of(question.context)
+                answers.append([float(each == own) for each in question.options] or statement)
+            tracks[document.id], unanswered = setup.asker.tracks_from(document, answers)
+            asked += len(answers) * (1 if "choice" in path.name else len(document.entities))
+            assert not unanswered
+        assert (score(tracks, setup.job.gold)["boxes.accuracy"], asked) == (100, len(lines))
 
 
 CUP, BOTH = ("cup",), ("cup", "red key")

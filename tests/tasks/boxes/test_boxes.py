@@ -9,46 +9,35 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from helpers import write
-from support.boxes import interpret
+from helpers import FAULTS, write
+from support.boxes import authors_lines, phrase, write_lines
 
 from propara_eval import InputError, load_gold, score, write_predictions
 from propara_eval.boards.scores import heading_of
-from propara_eval.tasks.boxes.generator import NOUNS, Settings
+from propara_eval.tasks.boxes.generator import Settings
 
 pytestmark = pytest.mark.usefixtures("home", "workdir")
 
 
-@pytest.mark.parametrize("move_contents", [False, True])
-@pytest.mark.parametrize(("operations", "boxes"), [(1, 2), (12, 7), (60, 3), (25, 30)])
-def test_the_sentences_lead_to_the_gold(operations, boxes, move_contents):
-    said = ""
-    for seed in range(12):
-        for grid in (
-            Settings(
-                seed=seed,
-                documents=4,
-                operations=operations,
-                boxes=boxes,
-                move_contents=move_contents,
-            )
-            .generate("test")
-            .grids
-        ):
-            states = [list(map(set, state)) for state in zip(*grid.tracks, strict=True)]
-            assert list(interpret(grid.document.sentences)) == states
-            assert (len(states), len(states[0])) == (operations + 1, boxes)
-            assert all(len(box) <= 3 for state in states for box in state)
-            assert sum(map(len, states[0])) == len(set().union(*states[0]))
-            said += " ".join(grid.document.sentences)
-    assert ("Move the contents of" in said) == move_contents
+@pytest.mark.parametrize(
+    ("name", "digest"), [("boxes", "57a6b038862d"), ("boxes-deep", "3592e52e2c7d")]
+)
+def test_a_seed_gives_the_same_bytes_everywhere(cli, name, digest):
+    assert cli("data", "generate", name, "--seed", "0", "--out", "fresh").code == 0
+    assert hashlib.sha256(Path("fresh/test.jsonl").read_bytes()).hexdigest()[:12] == digest
+    assert load_gold("fresh").data_hash == load_gold(name).data_hash
 
 
-def test_a_seed_gives_the_same_bytes_everywhere(cli):
-    assert len(set(NOUNS)) == 100
-    assert cli("data", "generate", "boxes", "--seed", "0", "--out", "fresh").code == 0
-    assert hashlib.sha256(Path("fresh/test.jsonl").read_bytes()).hexdigest()[:12] == "57a6b038862d"
-    assert load_gold("fresh").data_hash == load_gold("boxes").data_hash
+def test_with_no_seed_a_new_one_is_drawn_printed_and_recorded(cli):
+    seeds = []
+    for folder in ("a", "b"):
+        said = cli("data", "generate", "boxes", "--out", folder, "--documents", 2).err
+        seeds += re.findall(r"Drew --seed (\d+)", said)
+        gold = load_gold(folder)
+        assert f"-seed{seeds[-1]}-" in score(gold.grids, gold).signature
+    assert seeds[0] != seeds[1]
+    again = cli("data", "generate", "boxes", "--out", "b", "--documents", 2, "--seed", seeds[1])
+    assert (again.code, "Drew" in again.err) == (0, False)
 
 
 def test_seeds_and_splits_share_no_scenario():
@@ -87,29 +76,10 @@ def test_too_much_is_refused_before_it_is_made(cli):
     assert not Path("huge").exists()
 
 
-def phrase(objects):
-    return "contains " + " and ".join(f"the {name}" for name in objects) if objects else "is empty"
-
-
-def authors_lines(gold):
-    for number, grid in enumerate(gold.grids):
-        for step in range(grid.document.steps):
-            story = " ".join(grid.document.sentences[: step + 1])
-            for box, track in zip(grid.document.entities, grid.tracks, strict=True):
-                yield {
-                    "sentence": f"{story} {box} {phrase(track[step])}.",
-                    "sentence_masked": f"{story} {box} <extra_id_0> .",
-                    "masked_content": f"<extra_id_0> {phrase(track[step])}",
-                    "sample_id": number,
-                    "numops": sum(track[i] != track[i + 1] for i in range(step)),
-                    "is_changed": track[step] != track[0],
-                }
-
-
 @pytest.fixture
 def lines():
     found = list(authors_lines(Settings(seed=5, documents=8).generate("test")))
-    write("test-t5.jsonl", "".join(json.dumps(line) + "\n" for line in found))
+    write_lines("test-t5.jsonl", found)
     return found
 
 
@@ -150,10 +120,11 @@ def test_the_authors_files_get_the_official_scripts_figures(lines, delimiter):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda rows: rows[:9] + rows[10:], "output.tsv:10: its input does not end like"),
+        (lambda rows: rows[:9] + rows[10:], "it lacks 1 row. The first is for scenario 0"),
+        (lambda rows: [*rows, [0, "a", "a", "Box 9 ."]], "tsv:730: its input is not in the gold"),
         (lambda rows: [["", "target", "output"], *rows[1:]], "the columns target, prediction"),
-        (lambda rows: rows[:-1], "it ends in scenario 7"),
-        (lambda rows: [*rows, rows[-1]], "more rows than the gold"),
+        (lambda rows: [*rows, ["Done"]], "it has no input"),
+        (lambda rows: [*rows, rows[-1]], "its input repeats an earlier row"),
         (lambda rows: [rows[0], [0, "the moon", *rows[1][2:]], *rows[2:]], "its target is 'the m"),
     ],
 )
@@ -165,13 +136,22 @@ def test_rows_that_are_not_the_golds_are_refused(lines, spoil, message):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda lines: lines[:20] + lines[21:], "scenario 0 has 12 lines for Box 6"),
+        (lambda lines: lines[:20] + lines[21:], "in scenario 0, Box 6 has no line after 2 op"),
+        (lambda lines: lines[7:13], "Box 6 has no line"),
+        (
+            lambda lines: [
+                x | {"sentence": x["sentence"].replace(". ", ". Shake. ", 1)} for x in lines[:7]
+            ],
+            "'Shake.' in 0 cannot be carried out",
+        ),
+        (lambda lines: [lines[7] | {"masked_content": "the moon"}, *lines[8:]], "not the moon"),
+        (lambda lines: [lines[7] | {"numops": 2}, *lines[8:]], "its numops is wrong"),
         (lambda lines: [*lines, lines[0]], "repeats or contradicts"),
         (lambda lines: [lines[0] | {"numops": 2}, *lines[1:]], "its numops is wrong"),
     ],
 )
 def test_damaged_gold_of_the_authors_is_refused(lines, spoil, message):
-    write("damaged.jsonl", "".join(json.dumps(line) + "\n" for line in spoil(lines)))
+    write_lines("damaged.jsonl", spoil(lines))
     with pytest.raises(InputError, match=message):
         load_gold("damaged.jsonl")
 
@@ -209,9 +189,25 @@ def test_spelling_never_costs_points_in_silence(joint):
     assert "wrong only in their spelling" in scores.notices[0]
 
 
+def test_capitals_and_full_stops_cost_nothing_on_our_own_data():
+    gold = load_gold("boxes", "dev").first(3)
+    for spell in (lambda c: [name.upper() for name in c], lambda c: f"{phrase(c).title()}."):
+        answers = {g.document.id: [list(map(spell, t)) for t in g.tracks] for g in gold.grids}
+        assert score(answers, gold)["boxes.accuracy"] == 100
+
+
+@pytest.mark.parametrize("path", sorted(FAULTS.glob("boxes/*/[!g]*")), ids=lambda path: path.name)
+def test_the_papers_layouts_get_the_official_scripts_figures(path):
+    scores = score(path, path.with_name("gold.jsonl"))
+    expected = [80, 92.86 if path.parent.name == "subsample" else 95.24]
+    figures = [scores["boxes.changed_accuracy"], scores["boxes.accuracy"]]
+    assert figures == pytest.approx(expected, abs=0.005)
+    assert not [notice for notice in scores.notices if "spelling" in notice]
+
+
 def test_scenarios_with_one_id_are_shared_only_if_their_text_is(lines):
     other = authors_lines(Settings(seed=6, documents=8).generate("test"))
-    write("other.jsonl", "".join(json.dumps(line) + "\n" for line in other))
+    write_lines("other.jsonl", other)
     with pytest.raises(InputError, match="share no document"):
         score(save(noisy_rows(lines)), "test-t5.jsonl", shared_with="other.jsonl")
 
@@ -226,6 +222,7 @@ def zip_boxes(grid):
         (lambda r: r | {"contents": [track[1:] for track in r["contents"]]}, "each of 13 steps"),
         (lambda r: r | {"contents": r["contents"][1:]}, "each of 7 boxes"),
         (lambda r: r | {"contents": [[3] * 13] * 7}, "3 is neither a phrase nor a list"),
+        (lambda r: r | {"contents": [[None] * 13] * 7}, "null at step 1, which is scored"),
         (lambda r: r | {"entities": list("ABCDEFG")}, "the entities are A, B"),
         (lambda r: r | {"sentences": ["Other text."]}, "the sentences are not the gold's"),
         (lambda r: r | {"id": "other"}, "the gold has no 'other'"),
