@@ -188,22 +188,24 @@ SCAFFOLDS: dict[str, type[WithExamples]] = {
 }
 
 
-def _preset(scaffold: str, default_model: str) -> type[WithExamples]:
-    """A scaffold with one of the paper's models filled in."""
+def _presets(group: str, default_model: str) -> SimpleNamespace:
+    """Each scaffold with one of the paper's models filled in, for this module's name `group`."""
 
-    def listed_as(self: WithExamples) -> str | None:
-        """With another model, the row gets the name of the scaffold for any model."""
-        return None if is_same_model(default_model, self.real_model) else f"llm-{scaffold}"
+    def preset(scaffold: str, base: type[WithExamples]) -> type[WithExamples]:
+        def listed_as(self: WithExamples) -> str | None:
+            """With another model, the row gets the name of the scaffold for any model."""
+            return None if is_same_model(default_model, self.real_model) else f"llm-{scaffold}"
 
-    base = SCAFFOLDS[scaffold]
-    members = {"listed_as": listed_as, "__doc__": base.__doc__}
-    fields = [("model", Model, default_model)]
-    preset = make_dataclass(base.__name__, fields, bases=(base,), namespace=members, kw_only=True)
-    preset.__module__ = __name__  # A run's code hash starts from here.
-    return preset
+        members = {"listed_as": listed_as, "__doc__": base.__doc__}
+        fields = [("model", Model, default_model)]
+        made = make_dataclass(base.__name__, fields, bases=(base,), namespace=members, kw_only=True)
+        # Pickle and a run's code hash find a class by these.
+        made.__module__, made.__qualname__ = __name__, f"{group}.{scaffold}"
+        return made
+
+    return SimpleNamespace(**{name: preset(name, base) for name, base in SCAFFOLDS.items()})
 
 
 # Dated snapshots, since an alias may move while its replies stay cached.
-_GPT_4O, _MINI = "gpt-4o-2024-08-06", "gpt-4o-mini-2024-07-18"
-GPT_4O = SimpleNamespace(**{name: _preset(name, _GPT_4O) for name in SCAFFOLDS})
-MINI = SimpleNamespace(**{name: _preset(name, _MINI) for name in SCAFFOLDS})
+GPT_4O = _presets("GPT_4O", "gpt-4o-2024-08-06")
+MINI = _presets("MINI", "gpt-4o-mini-2024-07-18")

@@ -148,13 +148,14 @@ def test_only_the_seeds_on_both_corpora_are_paired(cli, home, workdir):
     ones = [add_run(cli, first, chance, 0.9 - n / 4, n, seed=n, **record) for n in (1, 2, 3)]
     twos = [add_run(cli, second, chance, 0.5, n + 3, seed=n, **record) for n in (1, 2)]
     gap = score(twos)["document.f1"] - score(ones[:2])["document.f1"]
-    (row,) = records_of(cli("table", "results", "--format", "csv", "--digits", 4))
+    options = ["--format", "csv", "--digits", 4, "--resamples", RESAMPLES]
+    (row,) = records_of(cli("table", "results", *options))
     assert float(row["document.f1 on two test less one test"]) == pytest.approx(gap, abs=1e-4)
     assert "over the seeds that both data sets have: mine." in row["notes"]
     test = compared({"two": twos[::-1], "one": ones}, "f1").iloc[0]
     assert test.difference == pytest.approx(gap, abs=1e-4)
     low = float(row["document.f1 on two test less one test low"])
-    assert test.difference_ci[0] == pytest.approx(low, abs=1)
+    assert test.difference_ci[0] == pytest.approx(low, abs=1e-4)
 
 
 def test_pooled_runs_say_what_varies(cli, home, workdir):

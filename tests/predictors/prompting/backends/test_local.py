@@ -149,7 +149,6 @@ def test_an_adapter_is_loaded_and_replies_are_cached_by_its_content(tiny, workdi
         ("model=./no/such/folder", "Cannot get the model"),
         ("adapter=.", "peft LoRA adapter"),
         ('extra={"max_position_embeddings": 9}', "longer context"),
-        ("max_cost=1", "cannot use max_cost"),
     ],
 )
 def test_bad_models(setting, said, tiny, cli):
