@@ -230,7 +230,7 @@ def main() -> None:
     )
     print(f"{'':52}{'truth':>7}{'covered':>10}{'significant':>13}{'detectable':>12}  has interval")
     one_seed(first, second, options.trials)
-    for seeds in (3, 5):
+    for seeds in (2, 3, 5):
         for noise in (0.05, 0.15, 0.3):
             several_seeds(first, floor, seeds, noise, options.trials)
     for shape in ((2, 1), (3, 1), (3, 3)):

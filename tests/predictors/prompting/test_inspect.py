@@ -13,6 +13,7 @@ from inspect_ai.util import registry_create
 from propara_eval.predictors.prompting.inspect_tasks import _ending_of
 from support.boxes import always_right
 from support.loopback import Oracle, choice, completion
+from support.prompting import right_model
 
 from propara_eval import InputError, load_gold
 from propara_eval.data.inspect_log import read_inspect_log
@@ -146,3 +147,10 @@ def test_boxes(server, cli, inspect_eval):
     log = inspect_eval("boxes", "--limit", "2", "-T", "scaffold=fewshot")
     assert figures_in(log)["boxes.changed_accuracy"] == 100
     assert cli("score", log, "--json").json["boxes"]["state_accuracy"] == 100
+
+
+def test_openpi(server, run, inspect_eval):
+    server.model = right_model(load_gold("sample-openpi", "dev"))
+    ours = run("llm-direct", "--model", "small", gold="sample-openpi", limit=99).json
+    figures = figures_in(inspect_eval("openpi", "-T", "gold=sample-openpi"))
+    assert figures["openpi.bleu_f1"] == ours["openpi"]["bleu_f1"] > 90
