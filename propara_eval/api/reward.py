@@ -52,7 +52,7 @@ def reward_function(gold: PathLike, *, max_tokens: int) -> Callable[..., list[fl
     ) -> list[float]:
         if len(question) != len(completions):
             raise InputError("Each completion needs its `question`. Keep that column of the chats.")
-        tokens = completion_ids or [()] * len(completions)
+        tokens = [()] * len(completions) if completion_ids is None else completion_ids
         replies = (
             Reply(_text_of(completion), "truncated" if len(ids) >= max_tokens else "stop")
             for completion, ids in zip(completions, tokens, strict=True)
@@ -63,4 +63,7 @@ def reward_function(gold: PathLike, *, max_tokens: int) -> Callable[..., list[fl
 
 
 def _text_of(completion: Completion) -> str:
-    return completion if isinstance(completion, str) else completion[-1].get("content") or ""
+    content = completion if isinstance(completion, str) else completion[-1].get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in content if part.get("type") == "text")

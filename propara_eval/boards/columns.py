@@ -100,7 +100,7 @@ def columns_across(
 ) -> list[Column]:
     """For each gold in turn: those of the names that it has, or else its headline metrics.
 
-    The golds of one benchmark get the same columns, from the metrics that all of them have.
+    The golds of one benchmark get the same columns, unless a name is of a metric that some lack.
     """
     by_gold = {
         gold.key: metrics_of(system for system in systems if system.gold.key == gold.key)
@@ -113,8 +113,13 @@ def columns_across(
         known = [metric for metric in by_gold[gold.key] if metric in common] or by_gold[gold.key]
         gold_columns = standard_columns(gold, known)
         if names:
-            every = _every_column(gold, known)
-            called = (column for name in names for column in _called_in_one_family(name, every))
+            shared, own = _every_column(gold, known), _every_column(gold, by_gold[gold.key])
+            called = (
+                column
+                for name in names
+                for column in _called_in_one_family(name, shared)
+                or _called_in_one_family(name, own)
+            )
             gold_columns = list({column.metric: column for column in called}.values())
         elif is_brief:
             gold_columns = [each for each in gold_columns if each.metric == each.family.headline]

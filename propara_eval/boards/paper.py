@@ -187,13 +187,19 @@ class PaperTable:
         if spreads:
             yield f"± is the standard deviation over {', and '.join(spreads)}."
 
+    @property
+    def _on_brackets(self) -> str:
+        if any(figure.interval for row in self.board.figures(intervals=True) for figure in row):
+            return "Brackets hold 95% confidence intervals."
+        return "These metrics have no intervals here; `compare --breakdown` gives those by group."
+
     def _on_tests(self) -> Iterator[str]:
         board = self.board
         yield from self.effects.notes()
         if self.has_intervals:
             for gold in board.golds:
                 why_it_has_none = board.resampling.of(gold).warnings
-                yield from why_it_has_none or ["Brackets hold 95% confidence intervals."]
+                yield from why_it_has_none or [self._on_brackets]
         if not self.baseline:
             return
         evidence = in_words(list(dict.fromkeys(each.evidence for each in board.comparisons)))

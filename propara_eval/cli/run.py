@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..runs.config import Config
     from ..runs.experiment import Experiment
     from ..runs.job import Job
+    from ..runs.replay import Replayed
     from ..runs.runner import Preview, RunOutcome
     from ..runs.sweep import Sweep
 
@@ -112,6 +113,8 @@ def run(
         return
     chosen = read_config(config).overridden_by(flags) if config else flags
     jobs, out = _repeated(repeat, flags) if repeat else chosen.jobs(), chosen.out
+    # Before the run, which may replace the record.
+    checked = None if dry_run else _checked_alone(jobs, flags)
     experiment = Experiment.of(jobs, out, force=force)
     try:
         if len(jobs) > 1:
@@ -124,12 +127,25 @@ def run(
         with suppress(InputError):  # It must not hide why the run stopped.
             if (account := experiment.account()).used:
                 notify(f"The experiment in {experiment.out} has cost {account}.")
+    if checked:
+        notify(
+            f"{repeat} DIFFERS. {checked.fault}"
+            if checked.fault
+            else f"{repeat} matches its record."
+        )
+        if checked.fault and not checked.is_outdated:
+            raise typer.Exit(1)
 
 
 def _holds_runs(source: Path, flags: "Config") -> bool:
-    if not source.is_dir() or (source / "run.json").exists():
+    """An experiment that began with one run has that at its top, and the others below."""
+    from ..runs.folder import run_folders_in
+
+    if not source.is_dir():
         return False
-    if flags.seeds or flags.model or flags.prompts:
+    if (source / "run.json").exists():
+        return not flags.varies_runs and len(run_folders_in(source)) > 1
+    if flags.varies_runs:
         raise InputError(
             "Each run in the folder has its own seed, model and wording. Name one run."
         )
@@ -140,7 +156,24 @@ def _is_a_replay(source: Path, flags: "Config") -> bool:
     from ..runs.settings import Setting
 
     offline = Setting("offline", bool, False, "").parse(flags.settings.get("offline", False))
-    return _holds_runs(source, flags) and offline
+    return offline and (_holds_runs(source, flags) or _prompted_no_model(source, flags))
+
+
+def _prompted_no_model(source: Path, flags: "Config") -> bool:
+    from ..runs.folder import read_record
+
+    is_as_it_was = source.is_dir() and not flags.varies_runs
+    return is_as_it_was and "offline" not in read_record(source).settings
+
+
+def _checked_alone(jobs: list["Job"], flags: "Config") -> "Replayed | None":
+    """One run that is read again as it was is checked too, as the runs in a folder are."""
+    from ..runs.replay import replay_alone
+
+    earlier = jobs[0].repeats
+    if len(jobs) > 1 or flags.varies_runs or not (earlier and earlier.is_replayed):
+        return None
+    return replay_alone(earlier.folder, flags.settings) if earlier.record.has_ended else None
 
 
 def _repeated(source: Path, flags: "Config") -> list["Job"]:

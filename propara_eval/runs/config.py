@@ -14,6 +14,7 @@ from ..data.installed import DEFAULT_GOLD
 from ..data.subsets import FOLDS
 from .job import Job
 from .plan import Model, plan
+from .registry import find_predictor
 
 _WORDING = {"prompts", "wording"}
 
@@ -36,8 +37,33 @@ class Config:
     models: Sequence[Model] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def varies_runs(self) -> bool:
+        return bool(self.seeds or self.model or self.prompts)
+
     def overridden_by(self, flags: "Config") -> "Config":
         """A flag holds for every model. `--model` may choose among the named ones."""
+        return self._for_only(flags.predictors)._with(flags)
+
+    def _for_only(self, predictors: Sequence[str]) -> "Config":
+        """Without what only other predictors take."""
+        if not predictors:
+            return self
+        taken = {name for each in predictors for name in find_predictor(each).settings}
+
+        def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: value for name, value in settings.items() if name in taken}
+
+        models = [Model(kept(each.settings), each.name) for each in self.models]
+        return replace(
+            self,
+            settings=kept(self.settings),
+            prompts=self.prompts if "prompts" in taken else (),
+            model=self.model if "model" in taken else (),
+            models=models if "model" in taken else (),
+        )
+
+    def _with(self, flags: "Config") -> "Config":
         flagged = set(flags.settings)
         flagged |= {"seed"} if flags.seeds else set()
         flagged |= _WORDING if flags.prompts or flagged & _WORDING else set()
@@ -46,33 +72,37 @@ class Config:
             return {name: value for name, value in settings.items() if name not in flagged}
 
         chooses_models = flags.model or "model" in flagged
+        chosen = {name.casefold() for name in flags.model}
         models = [
-            Model(others(each.settings), each.name, () if flags.predictors else each.predictors)
+            each._replace(settings=others(each.settings))
             for each in self.models
-            if not chooses_models or each.name in flags.model
+            if not chooses_models or str(each.name).casefold() in chosen
         ]
-        named = [each.name for each in models]
+        named = {str(each.name).casefold() for each in models}
         given: dict[str, Any] = {name: value for name, value in vars(flags).items() if value}
+        if chosen and chosen == named and all(each.predictors for each in models):
+            given["predictors"] = ()
         return replace(
             replace(self, **given),
             settings={**others(self.settings), **flags.settings},
             seeds=flags.seeds if "seed" in flagged else self.seeds,
             prompts=flags.prompts if "prompts" in flagged else self.prompts,
-            model=[name for name in flags.model if name not in named]
+            model=[name for name in flags.model if name.casefold() not in named]
             if chooses_models
             else self.model,
             models=models,
         )
 
     def refuse_repeated_settings(self) -> None:
-        for name, values in (
-            ("seed", self.seeds),
-            ("model", self.model),
-            ("prompts", self.prompts),
+        for name, flag, values in (
+            ("seed", "seed", self.seeds),
+            ("model", "model", self.model),
+            ("prompts", "prompts", self.prompts),
+            ("wording", "prompts", self.prompts),
         ):
             if values and name in self.settings:
                 raise InputError(
-                    f"The {name} is given twice. Keep --{name}, and not --set {name}=."
+                    f"The {name} is given twice. Keep --{flag}, and not --set {name}=."
                 )
 
     def jobs(self) -> list[Job]:

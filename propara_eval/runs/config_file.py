@@ -27,6 +27,10 @@ _SYNONYMS = {"predictor": "predictors", "seed": "seeds", "set": "settings"}
 _SHORTHANDS = ("base_url", "checkpoint", "max_cost", "batch")
 _OF_ONE_COMMAND = ("force", "dry_run", "json", "from", "config")
 _LISTS = ("predictors", "gold", "train", "seeds", "prompts", "model")
+_OF_ALL_MODELS = ("gold", "split", "folds", "train", "out", "limit", "seeds")
+_MOVE_UP = "It holds for the whole experiment. Move it above the first [table]."
+# The lists that give a setting several values.
+_AXES = {"seed": "seeds", "model": "model", "prompts": "prompts", "wording": "prompts"}
 _KEYS = [each.name for each in fields(Config) if each.name != "settings"] + ["set", *_SHORTHANDS]
 
 
@@ -55,7 +59,10 @@ class _Reader:
         # Before the settings, so that a misplaced key is not blamed for what it would have set.
         models = self._models(tables, config.predictors)
         names = [*config.predictors, *(name for model in models for name in model.predictors)]
-        if twice := shared.keys() & shorthands.keys():
+        if misplaced := shared.keys() & {*_OF_ALL_MODELS, "predictors"}:
+            raise self._error(f"set.{min(misplaced)}", _MOVE_UP)
+        listed = {setting for setting, key in _AXES.items() if key in values}
+        if twice := shared.keys() & {*shorthands, *listed}:
             raise self._error(f"set.{min(twice)}", "It is given above too. Keep one of the two.")
         settings = self._settings(shorthands, "", names) | self._settings(shared, "set.", names)
         return replace(config, models=models, settings=settings)
@@ -69,7 +76,7 @@ class _Reader:
                 raise self._error(key, unknown_name("key", key, _KEYS, fix).summary)
             if key in _LISTS and not isinstance(value, list):
                 values[key] = [value]
-            if value == []:
+            if value in ([], ""):
                 raise self._error(prefix + key, "It is empty. Give a value, or leave the key out.")
         try:
             config = TypeAdapter(Config).validate_python(values)
@@ -103,12 +110,11 @@ class _Reader:
         values = self._table(table, key, {"predictor": "predictors"})
         own = {"predictors": values.pop("predictors")} if "predictors" in values else {}
         predictors = self._checked(own, f"{key}.").predictors
-        for setting, value in values.items():
-            if isinstance(value, dict) and setting[:1].isdigit():
-                raise self._error(key, f'Quote a name with a dot: [models."{name}.{setting}"].')
-            if setting in ("max_cost", "gold", "split", "folds", "train", "out", "limit", "seeds"):
-                why = "It holds for the whole experiment. Move it above the first [table]."
-                raise self._error(f"{key}.{setting}", why)
+        for written, value in table.items():
+            if isinstance(value, dict) and written[:1].isdigit():
+                raise self._error(key, f'Quote a name with a dot: [models."{name}.{written}"].')
+        if misplaced := values.keys() & {*_OF_ALL_MODELS, "max_cost"}:
+            raise self._error(f"{key}.{min(misplaced)}", _MOVE_UP)
         serving = predictors or [
             each for each in shared_predictors if "model" in find_predictor(each).settings
         ]
@@ -129,6 +135,8 @@ class _Reader:
                 if not (alike := [setting for setting in every if setting.name == name]):
                     known = dict.fromkeys(setting.name for setting in every)
                     raise unknown_name(f"setting of {listing(predictors)} called", name, known)
+                if value == "":
+                    raise InputError("It is empty. Give a value, or leave the key out.")
                 if isinstance(value, list):
                     raise InputError("A setting takes one value. Give each its own [models.NAME].")
                 text = json.dumps(value, default=str) if isinstance(value, dict) else str(value)

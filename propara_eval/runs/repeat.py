@@ -104,8 +104,13 @@ def settings_for(kind: PredictorType, settings: Mapping[str, object]) -> dict[st
 
 def plan_repeats(source: Path, settings: Mapping[str, object]) -> list[Job]:
     """The jobs of all the runs in a folder."""
-    jobs = []
-    for folder, record in finished_runs_in(source, settings):
+    jobs, runs = [], finished_runs_in(source, settings)
+    # A cap is on the whole folder, and each run has the one that held when it ran.
+    caps = [cap for _, run in runs if isinstance(cap := run.settings.get("max_cost"), int | float)]
+    if caps and "max_cost" not in settings:
+        settings = {**settings, "max_cost": max(caps)}
+        notify(f"The cap is --max-cost {max(caps):g}, the highest that these runs had.")
+    for folder, record in runs:
         if record.predictor:
             jobs += plan_repeat(folder, settings_for(find_predictor(record.predictor), settings))
         else:

@@ -31,6 +31,8 @@ class Replayed(NamedTuple):
     scores: Scores | None = None
     # How it differs from its record.
     fault: str | None = None
+    # Whether our reader or its data has changed since, so that it may well differ.
+    is_outdated: bool = False
 
     def recorded(self, metric: str) -> Any:
         return dict(_leaves(self.record.scores or {})).get(metric)
@@ -44,13 +46,24 @@ def replay(source: Path, settings: Mapping[str, object], out: Path | None) -> It
     with ExitStack() as stack:
         out = out or Path(stack.enter_context(TemporaryDirectory()))
         for folder, record in runs:
-            try:
-                yield _replayed(folder, record, settings, out / folder.relative_to(source))
-            except InputError as error:
-                yield Replayed(folder, record, is_made_again=False, fault=str(error))
+            yield _replayed(folder, record, settings, out / folder.relative_to(source))
+
+
+def replay_alone(folder: Path, settings: Mapping[str, object]) -> Replayed:
+    with TemporaryDirectory() as target:
+        return _replayed(folder, read_record(folder), settings, Path(target))
 
 
 def _replayed(
+    folder: Path, record: RunRecord, settings: Mapping[str, object], target: Path
+) -> Replayed:
+    try:
+        return _made_again(folder, record, settings, target)
+    except InputError as error:
+        return Replayed(folder, record, is_made_again=False, fault=str(error))
+
+
+def _made_again(
     folder: Path, record: RunRecord, settings: Mapping[str, object], target: Path
 ) -> Replayed:
     predictions = record.predictions_in(folder)
@@ -65,7 +78,9 @@ def _replayed(
         scores = (score if whole.has_labels else unscored)(predictions, whole.first(record.limit))
         now = replace(record, gold_hash=whole.data_hash)
         _copy(folder, target)
-    return Replayed(folder, record, kind is not None, scores, _difference(record, now, scores))
+    fault = _difference(record, now, scores)
+    is_outdated = (now.gold_hash, now.reader) != (record.gold_hash, record.reader)
+    return Replayed(folder, record, kind is not None, scores, fault, is_outdated)
 
 
 def _safe_to_run(record: RunRecord) -> PredictorType | None:
@@ -94,7 +109,8 @@ def _copy(folder: Path, target: Path) -> None:
 
 def _difference(then: RunRecord, now: RunRecord, scores: Scores) -> str | None:
     if now.gold_hash != then.gold_hash:
-        return f"The data set {then.gold} is not as it was."
+        redraw = " Move it away, and it is generated again." if any(then.drawn_with) else ""
+        return f"The data set {then.gold} is not as it was.{redraw}"
     if now.sha256 != then.sha256:
         if now.reader != then.reader:
             return f"Reader {now.reader} finds other answers than reader {then.reader} did."
@@ -102,10 +118,10 @@ def _difference(then: RunRecord, now: RunRecord, scores: Scores) -> str | None:
         return f"Its {source} other predictions than the recorded ones."
     computed = dict(_leaves(scores.to_dict()))
     for metric, value in _leaves(then.scores or {}):
-        if metric in scores and computed[metric] != value:
-            return (
-                f"Its record has {value} for {metric}, and its predictions give {computed[metric]}."
-            )
+        is_a_figure = "." in metric or metric == "documents"
+        if is_a_figure and (found := computed.get(metric)) != value:
+            given = "none" if found is None else found
+            return f"Its record has {value} for {metric}, and its predictions give {given}."
     return None
 
 

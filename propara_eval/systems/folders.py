@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, counted, listing
+from ..core.grouping import grouped
 from ..data.catalog import canonical, dataset_names
 from ..data.inspect_log import read_inspect_log
 from ..data.predictions import predictions_at, run_folder_of
@@ -147,12 +148,18 @@ def systems_in(
     wanted, trials = _without_trials(wanted)
     systems, repeats = as_seeds(wanted)
     if pools:
+        systems, apart = _by_shared_wording(systems)
         systems, unpooled = _with_wordings_pooled(systems)
-        repeats += unpooled
+        systems, repeats = systems + apart, repeats + unpooled
     notices = [
         f"{each.folder} is left out: {each.why.rstrip('.')}."
         for each in left_out + trials + repeats
     ]
+    if pools and apart:
+        wordings = listing(sorted({str(seeds[0].record.wording) for seeds in apart}))
+        notices.append(
+            f"Not every system has the same templates for {wordings}, so those runs are in no mean."
+        )
     if elsewhere:
         others = listing(sorted(set(elsewhere)))
         notices.append(f"Left out: {counted(len(elsewhere), 'run')} on {others}.")
@@ -160,6 +167,30 @@ def systems_in(
         fix = "Finish one with `propara-eval run`, or choose another --gold or --split."
         raise InputError(f"{listing(folders)} holds no run to score. {fix}", details=notices)
     return sorted(systems, key=_order), notices
+
+
+def _by_shared_wording(systems: list[list[Run]]) -> tuple[list[list[Run]], list[list[Run]]]:
+    """Those in a wording that all the prompted systems on their data have, and the others.
+
+    Means over other wordings could reverse a ranking that holds under each shared one.
+    """
+    shared, apart = list[list[Run]](), list[list[Run]]()
+    for on_one_gold in grouped(systems, lambda s: (s[0].record.gold, s[0].record.split)).values():
+        # A model that was trained on a wording cannot be asked in the others.
+        records = [seeds[0].record for seeds in on_one_gold]
+        prompted = [each for each in records if each.wording and "checkpoint" not in each.settings]
+        everyone = {each.without_wording().system_id for each in prompted}
+        unshared = []
+        for runs in grouped(prompted, lambda each: each.wording).values():
+            # A folder of templates may have been edited between two runs.
+            templates = {(each.listed_as, each.provenance["prompt_hash"]) for each in runs}
+            is_edited = len(templates) > len({each.listed_as for each in runs})
+            if is_edited or {each.without_wording().system_id for each in runs} != everyone:
+                unshared += runs
+        has_several = len({each.wording for each in prompted}) > 1
+        for seeds in on_one_gold:
+            (apart if has_several and seeds[0].record in unshared else shared).append(seeds)
+    return shared, apart
 
 
 def _with_wordings_pooled(systems: list[list[Run]]) -> tuple[list[list[Run]], list[LeftOut]]:

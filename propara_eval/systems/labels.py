@@ -38,6 +38,15 @@ def labels_of(systems: Sequence[System], starting_labels: Sequence[Label]) -> li
     def namesakes() -> list[list[System]]:
         return _groups(systems, lambda system: str(labels[system]))
 
+    # A row that does not name its wording would be taken for one in the default wording.
+    prompted = [each for each in systems if any(run.wording for run in each.records)]
+    for name in ("wording", "prompts"):
+        trait_by_system = {system: traits[system].get(name) for system in prompted}
+        if len(set(map(_value_of, trait_by_system.values()))) > 1:
+            for system, words in _words_for(trait_by_system).items():
+                if not system.key.has_chosen_label:
+                    labels[system] = labels[system].plus(words)
+                    del traits[system][name]
     for name in _most_telling_first(traits.values()):
         for group in namesakes():
             trait_by_system = {system: traits[system].get(name) for system in group}

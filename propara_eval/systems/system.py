@@ -8,7 +8,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import InputError
+from ..core.errors import InputError, listing
 from ..core.files import PathLike
 from ..core.gold import Gold, InMemory
 from ..core.grouping import grouped
@@ -275,7 +275,15 @@ class System:
 
     @property
     def _warnings_in_records(self) -> list[str]:
-        return list(dict.fromkeys(why for record in self.records for why in record.warnings))
+        """One that holds for only some of its runs says so."""
+        warnings = []
+        for why in dict.fromkeys(why for record in self.records for why in record.warnings):
+            runs = [record for record in self.records if why in record.warnings]
+            where = f"in {len(runs)} of its {len(self.records)} runs"
+            if self.wordings:
+                where += f" ({listing(dict.fromkeys(str(each.wording) for each in runs))})"
+            warnings.append(why if len(runs) == len(self.records) else f"{where}, {why}")
+        return warnings
 
     @property
     def _what_varies(self) -> str | None:

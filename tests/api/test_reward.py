@@ -9,6 +9,7 @@ from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from helpers import code_block
 from support.boxes import always_right, authors_lines, random_settings, subsample, write_lines
@@ -73,6 +74,22 @@ def test_only_a_whole_right_reply_earns_the_reward(gold, cli, fresh):
     for texts in worthless:
         assert set(as_trl_calls(reward, rows, texts)) == {0}, texts[0]
     assert set(as_trl_calls(reward, rows, rights, tokens=50)) == {0}
+
+
+def test_json_that_gives_a_box_two_contents_earns_nothing(cli, fresh):
+    row, reward = exported(cli, fresh)[0], reward_function(fresh, max_tokens=50)
+    state = dict(line.split(": ") for line in right_replies([row])[0].splitlines())
+    right, wrong = json.dumps(state), json.dumps(dict.fromkeys(state, "nothing"))
+    rewards = {
+        f'{{"reasoning": "Hm.", "answer": {right}}}': 1,
+        f'{{"answer": {right}, "or_maybe": {wrong}}}': 0,
+        f'{{"answer": {wrong}, "answer": {right}}}': 0,
+        f'{{"answer": {right}, {wrong[1:]}': 0,
+        f"{wrong[:-1]}, {right[1:]}": 0,
+    }
+    in_parts = [[{"content": [{"type": "text", "text": text}]}] for text in rewards]
+    keys, ids = [row["question"]] * len(rewards), np.zeros((len(rewards), 3))
+    assert reward(in_parts, keys, ids) == list(rewards.values())
 
 
 @pytest.mark.parametrize("seed", range(6))

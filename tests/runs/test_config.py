@@ -101,6 +101,8 @@ def test_a_models_table_overrides_the_top_and_a_flag_overrides_both():
         ("llm-grid (z), wording formal, seed 3", 9),
         ("llm-grid (A), wording formal, seed 3", 9),
     ]
+    assert summary(predictors=["rules"]) == [("rules", None)]
+    assert summary(model=["b"]) == summary(model=["B"])
 
 
 START = 'predictors = ["llm-direct"]\n'
@@ -127,6 +129,11 @@ MODEL = '[models.A]\nmodel = "a"\n'
         (START + "[set]\ntemperature = [0, 1]", "set.temperature", "one value"),
         (START + "[models.A]\ntemperature = 1", "models.A", 'model = "NAME"'),
         (START + '[models.gpt-5.4]\nmodel = "a"', "models.gpt-5", '[models."gpt-5.4"]'),
+        (START + '[models.L-3.1-8B]\nmodel = "a"', "models.L-3", '[models."L-3.1-8B"]'),
+        (START + '[set]\nout = "x"', "set.out", "above the first"),
+        (START + "seeds = [1]\n[set]\nseed = 2", "set.seed", "Keep one"),
+        (START + 'prompts = "formal"\n[set]\nwording = "concise"', "set.wording", "Keep one"),
+        (START + '[models.A]\nmodel = ""', "models.A.model", "It is empty"),
         (START + MODEL + "temprature = 1", "models.A.temprature", "'temperature'"),
         (START + MODEL + "max_tokens = 0", "models.A.max_tokens", "greater than"),
         (START + MODEL + "max_cost = 5", "models.A.max_cost", "above the first"),

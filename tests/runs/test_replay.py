@@ -144,6 +144,53 @@ def test_compare_counts_the_spread_between_wordings(servers, cli):
     assert "wordings" in pooled["verdict"]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_means_are_over_the_wordings_that_every_model_has(seed, servers, cli):
+    def wording(run):
+        settings = json.loads((run / "run.json").read_text())["settings"]
+        return settings["wording"] or settings["prompts"]
+
+    random, runs = Random(seed), {}
+    for name in ("Local", "Paid", "Thinker"):
+        runs[name] = random.sample(runs_of(name), random.choice([1, 2, 3, 3]))
+        for run in set(runs_of(name)) - set(runs[name]):
+            shutil.rmtree(run)
+    shared = set.intersection(*({wording(run) for run in each} for each in runs.values()))
+    table = cli("table", "lab/runs", "--format", "csv", "--digits", 4)
+    for name, each in runs.items():
+        rows = {r["system"]: float(r[METRIC]) for r in records_of(table) if name in r["system"]}
+        expected = [score(run)[METRIC] for run in each if wording(run) not in shared]
+        if shared:
+            expected.append(fmean(score(run)[METRIC] for run in each if wording(run) in shared))
+        assert sorted(rows.values()) == pytest.approx(sorted(expected), abs=1e-4)
+        for run in each:
+            if wording(run) and wording(run) not in shared:
+                assert any(Path(wording(run)).name in label for label in rows)
+
+
+def test_a_wording_that_was_edited_between_models_is_in_no_mean(servers, cli):
+    for run in runs_of("Paid"):
+        shutil.rmtree(run)
+    write("lab/wordings/terse/boxes/system.txt", f"Well. {TERSE}")
+    cli("run", "--config", "lab/experiment.toml", "--model", "paid")
+    table = cli("table", "lab/runs")
+    assert "mean over the wordings default and concise." in table.out
+    assert "Not every system has the same templates" in table.err
+
+
+def test_a_warning_of_one_wording_is_not_said_of_all(servers, cli):
+    amend_record(runs_of("Paid")[0], faults=["it is odd"])
+    assert "llm-direct (Paid): in 1 of its 3 runs (" in cli("table", "lab/runs").out
+
+
+def test_a_folder_is_made_again_under_one_cap(servers, cli):
+    run = runs_of("Thinker")[0]
+    settings = json.loads((run / "run.json").read_text())["settings"]
+    amend_record(run, settings=settings | {"max_cost": 0.0})
+    again = cli("run", "--from", "lab/runs", "--out", "again")
+    assert (again.code, "The cap is --max-cost 1," in again.err) == (0, True)
+
+
 def test_a_wording_that_changes_no_prompt_is_not_counted(servers, cli):
     Path("idle").mkdir()
     write("idle/contents.txt", "What is in {{ entity }}?")
@@ -185,6 +232,7 @@ def change_the_wording(run):
     [
         (change_a_reply, "replies give other predictions"),
         (raise_the_score, "record has 99.0"),
+        (lambda run: amend_record(run, scores={"boxes": {"novel": 9}}), "give none"),
         (change_the_wording, "lacks the replies"),
         (lambda run: write(run / "predictions.jsonl", ""), "is not the file"),
     ],
@@ -198,6 +246,25 @@ def test_a_change_is_caught_even_after_an_earlier_replay(change, said, elsewhere
     assert (result.code, result.out.count("DIFFERS")) == (1, 1)
     assert re.search(rf"{changed}: .*{said}", result.out)
     assert "9 of 10 runs match" in result.out
+
+
+@pytest.mark.parametrize("others", [0, 2])
+@pytest.mark.parametrize("change", [change_a_reply, raise_the_score])
+def test_a_folder_with_a_run_at_its_top_is_checked_too(change, others, elsewhere, cli):
+    top, *below = runs_of("Thinker", "copy")[: others + 1]
+    shutil.copytree(top, "grown")
+    for run in below:
+        shutil.copytree(run, f"grown/{run.name}")
+    replay = ("run", "--from", "grown", "--set", "offline=true")
+    assert cli(*replay).code == 0
+    change(Path("grown", *(run.name for run in below[:1])))
+    result = cli(*replay)
+    assert (result.code, (result.out + result.err).count("DIFFERS")) == (1, 1)
+
+
+def test_a_single_run_of_a_rule_is_replayed(cli, home, workdir):
+    cli("run", "--predictor", "rules", "--gold", "sample", "--out", "runs")
+    assert "1 of 1 run match" in cli("run", "--from", "runs", "--set", "offline=true").out
 
 
 def test_a_predictor_that_could_send_requests_is_only_scored(cli, home, workdir, monkeypatch):

@@ -1,5 +1,6 @@
 """One question for each step, about all the boxes; or one for each box and step."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -28,6 +29,7 @@ State = Mapping[str, Contents]
 _MARKUP = re.compile(r"^[ \t]*(?:```\w*|[-*•](?= ))|[*`]|</answer>", re.M)
 # Our worked examples write "Box 1 now:" and "The boxes now:".
 _LINE = re.compile(r"(.+?)(?: now)?(?::| contains | holds | (?=is empty))\s*(.*?)\.?")
+_BESIDE_THE_ANSWER = ("reasoning", "explanation", "thinking", "thought", "steps", "confidence")
 _EMPTY = re.compile(r"(?:is )?empty|nothing|none|\[\s*\]")
 _BETWEEN_OBJECTS = re.compile(r",\s*(?:and )?| and ")
 _OBJECT = re.compile(r"(?:(?:the|an?) )?([^\W\d]+(?:[ -][^\W\d]+){0,2})")
@@ -64,14 +66,25 @@ def _read_lines(text: str, question: Question) -> State | None:
 def _lines_of(text: str, question: Question) -> list[str]:
     """JSON may give the lines as a list, or the boxes as an object."""
     try:
-        value = parse_json(text)
+        parse_json(text)
     except ValueError:
         return [line.strip() for line in text.splitlines() if line.strip()]
-    value = value.get("answer", value) if isinstance(value, dict) else value
-    if isinstance(value, dict):
-        return [f"{box}: {_as_text(contents)}" for box, contents in value.items()]
-    is_lines = isinstance(value, list) and question.kind != "contents"
-    return list(map(_as_text, value if is_lines else [value]))
+    # An object is read as pairs, since a dict would hide a box that is given twice.
+    return _lines_in(json.loads(text, object_pairs_hook=tuple), question)
+
+
+def _lines_in(value: object, question: Question) -> list[str]:
+    if isinstance(value, tuple):
+        lines = []
+        for key, inner in value:
+            if key == "answer":
+                lines += _lines_in(inner, question)
+            elif key not in _BESIDE_THE_ANSWER:
+                lines.append(f"{key}: {_as_text(inner)}")
+        return lines
+    if isinstance(value, list) and question.kind != "contents":
+        return list(map(_as_text, value))
+    return [_as_text(value)]
 
 
 def _as_text(value: object) -> str:

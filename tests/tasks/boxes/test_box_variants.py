@@ -132,6 +132,14 @@ def test_no_shortcut_works_on_the_deep_set(cli):
         assert rates == {k: v for k, v in run["boxes"]["by_depth"].items() if v is not None}
 
 
+def test_a_table_gives_depth_on_the_data_that_has_it(cli):
+    cli("run", "--predictor", "last-mention", "--gold", "boxes", "boxes-deep", "--limit", 6)
+    table = cli("table", "results", "--metrics", "by_depth.2", "--format", "csv")
+    assert "boxes.by_depth.2 on boxes-deep" in table.out
+    alone = cli("table", "results", "--gold", "boxes-deep", "--metrics", "by_depth.2", "--ci")
+    assert "no intervals" in alone.out
+
+
 def test_depth_is_printed_and_plotted(cli):
     cli("data", "generate", "boxes-deep", "--out", "deep", "--seed", 1, "--documents", 6)
     cli("run", "--predictor", "all-empty", "last-mention", "--gold", "deep", "--out", "runs")
