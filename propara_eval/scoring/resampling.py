@@ -34,10 +34,10 @@ Intervals = dict[str, Interval | None]
 # With fewer documents or topics, even their spread is a guess.
 FEWEST_UNITS = 5
 
-# A few seeds may agree by chance, so some of the variance that they share with the documents is
-# taken to be as uncertain as their own. In simulation, none gives too many false positives, and
-# all of it too little power.
-_SHARE_IN_DOUBT = 0.5
+# A few seeds may agree by chance. So a part of the variance that they share with the documents,
+# this over their number, is taken to be as uncertain as their own. In simulation, none of it gives
+# too many false positives, and all of it too little power.
+_SEEDS_IN_DOUBT = 1.5
 
 _CELLS_PER_BATCH = 2_000_000
 _TOLERANCE = 1e-9  # Sums that differ only by float error count as ties.
@@ -126,7 +126,7 @@ def standard_error(bootstrapped: float, units: int, systems: Sequence[SeedScores
         if seeds > 1:
             over_seeds = max(variance(scores) - already_counted, 0) / seeds
             total += over_seeds
-            in_doubt = over_seeds + _SHARE_IN_DOUBT * already_counted / seeds
+            in_doubt = over_seeds + already_counted / seeds * (_SEEDS_IN_DOUBT / seeds)
             uncertainty += in_doubt**2 / (seeds - 1)
     if not uncertainty:
         return StandardError(0.0, 1.0)
