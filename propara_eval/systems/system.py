@@ -279,10 +279,10 @@ class System:
         warnings = []
         for why in dict.fromkeys(why for record in self.records for why in record.warnings):
             runs = [record for record in self.records if why in record.warnings]
-            where = f"in {len(runs)} of its {len(self.records)} runs"
+            where = f"in {len(runs)} of its {len(self.seeds)} runs"
             if self.wordings:
                 where += f" ({listing(dict.fromkeys(str(each.wording) for each in runs))})"
-            warnings.append(why if len(runs) == len(self.records) else f"{where}, {why}")
+            warnings.append(why if len(runs) == len(self.seeds) else f"{where}, {why}")
         return warnings
 
     @property
