@@ -11,17 +11,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             sizes = ["--documents", str(documents), "--operations", str(operations)]
             commands = {
-                "generate": [
-                    OURS,
-                    "data",
-                    "generate",
-                    "boxes",
-                    "--seed",
-                    "0",
-                    "--out",
-                    folder,
-                    *sizes,
-                ],
+                "generate": [OURS, "data", "generate", "boxes", "--seed=0", "-o", folder, *sizes],
                 "score": [OURS, "score", f"{folder}/test.jsonl", "--gold", folder],
             }
             side_by_side(commands, repeats=1)

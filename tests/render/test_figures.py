@@ -74,19 +74,8 @@ def test_a_figure_has_the_figures_of_the_csv(cli, workdir, drawn):
 
 
 def test_long_scenarios_stay_legible(cli, workdir, drawn):
-    cli(
-        "data",
-        "generate",
-        "boxes",
-        "--seed",
-        "0",
-        "--out",
-        "long",
-        "--operations",
-        70,
-        "--documents",
-        8,
-    )
+    sizes = ("--documents", 8, "--operations", 70)
+    cli("data", "generate", "boxes", "--seed", 0, "--out", "long", *sizes)
     cli("run", "--predictor", "no-change", "--gold", "long", "--out", "floor")
     command = ("compare", "floor", "long/test.jsonl", "--by", "operations", "operations on any box")
     for out in ("a.png", "a.tex"):

@@ -8,19 +8,8 @@ APOLOGY = "I'm sorry, I can't help with that."
 
 
 def test_reasoning_that_grows_with_the_text_is_never_cut_short(cli, server, run):
-    cli(
-        "data",
-        "generate",
-        "boxes",
-        "--seed",
-        "0",
-        "--out",
-        "long",
-        "--documents",
-        1,
-        "--operations",
-        70,
-    )
+    sizes = ("--documents", 1, "--operations", 70)
+    cli("data", "generate", "boxes", "--seed", 0, "--out", "long", *sizes)
 
     def reason(body):
         needed = 20 * len(body["messages"][0]["content"].splitlines())
