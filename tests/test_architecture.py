@@ -137,6 +137,7 @@ def test_scoring_loads_no_large_library_and_no_other_task():
     loaded = modules_loaded_by("score", SAMPLE, "--gold", "sample")
     assert "propara_eval.scoring.scores" in loaded
     large = {"numpy", "pandas", "httpx2", "nltk", "jinja2", "openpyxl", "pydantic"}
+    large.add("annotated_types")
     assert not loaded & (HEAVY | large | {"propara_eval.tasks.presence"})
     assert not [
         name

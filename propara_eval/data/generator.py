@@ -1,8 +1,6 @@
 """Data that is drawn from a seed, so that no model can have memorised it."""
 
-import re
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from random import Random
 from typing import Annotated, ClassVar
 
@@ -11,10 +9,10 @@ from annotated_types import Ge
 from ..core.documents import Grid
 from ..core.errors import InputError
 from ..core.gold import Gold
+from .generated_ids import GENERATED_ID
 
 # It keeps a split's file under the limit on what is read.
 _MOST_ANSWERS = 5_000_000
-_GENERATED_ID = re.compile(r"(v\d+-seed\d+(?:-.+)?)-(train|dev|test)-\d+")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,18 +56,11 @@ class Generator:
     @classmethod
     def marked(cls, gold: Gold) -> Gold:
         """Every copy of generated data has its settings in its signature, and says what it is."""
-        found = (_GENERATED_ID.fullmatch(document.id) for document in gold.documents)
+        found = (GENERATED_ID.fullmatch(document.id) for document in gold.documents)
         settings = "+".join(sorted({match[1] for match in found if match}))
         if not settings:
             return gold
         return replace(gold, caveat=cls.caveat, selection=(f"labels:generated-{settings}",))
-
-
-@lru_cache(maxsize=64)
-def generated_split(id: str) -> str | None:
-    """The split that a document was generated for, if it was generated."""
-    found = _GENERATED_ID.fullmatch(id)
-    return found[2] if found else None
 
 
 def _refuse_if_large(answers: int) -> None:

@@ -9,7 +9,7 @@ from ..core.documents import Document
 from ..core.errors import InputError, counted
 from ..core.gold import Gold
 from .catalog import dataset_names, is_at_hand, load_corpus, open_dataset, splits_of
-from .generator import generated_split
+from .generated_ids import generated_split
 from .gold_files import split_named_by
 from .subsets import originals_of
 

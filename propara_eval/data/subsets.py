@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..core.documents import Document, Grid, bare_sentences
 from ..core.errors import InputError, listing
 from ..core.gold import CROSS_VALIDATION, Gold
-from .generator import generated_split
+from .generated_ids import generated_split
 from .installed import find_task
 
 FOLDS = 5

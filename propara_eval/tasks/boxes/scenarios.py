@@ -9,7 +9,7 @@ from typing import Any
 
 from propara_eval.core.documents import Document
 from propara_eval.core.errors import quote
-from propara_eval.data.generator import generated_split
+from propara_eval.data.generated_ids import generated_split
 from propara_eval.data.json_lines import items_for
 from propara_eval.data.records import Misshapen, as_text
 from propara_eval.data.sheet import as_items
