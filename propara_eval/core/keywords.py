@@ -15,17 +15,14 @@ _Result = TypeVar("_Result")
 _PARAMETERS: ContextVar[Mapping[str, inspect.Parameter] | None] = ContextVar("keys", default=None)
 # The flags that are short for a `--set`.
 _SETTINGS = ("model", "base_url", "checkpoint", "prompts", "max_cost", "batch", "seed")
-_ADVICE = re.compile(
-    r"""
+_ADVICE = r"""(?x)
     # A quoted command and a user's value stay as they are.
     `[^`]*` | (?<!\w)'[^']*' | "[^"]*"
     | --set\ '?(?P<setting>\w+)=(?:(?P<json>\{.*?\})'|(?P<text>\S*?)(?=[.,;]?(?:\s|$)))
     | (?<![^\s(])--(?P<flag>[a-z]+(?:-[a-z]+)*)
       # The next word is the flag's value if it is cv, or if a flag or a stop follows it.
       (?:\ (?!and\b|or\b|--)(?P<value>cv\b|[\w./-]*\w(?=\ --|[.,;]?$|[.,;]\ )))?
-    """,
-    re.X,
-)
+"""
 
 
 def with_keywords(
@@ -55,7 +52,7 @@ def with_keywords(
 def for_the_caller(message: str) -> str:
     """The message with keywords in place of flags, if a public function is running."""
     parameters = _PARAMETERS.get()
-    return _ADVICE.sub(partial(_reworded, parameters), message) if parameters else message
+    return re.sub(_ADVICE, partial(_reworded, parameters), message) if parameters else message
 
 
 def _reworded(parameters: Mapping[str, inspect.Parameter], found: re.Match[str]) -> str:

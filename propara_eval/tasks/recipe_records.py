@@ -1,7 +1,6 @@
 """The 866 recipes of Bosselut et al. (2018), from which two tasks' data sets are made."""
 
 import io
-import pickle
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -24,15 +23,16 @@ _NO_VERB = "<NO_CHANGE>"
 Recipe = dict[str, Any]
 
 
-class _PlainUnpickler(pickle.Unpickler):
-    """Loads lists, dicts, strings and numbers. It looks up no name, so no code can run."""
-
-    def find_class(self, module: str, name: str) -> NoReturn:
-        raise InputError(f"The recipes file names {module}.{name}, so it is not plain data.")
-
-
 def unpickle(data: bytes) -> list[Recipe]:
-    return list(_PlainUnpickler(io.BytesIO(data)).load())
+    import pickle  # Scoring ProPara loads this module too, and need not wait for that.
+
+    class PlainUnpickler(pickle.Unpickler):
+        """Loads lists, dicts, strings and numbers. It looks up no name, so no code can run."""
+
+        def find_class(self, module: str, name: str) -> NoReturn:
+            raise InputError(f"The recipes file names {module}.{name}, so it is not plain data.")
+
+    return list(PlainUnpickler(io.BytesIO(data)).load())
 
 
 def load_recipes(file: Pinned) -> list[Recipe]:
