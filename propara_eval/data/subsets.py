@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 from ..core.documents import Document, Grid, bare_sentences
@@ -96,24 +97,25 @@ def _deal(groups: Mapping[str, list[str]], count: int) -> list[list[str]]:
 
 def originals_of(documents: Iterable[Document], among: Iterable[Document]) -> Iterator[set[int]]:
     """For each document, the indexes of those that it repeats."""
-    holders = defaultdict(set)
+    holders: dict[str | int, set[int]] = defaultdict(set)
     for index, document in enumerate(among):
         sentences = bare_sentences(document)
-        # Generated sentences recur by chance, so they count only after the same first sentence.
-        opening = sentences[0] if generated_split(document.id) else ""
-        for text in filter(None, sentences):
-            holders[opening, text].add(index)
-        if whole := "".join(sentences):
-            holders["", whole].add(index)
+        # Generated sentences recur by chance, so each counts only after all the same ones.
+        keys = _prefix_hashes(sentences) if generated_split(document.id) else sentences
+        for key in filter(None, [*keys, "".join(sentences)]):
+            holders[key].add(index)
     for sentences in map(bare_sentences, documents):
         shared: Counter[int] = Counter()
-        for sentence in sentences:
-            others = holders["", sentence] | holders[sentences[0], sentence]
-            shared.update(dict.fromkeys(others, len(sentence)))
+        for sentence, prefix in zip(sentences, _prefix_hashes(sentences), strict=True):
+            shared.update(dict.fromkeys(holders[sentence] | holders[prefix], len(sentence)))
         # The same text may have been cut into other steps.
         whole = "".join(sentences)
         most = {index for index, length in shared.items() if length > _SHARE * len(whole)}
-        yield most.union(holders["", whole])
+        yield most.union(holders[whole])
+
+
+def _prefix_hashes(sentences: Sequence[str]) -> list[int]:
+    return list(accumulate(sentences, lambda before, text: hash((before, text)), initial=0))[1:]
 
 
 def shared_ids(golds: Sequence[Gold]) -> set[str]:
