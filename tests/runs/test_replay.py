@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 from statistics import fmean
+from types import SimpleNamespace
 
 import pytest
 from helpers import amend_record, overfull_boxes, records_of, write
@@ -60,23 +61,39 @@ def model(body, seed):
     )
 
 
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    """The servers, and a place for what the experiment leaves, so that it runs only once."""
+    with ExitStack() as stack:
+        started = [stack.enter_context(Server(model)) for _ in range(3)]
+        for server in started:
+            stack.callback(server.shutdown)
+        yield SimpleNamespace(servers=started, lab=tmp_path_factory.mktemp("lab"), bodies=None)
+
+
 @pytest.fixture
-def servers(cli, home, workdir):
+def servers(first_run, cli, home, workdir):
     """The experiment has run, in the folder `lab`."""
+    if first_run.bodies is None:
+        run_the_experiment(cli, first_run.servers)
+        first_run.bodies = [list(server.bodies) for server in first_run.servers]
+        shutil.copytree("lab", first_run.lab, dirs_exist_ok=True)
+    shutil.copytree(first_run.lab, "lab", dirs_exist_ok=True)
+    for server, bodies in zip(first_run.servers, first_run.bodies, strict=True):
+        server.bodies[:] = bodies
+    return first_run.servers
+
+
+def run_the_experiment(cli, servers):
     Path("lab/wordings/terse/boxes").mkdir(parents=True)
     write("lab/wordings/terse/boxes/system.txt", TERSE)
     rates = dict.fromkeys(("paid", "thinker"), {"input": 1, "output": 1})  # noqa: RUF024
     write("lab/prices.json", json.dumps({"format_version": 1, "date": "2026", "models": rates}))
     sizes = ("--documents", 6, "--operations", 3, "--boxes", 3)
     cli("data", "generate", "boxes", "--out", "lab/scenarios", "--seed", 11, *sizes)
-    with ExitStack() as stack:
-        started = [stack.enter_context(Server(model)) for _ in range(3)]
-        for server in started:
-            stack.callback(server.shutdown)
-        write("lab/experiment.toml", EXPERIMENT.format(*(server.url for server in started)))
-        ran = cli("run", "--config", "lab/experiment.toml")
-        assert ran.code == 0, ran.err
-        yield started
+    write("lab/experiment.toml", EXPERIMENT.format(*(server.url for server in servers)))
+    ran = cli("run", "--config", "lab/experiment.toml")
+    assert ran.code == 0, ran.err
 
 
 @pytest.fixture
