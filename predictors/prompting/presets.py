@@ -189,7 +189,7 @@ SCAFFOLDS: dict[str, type[WithExamples]] = {
 
 
 def _presets(group: str, default_model: str) -> SimpleNamespace:
-    """Each scaffold with one of the paper's models filled in, for this module's name `group`."""
+    """Each scaffold with one of the paper's models filled in. Assign it to the name `group`."""
 
     def preset(scaffold: str, base: type[WithExamples]) -> type[WithExamples]:
         def listed_as(self: WithExamples) -> str | None:

@@ -187,7 +187,7 @@ class PaperTable:
         if spreads:
             yield f"± is the standard deviation over {', and '.join(spreads)}."
 
-    @property
+    @cached_property
     def _on_brackets(self) -> str:
         if any(figure.interval for row in self.board.figures(intervals=True) for figure in row):
             return "Brackets hold 95% confidence intervals."

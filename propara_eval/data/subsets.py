@@ -100,7 +100,7 @@ def originals_of(documents: Iterable[Document], among: Iterable[Document]) -> It
     holders: dict[str | int, set[int]] = defaultdict(set)
     for index, document in enumerate(among):
         sentences = bare_sentences(document)
-        # Generated sentences recur by chance, so each counts only after all the same ones.
+        # Generated sentences recur by chance, so one is shared only if all before it are too.
         keys = _prefix_hashes(sentences) if generated_split(document.id) else sentences
         for key in filter(None, [*keys, "".join(sentences)]):
             holders[key].add(index)

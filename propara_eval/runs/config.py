@@ -17,6 +17,8 @@ from .plan import Model, plan
 from .registry import find_predictor
 
 _WORDING = {"prompts", "wording"}
+# For each setting that can take several values, the field that lists them.
+LISTED_IN = {"seed": "seeds", "model": "model", "prompts": "prompts", "wording": "prompts"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +48,7 @@ class Config:
         return self._for_only(flags.predictors)._with(flags)
 
     def _for_only(self, predictors: Sequence[str]) -> "Config":
-        """Without what only other predictors take."""
+        """Drop the settings, models and wordings that none of these predictors takes."""
         if not predictors:
             return self
         taken = {name for each in predictors for name in find_predictor(each).settings}
@@ -94,13 +96,9 @@ class Config:
         )
 
     def refuse_repeated_settings(self) -> None:
-        for name, flag, values in (
-            ("seed", "seed", self.seeds),
-            ("model", "model", self.model),
-            ("prompts", "prompts", self.prompts),
-            ("wording", "prompts", self.prompts),
-        ):
-            if values and name in self.settings:
+        for name, listed_in in LISTED_IN.items():
+            if getattr(self, listed_in) and name in self.settings:
+                flag = "prompts" if name in _WORDING else name
                 raise InputError(
                     f"The {name} is given twice. Keep --{flag}, and not --set {name}=."
                 )

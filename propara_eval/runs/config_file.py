@@ -16,7 +16,7 @@ from ..core.errors import InputError, listing, unknown_name
 from ..core.files import read_stored
 from ..core.gold import CROSS_VALIDATION, SPLITS
 from ..data.catalog import is_named, open_dataset
-from .config import Config
+from .config import LISTED_IN, Config
 from .plan import Model, settings_of_wording
 from .registry import PredictorType, find_predictor
 from .settings import REQUIRED
@@ -29,8 +29,7 @@ _OF_ONE_COMMAND = ("force", "dry_run", "json", "from", "config")
 _LISTS = ("predictors", "gold", "train", "seeds", "prompts", "model")
 _OF_ALL_MODELS = ("gold", "split", "folds", "train", "out", "limit", "seeds")
 _MOVE_UP = "It holds for the whole experiment. Move it above the first [table]."
-# The lists that give a setting several values.
-_AXES = {"seed": "seeds", "model": "model", "prompts": "prompts", "wording": "prompts"}
+_EMPTY_VALUE = "It is empty. Give a value, or leave the key out."
 _KEYS = [each.name for each in fields(Config) if each.name != "settings"] + ["set", *_SHORTHANDS]
 
 
@@ -61,7 +60,7 @@ class _Reader:
         names = [*config.predictors, *(name for model in models for name in model.predictors)]
         if misplaced := shared.keys() & {*_OF_ALL_MODELS, "predictors"}:
             raise self._error(f"set.{min(misplaced)}", _MOVE_UP)
-        listed = {setting for setting, key in _AXES.items() if key in values}
+        listed = {setting for setting, key in LISTED_IN.items() if key in values}
         if twice := shared.keys() & {*shorthands, *listed}:
             raise self._error(f"set.{min(twice)}", "It is given above too. Keep one of the two.")
         settings = self._settings(shorthands, "", names) | self._settings(shared, "set.", names)
@@ -77,7 +76,7 @@ class _Reader:
             if key in _LISTS and not isinstance(value, list):
                 values[key] = [value]
             if value in ([], ""):
-                raise self._error(prefix + key, "It is empty. Give a value, or leave the key out.")
+                raise self._error(prefix + key, _EMPTY_VALUE)
         try:
             config = TypeAdapter(Config).validate_python(values)
         except ValidationError as error:
@@ -136,7 +135,7 @@ class _Reader:
                     known = dict.fromkeys(setting.name for setting in every)
                     raise unknown_name(f"setting of {listing(predictors)} called", name, known)
                 if value == "":
-                    raise InputError("It is empty. Give a value, or leave the key out.")
+                    raise InputError(_EMPTY_VALUE)
                 if isinstance(value, list):
                     raise InputError("A setting takes one value. Give each its own [models.NAME].")
                 text = json.dumps(value, default=str) if isinstance(value, dict) else str(value)

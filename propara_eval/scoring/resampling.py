@@ -34,9 +34,9 @@ Intervals = dict[str, Interval | None]
 # With fewer documents or topics, even their spread is a guess.
 FEWEST_UNITS = 5
 
-# A few seeds may agree by chance. So a part of the variance that they share with the documents,
-# this over their number, is taken to be as uncertain as their own. In simulation, none of it gives
-# too many false positives, and all of it too little power.
+# A few seeds may agree by chance, which would overstate the degrees of freedom. So with k seeds,
+# 1.5 / k of the variance that they share with the documents counts as theirs. The value comes from
+# benchmarks/calibration.py: a lower one gives too many false positives, a higher one less power.
 _SEEDS_IN_DOUBT = 1.5
 
 _CELLS_PER_BATCH = 2_000_000
