@@ -56,7 +56,9 @@ class Config:
         def kept(settings: Mapping[str, Any]) -> dict[str, Any]:
             return {name: value for name, value in settings.items() if name in taken}
 
-        models = [Model(kept(each.settings), each.name) for each in self.models]
+        models = [
+            each._replace(settings=kept(each.settings), predictors=()) for each in self.models
+        ]
         return replace(
             self,
             settings=kept(self.settings),
@@ -76,7 +78,11 @@ class Config:
         chooses_models = flags.model or "model" in flagged
         chosen = {name.casefold() for name in flags.model}
         models = [
-            each._replace(settings=others(each.settings))
+            each._replace(
+                settings=others(each.settings),
+                gold=flags.gold or each.gold,
+                limit=flags.limit or each.limit,
+            )
             for each in self.models
             if not chooses_models or str(each.name).casefold() in chosen
         ]

@@ -27,7 +27,9 @@ _SYNONYMS = {"predictor": "predictors", "seed": "seeds", "set": "settings"}
 _SHORTHANDS = ("base_url", "checkpoint", "max_cost", "batch")
 _OF_ONE_COMMAND = ("force", "dry_run", "json", "from", "config")
 _LISTS = ("predictors", "gold", "train", "seeds", "prompts", "model")
-_OF_ALL_MODELS = ("gold", "split", "folds", "train", "out", "limit", "seeds")
+_OF_ALL_MODELS = ("split", "folds", "train", "out", "seeds")
+# These keys may stand at the top, and in a model's table.
+_OF_ANY_MODEL = ("predictors", "gold", "limit")
 _MOVE_UP = "It holds for the whole experiment. Move it above the first [table]."
 _EMPTY_VALUE = "It is empty. Give a value, or leave the key out."
 _KEYS = [each.name for each in fields(Config) if each.name != "settings"] + ["set", *_SHORTHANDS]
@@ -58,7 +60,7 @@ class _Reader:
         # Before the settings, so that a misplaced key is not blamed for what it would have set.
         models = self._models(tables, config.predictors)
         names = [*config.predictors, *(name for model in models for name in model.predictors)]
-        if misplaced := shared.keys() & {*_OF_ALL_MODELS, "predictors"}:
+        if misplaced := shared.keys() & {*_OF_ALL_MODELS, *_OF_ANY_MODEL}:
             raise self._error(f"set.{min(misplaced)}", _MOVE_UP)
         listed = {setting for setting, key in LISTED_IN.items() if key in values}
         if twice := shared.keys() & {*shorthands, *listed}:
@@ -92,7 +94,7 @@ class _Reader:
                 raise unknown_name("split", str(config.split), (*SPLITS, CROSS_VALIDATION))
         return replace(
             config,
-            gold=[self._data(source, "gold") for source in config.gold],
+            gold=[self._data(source, f"{prefix}gold") for source in config.gold],
             train=[self._data(source, "train") for source in config.train],
             prompts=[self._wording(each, "prompts") for each in config.prompts],
             model=list(map(self._if_a_folder, config.model)),
@@ -107,14 +109,13 @@ class _Reader:
     def _model(self, name: str, table: Any, shared_predictors: Sequence[str]) -> Model:
         key = f"models.{name}"
         values = self._table(table, key, {"predictor": "predictors"})
-        own = {"predictors": values.pop("predictors")} if "predictors" in values else {}
-        predictors = self._checked(own, f"{key}.").predictors
+        own = self._checked({k: values.pop(k) for k in _OF_ANY_MODEL if k in values}, f"{key}.")
         for written, value in table.items():
             if isinstance(value, dict) and written[:1].isdigit():
                 raise self._error(key, f'Quote a name with a dot: [models."{name}.{written}"].')
         if misplaced := values.keys() & {*_OF_ALL_MODELS, "max_cost"}:
             raise self._error(f"{key}.{min(misplaced)}", _MOVE_UP)
-        serving = predictors or [
+        serving = own.predictors or [
             each for each in shared_predictors if "model" in find_predictor(each).settings
         ]
         if not serving:
@@ -122,7 +123,7 @@ class _Reader:
         settings = self._settings(values, f"{key}.", serving)
         if "model" not in settings and any(map(_needs_a_model, map(find_predictor, serving))):
             raise self._error(key, 'It names no model. Add model = "NAME".')
-        return Model(settings, name, predictors)
+        return Model(settings, name, own.predictors, own.gold, own.limit)
 
     def _settings(
         self, values: dict[str, Any], prefix: str, predictors: Sequence[str]

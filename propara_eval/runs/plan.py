@@ -32,6 +32,9 @@ class Model(NamedTuple):
     name: str | None = None
     # By default, all of the experiment's that take a model.
     predictors: Sequence[str] = ()
+    # By default, the experiment's. A large model may be too slow for all of the data.
+    gold: Sequence[str] = ()
+    limit: int | None = None
 
     @classmethod
     def called(cls, model: str) -> "Model":
@@ -66,11 +69,17 @@ def plan(
         notify(f"--seed has no effect on {names}.")
     if trains and not any(kind.learns({**shared, **model.settings}) for kind, model in pairs):
         notify(f"--train has no effect on {names}.")
-    tested = {source: _require_text(load_corpus(source, split)) for source in map(canonical, golds)}
+    triples = [
+        (kind, model, source)
+        for kind, model in pairs
+        for source in dict.fromkeys(map(canonical, model.gold or golds))
+    ]
+    sources = dict.fromkeys(source for _, _, source in triples)
+    tested = {source: _require_text(load_corpus(source, split)) for source in sources}
     training_on = cache(load_training)
     jobs, skipped = [], []
-    for (kind, model), (source, gold) in product(pairs, tested.items()):
-        given = {**shared, **model.settings}
+    for kind, model, source in triples:
+        gold, given = tested[source], {**shared, **model.settings}
         learns = kind.learns(given)
         learns_elsewhere = learns and split != CROSS_VALIDATION
         named = list(map(training_on, trains)) if learns_elsewhere else []
@@ -90,7 +99,7 @@ def plan(
                 skipped.append(f"{kind.name} cannot run on {source}: {why}.")
                 continue
             values = kind.resolve({k: v for k, v in values.items() if k in kind.settings})
-            job = Job(kind, values, source, split, gold, training, limit, folds)
+            job = Job(kind, values, source, split, gold, training, model.limit or limit, folds)
             jobs.append(replace(job, model_name=model.name))
     skipped = list(dict.fromkeys(skipped))
     if not jobs:

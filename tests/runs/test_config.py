@@ -105,6 +105,19 @@ def test_a_models_table_overrides_the_top_and_a_flag_overrides_both():
     assert summary(model=["b"]) == summary(model=["B"])
 
 
+def test_a_model_may_have_its_own_data_and_limit():
+    def summary(**flags):
+        jobs = jobs_of(TWO + 'gold = ["data", "sample-recipes"]\nlimit = 2', seeds=[1], **flags)
+        return {
+            (job.model_name, job.gold.task, job.gold.name == "sample", job.limit) for job in jobs
+        }
+
+    on_sample = {(None, "location", True, None), ("A", "location", True, None)}
+    assert summary() == on_sample | {("B", "location", False, 2), ("B", "presence", False, 2)}
+    assert summary(gold=["sample"]) == on_sample | {("B", "location", True, 2)}
+    assert {limit for *_, limit in summary(limit=1)} == {1}
+
+
 START = 'predictors = ["llm-direct"]\n'
 MODEL = '[models.A]\nmodel = "a"\n'
 
@@ -136,6 +149,8 @@ MODEL = '[models.A]\nmodel = "a"\n'
         (START + '[models.A]\nmodel = ""', "models.A.model", "It is empty"),
         (START + MODEL + "temprature = 1", "models.A.temprature", "'temperature'"),
         (START + MODEL + "max_tokens = 0", "models.A.max_tokens", "greater than"),
+        (START + MODEL + 'gold = "boxs"', "models.A.gold", "'boxes'"),
+        (START + MODEL + "limit = 0", "models.A.limit", "greater than"),
         (START + MODEL + "max_cost = 5", "models.A.max_cost", "above the first"),
         (START + MODEL + 'predictors = "cot"', "models.A.predictors", "llm-cot"),
         ('predictors = ["rules"]\n' + MODEL, "models.A", "takes a model"),
