@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError
 from ..render.latex import to_latex
@@ -19,6 +19,12 @@ _NOTE = (
     "n is the number of cases, or of documents for a headline score. Brackets hold 95% intervals, "
     "with no correction for their number."
 )
+
+
+class Chart(NamedTuple):
+    svg: bytes
+    # What it shows, such as "accuracy by depth".
+    subject: str
 
 
 def breakdown_of(board: Board) -> Breakdown:
@@ -153,6 +159,24 @@ def _unanswered_field(rate: Rate) -> dict[str, float | None]:
 
 def _fields(key: str, rate: Rate) -> dict[str, Any]:
     return {key: rounded(rate.value), "ci": rounded_bounds(rate.interval)}
+
+
+def first_chart(
+    breakdown: Breakdown, by: str, names: Sequence[str], signature: str
+) -> Chart | None:
+    """The first measure of this dimension, if the breakdown has that.
+
+    Its description holds every rate, by which `leaderboard --check` compares it.
+    """
+    measure = next((key.measure for key in breakdown.rates if key.by == by), None)
+    if measure is None:
+        return None
+    shown = breakdown.by([by], [measure])
+    by_group = (
+        f"{key.group}: {', '.join(Figure(rate.value).number(1) for rate in rates)}."
+        for key, rates in shown.rates.items()
+    )
+    return Chart(chart(shown, names, "svg", " ".join([*by_group, signature])), f"{measure} by {by}")
 
 
 def chart(breakdown: Breakdown, names: Sequence[str], format: str, description: str) -> bytes:

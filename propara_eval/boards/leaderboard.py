@@ -13,7 +13,7 @@ from ..core.gold import Gold
 from ..core.paths import without_paths
 from ..data.catalog import description_of, title_of
 from ..render import latex, records
-from ..render.markdown import bullets, escape, to_markdown
+from ..render.markdown import bullets, escape, image, to_markdown
 from ..render.table import PLOT_FORMATS, PLOT_TITLE, Table
 from ..systems.entries import Results
 from ..systems.key import Key, Label
@@ -21,6 +21,7 @@ from ..systems.published import published_systems
 from ..systems.system import System, by_gold, golds_of
 from . import ranking, reported, summary
 from .board import Resampling
+from .breakdown import Chart
 from .columns import chosen_metrics, metrics_of, standard_columns
 from .cross import cross_tables
 from .ranking import Ranking
@@ -35,8 +36,8 @@ _RANKINGS = (
 _TITLE = "Leaderboard"
 _WRITTEN_BY = "`propara-eval leaderboard` writes this page from the predictions."
 _IN_DETAILS = (
-    "every run with its settings, other splits and protocols, the effect of each corpus, and the "
-    "papers' own tables"
+    "every system and metric, each run's settings, other splits and protocols, the effect of each "
+    "corpus, and the papers' own tables"
 )
 _SIGNS_OF_OUR_FILES = (
     _WRITTEN_BY,
@@ -76,10 +77,16 @@ class Leaderboard:
             tables.insert(0, overview)
         chosen = (table for table in self.reported if table.in_summary)
         for _, paper_tables in groupby(chosen, key=lambda table: (table.source, table.in_summary)):
-            tables.append(reported.side_by_side(list(paper_tables)))
+            tables.append(reported.for_summary(list(paper_tables)))
         # A paper's tables follow the runs on their data set.
         sections = list(dict.fromkeys(table.section for table in tables))
         return sorted(tables, key=lambda table: sections.index(table.section))
+
+    def charts(self) -> Iterator[tuple[Gold, Chart]]:
+        """For the summary's sections that have one."""
+        for gold_summary in self._gold_summaries:
+            if chart := gold_summary.chart():
+                yield gold_summary.gold, chart
 
     def findings(self) -> list[str]:
         # With rows missing, the leader of the rest must not pass for the best there is.
@@ -140,12 +147,12 @@ class Leaderboard:
     def _gold_summaries(self) -> list[GoldSummary]:
         """One for each data set, on its test split if that has rows.
 
-        A data set with a caveat appears only on the details page, unless all have one.
+        A data set with doubtful labels appears only on the details page, unless all have those.
         """
         first_splits: dict[str, list[Ranking]] = {}
         for rankings in self._rankings:
             first_splits.setdefault(rankings[0].gold.name, rankings)
-        sound = [rankings for rankings in first_splits.values() if not rankings[0].gold.caveat]
+        sound = [each for each in first_splits.values() if summary.is_sound(each[0].gold)]
         return list(map(self._gold_summary, sound or first_splits.values()))
 
     def _gold_summary(self, rankings: Sequence[Ranking]) -> GoldSummary:
@@ -154,6 +161,7 @@ class Leaderboard:
         if len(shown) < len(entries):
             rankings = self._ranked(shown)
         quoted = self._quoted(rankings[0].gold)
+        quoted = [system for system in quoted if self.systems or not system.is_for_details_only]
         return GoldSummary(rankings, quoted, self.metrics, is_a_selection=bool(self.systems))
 
     def _quoted(self, gold: Gold) -> list[System]:
@@ -170,9 +178,10 @@ class Leaderboard:
             yield Table("Runs that are not ranked", ["run", "why"], unranked, section="Left out")
         yield from map(reported.reported_table, self.reported)
         for gold_summary in self._gold_summaries:
-            quoted = [system.published for system in gold_summary.quoted if system.published]
+            gold = gold_summary.gold
+            quoted = [system.published for system in self._quoted(gold) if system.published]
             if quoted and not self.metrics:
-                yield reported.reported_table(reported.quotes_as_table(quoted, gold_summary.gold))
+                yield reported.reported_table(reported.quotes_as_table(quoted, gold))
 
 
 def files_of(leaderboard: Leaderboard, format: str, target: Path) -> Mapping[Path, str | bytes]:
@@ -218,22 +227,25 @@ def _picture(leaderboard: Leaderboard, format: str) -> bytes | None:
 
 
 def _html_page(leaderboard: Leaderboard) -> str:
-    from .page import Page, pack_entries, to_html, with_panels  # It loads Jinja.
+    from . import page  # It loads Jinja.
 
     entries = leaderboard.results.entries
-    page = Page(
+    whole = page.Page(
         _TITLE,
         [summary.OPENING, leaderboard.findings(), leaderboard.how_to_read()],
-        leaderboard.summary,
-        list(pack_entries(entries)),
-        with_panels(leaderboard.details(), entries),
+        page.with_links_to_reports(leaderboard.summary, entries),
+        list(page.pack_entries(entries)),
+        page.with_links_to_reports(page.with_panels(leaderboard.details(), entries), entries),
         leaderboard.introductions(),
+        section_pictures={
+            title_of(gold): page.Picture.of(*chart) for gold, chart in leaderboard.charts()
+        },
     )
-    return to_html(page)
+    return page.to_html(whole)
 
 
 def _markdown_files(leaderboard: Leaderboard, target: Path) -> dict[Path, str | bytes]:
-    """The summary goes to `target`, with the details and their plot beside it."""
+    """The summary goes to `target`, with the details and its figures beside it."""
     body = to_markdown(leaderboard.details(), leaderboard.introductions())
     # No other file can go beside standard output, a pipe or a device.
     if str(target) == "-" or (target.exists() and not target.is_file()):
@@ -244,14 +256,18 @@ def _markdown_files(leaderboard: Leaderboard, target: Path) -> dict[Path, str | 
         pointer += f" They also list the runs that are not ranked ({unranked})."
     opening = f"{_WRITTEN_BY} [The summary]({quote(target.name)}) is shorter."
     files: dict[Path, str | bytes] = {second_page: _joined(f"# {_TITLE}: details", opening, body)}
-    figure = ""
+    figure, images = "", {}
     if svg := _picture(leaderboard, "svg"):
-        files[picture] = svg
-        figure = f"![{PLOT_TITLE}]({quote(picture.name)})"
-    return files | {target: _joined(_summary_page(leaderboard, pointer, figure))}
+        files[picture], figure = svg, image(PLOT_TITLE, picture.name)
+    for gold, chart in leaderboard.charts():
+        path = picture.with_stem(f"{target.stem}-{gold.name}")
+        files[path], images[title_of(gold)] = chart.svg, image(chart.subject, path.name)
+    return files | {target: _joined(_summary_page(leaderboard, pointer, figure, images))}
 
 
-def _summary_page(leaderboard: Leaderboard, pointer: str = "", figure: str = "") -> str:
+def _summary_page(
+    leaderboard: Leaderboard, pointer: str = "", figure: str = "", images: Mapping[str, str] = {}
+) -> str:
     return _joined(
         f"# {_TITLE}",
         escape(summary.OPENING),
@@ -259,7 +275,7 @@ def _summary_page(leaderboard: Leaderboard, pointer: str = "", figure: str = "")
         bullets(leaderboard.findings()),
         escape(leaderboard.how_to_read()),
         f"{_WRITTEN_BY} {pointer}",
-        to_markdown(leaderboard.summary, leaderboard.introductions()),
+        to_markdown(leaderboard.summary, leaderboard.introductions(), images=images),
     )
 
 

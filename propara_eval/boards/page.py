@@ -3,10 +3,10 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, starmap, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -24,7 +24,7 @@ from ..render.table import Cell, Figure, Link, Table, sections_of
 from ..scoring.explanation import explain_scores, explainer_of, headline_metric
 from ..scoring.scores import mean_of, signature_of
 from ..systems.system import System, by_gold
-from .breakdown import chart
+from .breakdown import first_chart
 from .explanation import ErrorReport, score_text
 from .scores import panel_tables, score_tables
 
@@ -57,6 +57,8 @@ class Page(NamedTuple):
     introductions: Mapping[str, str] = {}
     # They stand before the plots of its tables.
     pictures: Sequence[Picture] = ()
+    # For some sections, a picture to go above the tables.
+    section_pictures: Mapping[str, Picture] = {}
 
 
 def to_html(page: Page) -> str:
@@ -113,16 +115,10 @@ def report_page(report: ErrorReport, worst: int, notices: Sequence[str]) -> str:
 
 
 def _figures(report: ErrorReport) -> list[Picture]:
-    """The first measure of the dimension that the task plots, if the breakdown has that."""
-    if report.breakdown is None:
-        return []
-    by = explainer_of(report.system.gold).plotted_by
-    measures = [key.measure for key in report.breakdown.rates if key.by == by]
-    if not measures:
-        return []
-    measure, signature = measures[0], report.signature
-    svg = chart(report.breakdown.by([by], [measure]), [report.system.label], "svg", signature)
-    return [Picture.of(svg, f"{measure} by {by}; the table under Errors has its figures")]
+    by, names = explainer_of(report.system.gold).plotted_by, [report.system.label]
+    if report.breakdown and (chart := first_chart(report.breakdown, by, names, report.signature)):
+        return [Picture.of(chart.svg, f"{chart.subject}; the table under Errors has its figures")]
+    return []
 
 
 def _addresses(report: ErrorReport, labels: Sequence[str]) -> dict[str, str]:
@@ -182,13 +178,35 @@ def _pack(gold: Gold, systems: Mapping[str, Sequence[Explanation]]) -> Packed:
 
 
 def pack_entries(entries: Sequence[System]) -> Iterator[Packed]:
-    """Show each entry's first seed. Skip entries whose entities differ from the gold's."""
-    for group in by_gold(entries):
-        shown = [entry for entry in group if entry.scores[0].predictions.has_gold_entities]
-        if shown and find_task(shown[0].gold.task).explainer_of(shown[0].gold):
-            gold, headline = shown[0].gold, shown[0].scores[0].families[0].headline
-            shown.sort(key=lambda entry: entry.scores[0].get(headline) or 0, reverse=True)
-            yield _pack(gold, {_first_seed_label(e): explain_scores(e.scores[0]) for e in shown})
+    """Show each entry's first seed."""
+    for shown in by_gold(filter(_is_explorable, entries)):
+        gold, headline = shown[0].gold, shown[0].scores[0].families[0].headline
+        shown.sort(key=lambda entry: entry.scores[0].get(headline) or 0, reverse=True)
+        yield _pack(gold, {_first_seed_label(e): explain_scores(e.scores[0]) for e in shown})
+
+
+def with_links_to_reports(tables: Sequence[Table], entries: Sequence[System]) -> list[Table]:
+    """Each row's name leads to its documents, where explorer.js links back to the row."""
+    addresses: dict[Hashable, str] = {}
+    for entry in filter(_is_explorable, entries):
+        choice = {"data": entry.gold.label, "a": _first_seed_label(entry), "b": ""}
+        shared = {key: without_paths(text) for key, text in choice.items()}
+        addresses[entry.seeds[0]] = f"#{urlencode(shared)}"
+
+    def linked(row: Sequence[Cell], subject: Hashable) -> Sequence[Cell]:
+        if subject not in addresses:
+            return row
+        return [Link(without_paths(str(row[0])), addresses[subject]), *row[1:]]
+
+    return [
+        replace(table, rows=list(starmap(linked, zip_longest(table.rows, table.subjects))))
+        for table in tables
+    ]
+
+
+def _is_explorable(entry: System) -> bool:
+    explainer = find_task(entry.gold.task).explainer_of(entry.gold)
+    return explainer is not None and entry.scores[0].predictions.has_gold_entities
 
 
 def _first_seed_label(entry: System) -> str:

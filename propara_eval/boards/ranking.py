@@ -14,6 +14,7 @@ from ..scoring.resampling import SIGNIFICANCE
 from ..scoring.scores import all_have, mean_score, signature_of
 from ..systems.entries import footnote
 from ..systems.key import Key
+from ..systems.rows import Row
 from ..systems.system import Seed, System, caveats_of_data
 from .board import Board, Resampling
 from .columns import Column, chosen_metrics
@@ -37,7 +38,7 @@ _MEANINGS = {
     "our run": "Our run: made by a predictor of this package.",
     _REPLICA: "Replica: our run of a reimplementation, which says little about the original.",
     "added": "Added: predictions that were made elsewhere, and entered here.",
-    REFERENCE: "Reference: a floor or a ceiling, which is neither ranked nor tested.",
+    REFERENCE: "Reference: a floor or a ceiling, which is not ranked.",
 }
 
 
@@ -74,6 +75,17 @@ class Ranking:
         """The entries that are not significantly below the first."""
         headlines = zip(self.entries, self.headlines, strict=True)
         return [entry for entry, headline in headlines if headline.mark]
+
+    @cached_property
+    def above_floor(self) -> list[System]:
+        """The entries that are significantly above the first reference. There must be one."""
+        systems = [self.references[0], *self.entries]
+        pairs = pairs_against(0, range(len(systems)))
+        board = replace(self._headline_board, rows=list(map(Row.of, systems)), pairs=pairs)
+        tests = board.comparisons[0].tests
+        return [
+            systems[test.first] for test in tests if test.is_significant and test.difference > 0
+        ]
 
     def tie_note(self, heading: str) -> list[str]:
         """It names the row that the marks refer to, if there are any."""
@@ -149,6 +161,7 @@ class Ranking:
             axis=headings[0],
             references=len(self.references),
             signatures=[self.footer],
+            subjects=[entry.seeds[0] for entry in entries],
         )
 
     def _notes(self) -> Iterator[str]:

@@ -49,6 +49,8 @@ class ReportedTable:
     note: str = ""
     # The data set under which the leaderboard's summary shows it, if any.
     in_summary: str = ""
+    # The names of the only rows that the summary shows, if the table is too long for that.
+    summary_rows: Sequence[str] = ()
     # The system, if its rows are only variants of one.
     system: str = ""
     # Worked out on reading: for each row, the value that each doubted column should have.
@@ -196,11 +198,27 @@ def reported_table(table: ReportedTable) -> Table:
     return Table(f"{table.source}, {table.title}", columns, rows, notes, section=SECTION)
 
 
-def side_by_side(tables: Sequence[ReportedTable]) -> Table:
-    """A paper's tables as one, for the summary.
+def for_summary(tables: Sequence[ReportedTable]) -> Table:
+    """Some of a paper's tables as one, whose title says that it is quoted."""
+    first = tables[0]
+    names, _, subjects = zip(*(table.title.partition(": ") for table in tables), strict=True)
+    title, notes = f"Quoted from {first.source}", [table.note for table in tables if table.note]
+    if len(tables) == 1 and first.text_columns == 1:
+        whole = reported_table(first)
+        rows = [row for row in whole.rows if row[0] in first.summary_rows] or whole.rows
+        table, title = replace(whole, rows=rows), ": ".join(filter(None, [title, *subjects]))
+        if len(rows) < len(whole.rows):
+            notes.append(f"The details have all {len(whole.rows)} rows.")
+    else:
+        table, title = _side_by_side(tables), f"{title}, {' and '.join(names)}"
+    section = f"{title_of_source(first.in_summary)} test"
+    return replace(table, title=title, notes=[" ".join(notes)] if notes else [], section=section)
 
-    Their last text column names a data set, and each data set gets a group of columns. The figures
-    are reversed, since papers end with the one that they rank by.
+
+def _side_by_side(tables: Sequence[ReportedTable]) -> Table:
+    """Their last text column names a data set, and each data set gets a group of columns.
+
+    The figures are reversed, since papers end with the one that they rank by.
     """
     first = tables[0]
     headings = [heading_of(column) for column in reversed(first.columns[first.text_columns :])]
@@ -217,12 +235,9 @@ def side_by_side(tables: Sequence[ReportedTable]) -> Table:
     for name, by_data_set in by_name.items():
         figures = tuple(cell for data in data_sets for cell in by_data_set.get(data, missing))
         names_by_figures.setdefault(figures, name)
-    titles = " and ".join(table.title.partition(":")[0] for table in tables)
     return Table(
         "",
         ["system", *headings * len(data_sets)],
         [[name, *figures] for figures, name in names_by_figures.items()],
-        [" ".join([f"Quoted from {titles} of {first.source}.", *(t.note for t in tables)])],
-        section=f"{title_of_source(first.in_summary)} test",
         groups=[NO_GROUP, *(Group(data, data) for data in data_sets for _ in headings)],
     )

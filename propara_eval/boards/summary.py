@@ -8,11 +8,13 @@ from functools import cached_property
 from ..core.errors import in_words
 from ..core.gold import Gold
 from ..core.metrics import without_family
-from ..data.catalog import title_of
-from ..render.table import NO_GROUP, Cell, Figure, Link, Table
+from ..data.catalog import is_named, open_dataset, title_of
+from ..render.table import Cell, Figure, Link, Table
 from ..systems.labels import with_training_shown
+from ..systems.rows import Row
 from ..systems.system import System, caveats_of_data
 from .board import Board, figure_of
+from .breakdown import Chart, breakdown_of, first_chart
 from .columns import Column, columns_across
 from .ranking import REFERENCE, TIED_NOTE, Ranking, kind_of, leak_notes, marked_label
 from .scores import heading_of
@@ -81,13 +83,14 @@ class GoldSummary:
     def finding(self) -> str | None:
         """One sentence on who leads, and whether the lead is significant.
 
-        There is none for a part of a split, or for gold whose scores need a caveat.
+        There is none for a part of a split, or for gold with doubtful labels.
         """
         ranking, title, published = self.rankings[0], title_of(self.gold), self.best_published
-        if self.gold.caveat or self.gold.is_part or (self.is_a_selection and not published):
+        if not is_sound(self.gold) or self.gold.is_part or (self.is_a_selection and not published):
             return None
         if published is None:
-            return f"{title}: we have no published result, so there is no leader to name."
+            no_leader = "we have no published result on this data, so there is no leader to name."
+            return " ".join([f"{title}: {no_leader}", *self._above_floor()])
         digits, best, leader = self.digits, ranking.headlines[0], ranking.entries[0]
         score = f"{best.number(digits)} {self.headline}"
         # A label such as "X, trained on Y" needs a closing comma inside a sentence.
@@ -107,32 +110,36 @@ class GoldSummary:
         rivals = in_words(list(map(marked_label, ranking.tied)), "or")
         return f"{title}: {name} leads with {score}, but not significantly above {rivals}."
 
+    @property
+    def references(self) -> list[System]:
+        """The floor, and any other that scores above 0. The details have them all."""
+        references = self.rankings[0].references
+        return [*references[:1], *(each for each in references[1:] if self.headline_of(each).value)]
+
     @cached_property
     def table(self) -> Table:
-        """The columns that rank come first, then each row's source and year, then the others."""
-        columns = columns_across([self.gold], self.systems, self.metrics, is_brief=False)
-        leading = [column for column in columns if column.metric in self._rankings_by_metric]
-        others = [column for column in columns if column not in leading]
-        columns = leading + others
+        """The columns that rank, and any that the user chose; then each row's source and paper."""
+        every = columns_across([self.gold], self.systems, self.metrics, is_brief=False)
+        leading = [column for column in every if column.metric in self._rankings_by_metric]
+        columns = leading + [column for column in every if self.metrics and column not in leading]
         by_system = self._figures(columns)
 
         def scores_for_ranking(system: System) -> list[float]:
             return [-1 if each.value is None else each.value for each in by_system[system]]
 
-        def line(name: str, figures: Sequence[Figure], source: str, year: str) -> list[Cell]:
-            return [name, *figures[: len(leading)], source, year, *figures[len(leading) :]]
-
         ranked = [system for system in self.systems if not system.is_reference]
         ranked.sort(key=scores_for_ranking, reverse=True)
         in_order = ranked + [system for system in self.systems if system.is_reference]
-        lines = []
-        for system in in_order:
-            year = str(system.published.year) if system.published else ""
-            lines.append(line(_name_cell(system), by_system[system], _kind_cell(system), year))
-        for floor in self.rankings[0].references[:1]:  # The details have the other references.
-            figures = [figure_of(floor, column.metric, self.digits) for column in columns]
-            lines.append(line(floor.given_as, figures, REFERENCE, ""))
-        headings = ["system", *(column.full_heading for column in leading), "source", "year"]
+        lines: list[list[Cell]] = [
+            [marked_label(system), *by_system[system], _kind_cell(system), _paper_cell(system)]
+            for system in in_order
+        ]
+        for reference in self.references:
+            figures = [figure_of(reference, column.metric, self.digits) for column in columns]
+            lines.append([reference.given_as, *figures, REFERENCE, ""])
+        headings = ["system", *(column.full_heading for column in columns), "source", "paper"]
+        if not any(system.published for system in in_order):
+            headings, lines = headings[:-1], [line[:-1] for line in lines]
         plot = [
             (marked_label(system), by_system[system][0])
             for system in ranked
@@ -140,41 +147,78 @@ class GoldSummary:
         ]
         return Table(
             title="",
-            columns=headings + [column.heading for column in others],
+            columns=headings,
             rows=lines,
             notes=list(self._notes(leading)),
             digits=self.digits,
             section=title_of(self.gold),
             plot=plot if len(plot) > 1 else (),
             axis=self.headline,
-            groups=[NO_GROUP] * len(headings) + [column.group for column in others],
             references=len(lines) - len(ranked),
             signatures=[self.rankings[0].footer],
             quoted=[index for index, system in enumerate(in_order) if system.quote],
+            subjects=[next(iter(system.seeds), None) for system in ranked],
         )
+
+    def chart(self) -> Chart | None:
+        """Each row's breakdown, if the data set names a dimension for that."""
+        by = open_dataset(self.gold.name).plotted_by if is_named(self.gold.name) else ""
+        if not by:
+            return None
+        systems = [*self.entries, *self.references]
+        board = replace(self.rankings[0].board, rows=list(map(Row.of, systems)))
+        names = list(map(marked_label, systems))
+        return first_chart(breakdown_of(board), by, names, self.rankings[0].footer)
 
     @property
     def _rankings_by_metric(self) -> dict[str, Ranking]:
         return {ranking.metrics[0]: ranking for ranking in self.rankings}
 
     def _figures(self, columns: Sequence[Column]) -> dict[System, list[Figure]]:
-        """A column that ranks has its ranking's marks. Only the first column has intervals."""
+        """A column that ranks has its ranking's intervals and marks. No cell has a deviation."""
         ranked = self.rankings[0].board
         board = Board.of(self.systems, columns, ranked.resampling, ranked.digits)
-        by_system = dict(zip(self.systems, board.figures(), strict=True))
+        by_system = {
+            system: [replace(figure, deviation=None) for figure in figures]
+            for system, figures in zip(self.systems, board.figures(), strict=True)
+        }
         for position, column in enumerate(columns):
             if ranking := self._rankings_by_metric.get(column.metric):
                 for entry, headline in zip(ranking.entries, ranking.headlines, strict=True):
                     if figures := by_system.get(entry):
-                        interval = headline.interval if position == 0 else None
                         figures[position] = replace(
-                            figures[position], mark=headline.mark, interval=interval
+                            figures[position], mark=headline.mark, interval=headline.interval
                         )
         return by_system
+
+    @property
+    def _is_tested_against_floor(self) -> bool:
+        ranking = self.rankings[0]
+        return bool(ranking.references and ranking.headlines[0].interval)
+
+    @property
+    def _floor(self) -> str:
+        floor = self.rankings[0].references[0]
+        return f"the floor, {floor.given_as} ({self.headline_of(floor).number(self.digits)})"
+
+    def _above_floor(self) -> Iterator[str]:
+        if self._is_tested_against_floor:
+            above = list(map(marked_label, self.rankings[0].above_floor))
+            rows = f"{in_words(above)} {'are' if above[1:] else 'is'}" if above else "No row is"
+            yield f"{rows} significantly above {self._floor}."
+
+    def _not_above_floor(self) -> Iterator[str]:
+        ranking = self.rankings[0]
+        if self._is_tested_against_floor:
+            scored = self.with_headline(ranking.entries)
+            if rows := [marked_label(each) for each in scored if each not in ranking.above_floor]:
+                yield f"Not significantly above {self._floor}: {in_words(rows)}."
 
     def _notes(self, ranking_columns: Sequence[Column]) -> Iterator[str]:
         for column in ranking_columns:
             yield from self._rankings_by_metric[column.metric].tie_note(column.full_heading)
+        if self.best_published:  # Otherwise the finding tells of the floor.
+            yield from self._not_above_floor()
         yield from (*caveats_of_data(self.entries), *leak_notes(self.entries))
         for entry in self.entries:
             yield from entry.warnings
@@ -182,6 +226,11 @@ class GoldSummary:
                 yield f"{entry.label}: {entry.paper_note}."
         warnings = (warning for each in self.rankings for warning in each.against_best.warnings)
         yield from dict.fromkeys(warnings)
+
+
+def is_sound(gold: Gold) -> bool:
+    """A caveat is about doubtful labels, unless it only says that the data is generated."""
+    return not gold.caveat or gold.drawn_with is not None
 
 
 def entries_of(rankings: Sequence[Ranking]) -> list[System]:
@@ -192,13 +241,13 @@ def entries_of(rankings: Sequence[Ranking]) -> list[System]:
 def shown_in_summary(entries: Sequence[System]) -> list[System]:
     """The entries that the summary shows. The first is the leader, which is never left out.
 
-    Left out are the runs marked `details_only`, and those with another training corpus.
+    Left out are those marked `details_only`, and the runs with another training corpus.
     """
     in_domain = {entry.row_name for entry in entries if not entry.is_trained_elsewhere}
 
     def is_a_detail(entry: System) -> bool:
         is_retrained = entry.is_trained_elsewhere and entry.row_name in in_domain
-        return is_retrained or any(record.details_only for record in entry.records)
+        return is_retrained or entry.is_for_details_only
 
     leader, *others = entries
     return with_training_shown([leader, *(entry for entry in others if not is_a_detail(entry))])
@@ -230,9 +279,10 @@ def overview(summaries: Sequence[GoldSummary]) -> Table:
     return Table("", columns, rows, digits=summaries[0].digits, section="Systems by benchmarks")
 
 
-def _name_cell(system: System) -> str:
-    link = system.published.link if system.published else ""
-    return Link(marked_label(system), link) if link else marked_label(system)
+def _paper_cell(system: System) -> str:
+    if not (paper := system.published):
+        return ""
+    return Link(paper.citation, paper.link) if paper.link else paper.citation
 
 
 def _kind_cell(system: System) -> str:
@@ -240,5 +290,5 @@ def _kind_cell(system: System) -> str:
     if system.is_reference:
         parts.append("quoted")
     if len(system.seeds) > 1:
-        parts.append(f"mean ± s.d. of {system.seeds_in_words}")
+        parts.append(f"mean of {system.seeds_in_words}")
     return ", ".join(parts)

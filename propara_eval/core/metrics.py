@@ -85,7 +85,8 @@ class Family:
     definition: str = ""
     # For the metrics that `definition` leaves out, a sentence each.
     meanings: Mapping[str, str] = field(default_factory=dict)
-    # Unranked rows that show the floor or the ceiling, each made from the gold alone.
+    # Unranked rows that show the floor or the ceiling, each made from the gold alone. The first
+    # is the floor that the leaderboard tests its rows against.
     references: Mapping[str, Callable[[Gold], InMemory]] = field(default_factory=dict)
     derivations: Mapping[str, Derivation] = field(default_factory=dict)
 

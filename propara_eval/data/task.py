@@ -60,6 +60,8 @@ class DataSet:
     # Its name in papers, and what it asks of a system. They introduce its table.
     title: str = ""
     description: str = ""
+    # If it is set, the leaderboard has a figure of the breakdown by this dimension.
+    plotted_by: str = ""
     # Maps a part of a model's name to a warning that such models have seen some of the test text.
     leaks: Mapping[str, str] = field(default_factory=dict)
     # The data sets of a task that have the same families share those of the first.

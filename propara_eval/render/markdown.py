@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from urllib.parse import quote
 
 from .table import Cell, Link, Table, one_line, sections_of
 
@@ -12,15 +13,23 @@ _LIST_MARKER = re.compile(r"^\d*(?=[.)] )|^(?=[-+])")
 
 
 def to_markdown(
-    tables: Sequence[Table], introductions: Mapping[str, str], *, is_aligned: bool = False
+    tables: Sequence[Table],
+    introductions: Mapping[str, str],
+    *,
+    images: Mapping[str, str] = {},
+    is_aligned: bool = False,
 ) -> str:
-    """An aligned table also reads well as plain text: its columns line up, and links come last."""
+    """`images` has, by section, the Markdown that follows its introduction.
+
+    An aligned table also reads well as plain text: its columns line up, and links come last.
+    """
     blocks = []
     for section, section_tables in sections_of(tables):
         if section:
             blocks.append(f"## {escape(section)}")
         if section in introductions:
             blocks.append(escape(introductions[section]))
+        blocks.append(images.get(section, ""))
         for table in section_tables:
             heading = f"### {escape(table.title)}" if table.title else ""
             addresses = _addresses(table) if is_aligned else ""
@@ -30,6 +39,10 @@ def to_markdown(
 
 def bullets(lines: Sequence[str]) -> str:
     return "\n".join("- " + _LIST_MARKER.sub(r"\g<0>\\", escape(line)) for line in lines)
+
+
+def image(description: str, file_name: str) -> str:
+    return f"![{escape(description)}]({quote(file_name)})"
 
 
 def escape(text: str) -> str:

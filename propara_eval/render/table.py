@@ -1,7 +1,7 @@
 """The table model. Cells hold plain text, never markup, and each renderer escapes them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -120,6 +120,8 @@ class Table:
     signatures: Sequence[str] = ()
     # The indexes of the rows whose figures are quoted from a paper.
     quoted: Collection[int] = ()
+    # What each of the first rows is about, so that a page can link it to more.
+    subjects: Sequence[Hashable] = ()
 
     @property
     def footer(self) -> list[str]:

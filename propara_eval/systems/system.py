@@ -163,6 +163,11 @@ class System:
         return self.published is not None and self.published.is_reference
 
     @property
+    def is_for_details_only(self) -> bool:
+        is_marked = self.published is not None and self.published.details_only
+        return is_marked or any(record.details_only for record in self.records)
+
+    @property
     def paper_note(self) -> str:
         """What a reader must know in order to use its paper's figures."""
         return self.published.note if self.published else ""

@@ -142,6 +142,18 @@ def test_after_any_steps_the_view_follows_the_address(open_page):
     assert_follows_its_address(page)
 
 
+@pytest.mark.parametrize("name", [NAME, "cook"])
+def test_a_row_leads_to_its_documents_and_back(open_page, name):
+    page = open_page(PHONE)
+    row = page.get_by_role("link", name=name).first
+    row.click()
+    expect(page.locator("#comparison li")).to_have_text([re.compile(f"A is {re.escape(name)},")])
+    expect(page.locator("#explorer h2")).to_be_in_viewport()
+    page.get_by_role("link", name="Back to its row").click()
+    expect(row).to_be_focused()
+    expect(row).to_be_in_viewport()
+
+
 def test_an_address_that_asks_for_another_system_is_told_so(open_page):
     page = open_page(DESKTOP, "data=mine+test&a=gone")
     expect(page.locator("#problem")).to_contain_text('the system "gone", which is not here')
@@ -159,9 +171,9 @@ def test_on_a_phone_the_names_stay_while_the_scores_scroll(open_page):
     scroller = open_page(PHONE).locator(".scroll", has_text="perfect").first
     cells = scroller.locator("tbody tr").first.locator("td")
     name, score = cells.first.bounding_box()["x"], cells.last.bounding_box()["x"]
-    scroller.evaluate("element => element.scrollLeft = 150")
+    scroller.evaluate("element => element.scrollLeft = 50")
     assert cells.first.bounding_box()["x"] == name
-    assert cells.last.bounding_box()["x"] == score - 150
+    assert cells.last.bounding_box()["x"] == score - 50
 
 
 def test_the_details_have_plots_and_matrices_and_the_colours_follow_the_system(open_page):

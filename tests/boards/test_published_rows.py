@@ -15,7 +15,7 @@ from propara_eval.systems.published import published_systems
 def section(page, title):
     """The rows of its first table, by their names."""
     table = re.search(rf"^## {title}\n.*?(^\|.*?\n)(\n|\Z)", page, re.DOTALL | re.MULTILINE)[1]
-    return {re.sub(r"^\[(.*)\]\(.*\)$", r"\1", next(iter(r.values()))): r for r in cells_of(table)}
+    return {next(iter(row.values())): row for row in cells_of(table)}
 
 
 @pytest.fixture
@@ -39,12 +39,35 @@ def test_the_summary_names_each_rows_source_and_leaves_out_the_draft(page, cli):
     summary = page()
     assert "crts-draft" not in summary
     rows = section(summary, "ProPara test")
-    assert list(rows["MeeT"])[:3] == ["system", "Doc. F1", "Sent. micro"]
-    kinds = [rows[name]["source"] for name in ("MeeT", "GPT-4o (direct)", "rules", "humans")]
+    assert list(rows["MeeT"]) == ["system", "Doc. F1", "Sent. micro", "source", "paper"]
+    assert re.fullmatch(r"56\.7\S* \[[\d.]+,\s[\d.]+\]", rows["MeeT"]["Sent. micro"])
+    kinds = [rows[name]["source"] for name in ("MeeT", "KOALA", "rules", "humans")]
     assert kinds == ["recomputed", "quoted", "our run", "reference, quoted"]
-    assert (rows["humans"]["Sent. micro"], rows["GPT-4o-mini"]["Doc. F1"]) == ("79.7", "55.0‡")
+    assert rows["humans"]["Sent. micro"] == "79.7"
+    assert "## ProPara-CRTS test\n\n### Quoted from Ye et al." in summary
     assert section(summary, "ProPara-CRTS test")["GPT-4o-mini"]["ProPara F1"] == "55.0‡"
-    assert "| published |" not in Path("page-details.md").read_text()
+    # Each system stands once, and the details have its variants and the long tail.
+    assert len({name.partition(" (")[0] for name in rows}) == len(rows)
+    details = Path("page-details.md").read_text().replace("\\", "")
+    assert all(f"| {system.name} |" in details for system in published_systems("location"))
+
+
+def test_boxes_have_floors_a_figure_and_the_best_quoted_models(page, cli):
+    cli("run", "--predictor", "no-change", "last-mention", "--gold", "boxes")
+    summary = page()
+    rows = section(summary, "Boxes test")
+    assert list(rows) == ["last-mention", "no-change", "every box empty", "the last mention"]
+    assert "last-mention is significantly above the floor, every box empty (34.3)." in summary
+    assert "![accuracy by operations](page-boxes.svg)" in summary
+    assert "1: 100.0, 0.0, " in Path("page-boxes.svg").read_text()
+    details = Path("page-details.md").read_text()
+    assert ("CodeLlama-70b-Instruct-hf | 64.9 |" in summary, "phi-1" in summary) == (True, False)
+    assert "| 5.1 | 90.48 | 1.42 | 11.17 |" in details
+
+
+def test_a_row_that_does_not_beat_the_floor_is_named(page, cli):
+    cli("run", "--predictor", "exact-match", "first-occurrence", "--gold", "recipes")
+    assert "- Not significantly above the floor, always present (59.8): exact-match.\n" in page()
 
 
 def test_the_quoted_rows_of_ye_et_al_are_those_of_their_tables(tmp_path):
@@ -75,7 +98,7 @@ def test_a_users_run_stands_among_the_published_and_rows_can_be_chosen(page, cli
     cli("results", "add", "MeeT")
     text = page()
     assert {"Ours", "MeeT", "KOALA"} <= set(section(text, "ProPara test"))
-    assert (text.count("| [MeeT]"), "OpenPI" in text) == (1, False)
+    assert (text.count("| MeeT | **73.1"), "OpenPI" in text) == (1, False)
     chosen = section(page("--systems", "Ours", "cgli"), "ProPara test")
     assert list(chosen) == ["CGLI", "Ours", "no change"]
     assert "the highest figure is the quoted 70.4 of KOALA" in page("--systems", "Ours", "KOALA")
@@ -101,7 +124,7 @@ def test_runs_on_crts_join_its_section(page, cli):
     cli("run", "--predictor", "rules", "--gold", "crts")
     text = page()
     assert text.count("## ProPara-CRTS test") == 1
-    assert {"rules", "GPT-4o-mini"} <= set(section(text, "ProPara-CRTS test"))
+    assert {"rules", "GPT-4o (self-consistency)"} <= set(section(text, "ProPara-CRTS test"))
     assert "| ProPara F1 |" in text
 
 

@@ -7,6 +7,10 @@ const packed = document.querySelectorAll("script.packed");
 const labels = [...fields.data.options].map((option) => option.value);
 const unpacked = new Map();
 
+// The links from a leaderboard's rows to this view. They get ids, so that it can link back.
+const rowLinks = [...document.querySelectorAll('.sortable a[href^="#data="]')];
+rowLinks.forEach((link, index) => (link.id = `row-${index + 1}`));
+
 function unpack(label) {
   if (!unpacked.has(label)) {
     const text = atob(packed[labels.indexOf(label)].textContent);
@@ -108,11 +112,23 @@ function errors(side) {
   return element("div", {}, ...parts);
 }
 
-function comparison(data, id, systems) {
+// It leads to the system's first row: in the summary, or else in the details.
+function linkToRow(label, name) {
+  const row = rowLinks.find((link) => {
+    const choice = new URLSearchParams(link.hash.slice(1));
+    return choice.get("data") === label && choice.get("a") === name;
+  });
+  return row ? [" ", element("a", { href: addressOf(row.id) }, "Back to its row.")] : [];
+}
+
+function comparison(label, data, id, systems) {
   const gold = withId(data.documents, id);
   const sides = systems.map((system, index) => sideOf(system, "AB"[index], id));
   const { key, name } = data.headline;
-  const score = (side) => element("li", {}, `${side.heading} is ${side.name}, with ${name} ${side[key]} here.`);
+  const score = (side) => {
+    const text = `${side.heading} is ${side.name}, with ${name} ${side[key]} here.`;
+    return element("li", {}, text, ...linkToRow(label, side.name));
+  };
   const shaded = element("span", { className: "mismatch" }, "Shaded");
   return [
     element("h3", {}, `Document ${gold.title}`),
@@ -170,7 +186,7 @@ async function show() {
   fields.data.parentElement.hidden = labels.length < 2;
   fields.b.parentElement.hidden = names.length < 2;
   document.getElementById("problem").textContent = problems.join(" ");
-  document.getElementById("comparison").replaceChildren(...comparison(data, id, systems));
+  document.getElementById("comparison").replaceChildren(...comparison(label, data, id, systems));
 }
 
 // Scrolling must wait for the view, which moves all that follows it.
@@ -178,8 +194,9 @@ async function showAndScroll() {
   await show();
   if (!location.hash) return;
   const target = document.getElementById(readAddress().get("at")) ?? explorer;
-  // An example needs the rows around it, and the gold to its left.
-  target.scrollIntoView(target.matches(".example") ? { block: "center", inline: "end" } : {});
+  target.closest("details")?.setAttribute("open", "");
+  // A cell needs the rows around it, and an example needs the gold to its left.
+  target.scrollIntoView(target.closest("td") ? { block: "center", inline: "end" } : {});
   target.focus({ preventScroll: true });
 }
 

@@ -21,6 +21,7 @@ TASK = Task(
             title="Boxes",
             description="A system says what each of seven boxes holds, after each of twelve "
             "operations that put, remove or move objects.",
+            plotted_by="operations",
         ),
         DataSet.generated(
             "boxes-deep",
@@ -28,7 +29,9 @@ TASK = Task(
             credit=_CREDIT,
             title="Deep boxes",
             description="A system says what each of seven boxes holds, after each of 24 "
-            "operations. Most of them swap or move contents, and name no object.",
+            "operations. Most of them swap or move contents, and name no object. An answer's depth "
+            "is the number of those that have carried its objects since they were last named.",
+            plotted_by="depth",
         ),
     ),
     reader=READER.reader,

@@ -1,6 +1,7 @@
 """Ingredient detection and its two probes (Gupta and Durrett 2019)."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from propara_eval.core.gold import Gold, InMemory
 from propara_eval.core.metrics import (
@@ -99,8 +100,8 @@ def _report(totals: Counts) -> dict[str, float | None]:
     return report
 
 
-def _always_absent(gold: Gold) -> InMemory:
-    return {d.id: [[0] * d.steps for _ in d.entities] for d in gold.documents}
+def _always(label: int, gold: Gold) -> InMemory:
+    return {d.id: [[label] * d.steps for _ in d.entities] for d in gold.documents}
 
 
 def _share_of_first(*counts: float) -> float:
@@ -158,7 +159,7 @@ RECIPES = Family(
         "hypernym_recall": "Hypernym is the recall of uncombined ingredients that a step does "
         "not name.",
     },
-    references={"always absent": _always_absent},
+    references={"always present": partial(_always, 1), "always absent": partial(_always, 0)},
     derivations={
         **F1_DERIVATION,
         "composition_accuracy": Derivation(
