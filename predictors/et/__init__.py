@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from annotated_types import Ge, Gt, Le
 
-from propara_eval import Gold, InputError
+from propara_eval import InputError
 from propara_eval.core.documents import Grid
 from propara_eval.runs.record import digest
 
@@ -63,7 +63,7 @@ class EtModel(Supervised["EtNetwork"]):
         reader = "mentions" if encoder.mentions else self.reader
         return EtNetwork(self, backbone, encoder, reader, task, self.locations, self.lm_weight)
 
-    def pretrain(self, train: Gold, checkpoint: Checkpoint) -> None:
+    def adapt(self, checkpoint: Checkpoint) -> None:
         if self.lm_text:
             from .network import LanguageModel, read_unlabelled
 

@@ -14,15 +14,16 @@ from typing import Annotated, Any, ClassVar
 
 from annotated_types import Ge, Gt, Le
 
-from propara_eval import Gold, InputError
+from propara_eval import Gold, InputError, load_gold
 from propara_eval.core.errors import require
 from propara_eval.core.files import as_json, locked
 from propara_eval.core.home import CHECKPOINTS, data_path
-from propara_eval.runs.record import digest
+from propara_eval.data.catalog import open_dataset
+from propara_eval.runs.record import PRETRAINED_ON, digest
 from propara_eval.runs.settings import SHARE
 
 from ..hub import revision_of
-from .checkpoint import RECORD, Checkpoint, Recipe
+from .checkpoint import PRETRAIN_HASH, RECORD, Checkpoint, Recipe
 
 Bfloat16 = Annotated[bool, "Use mixed precision, if the processor has it; faster."]
 
@@ -73,6 +74,8 @@ class FineTuned(Schedule, ABC):
     model: Annotated[str, "A Hugging Face name, or a folder."] = ""
     revision: Annotated[str | None, "The model's branch or commit."] = None
     checkpoint: Annotated[Path | None, "A folder that `train` wrote; brings its settings."] = None
+    pretrain: Annotated[str | None, "A data set to learn from first, such as processes."] = None
+    pretrain_epochs: Annotated[float, "Passes over that data set's train split.", Gt(0)] = 1.0
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -107,6 +110,15 @@ class FineTuned(Schedule, ABC):
                 revision = revision or stored.revision
         return revision_of(self.model, revision, offline=getattr(self, "offline", False))
 
+    def pretraining_data(self, train: Gold) -> Gold | None:
+        earlier = self._pretraining_data
+        if earlier and earlier.task != train.task:
+            raise InputError(
+                f"{earlier.name} is labelled with {earlier.task}, and {train.name} with "
+                f"{train.task}. Choose another data set for pretrain."
+            )
+        return earlier
+
     def fit(self, train: Gold, dev: Gold | None) -> None:
         self.train(train, dev, self.checkpoint)
 
@@ -132,7 +144,10 @@ class FineTuned(Schedule, ABC):
         return self.trained.folder
 
     def provenance(self) -> Mapping[str, Any]:
-        return {"model": self.model, "revision": self.resolved_revision}
+        own = {"model": self.model, "revision": self.resolved_revision}
+        if not self.pretrain:
+            return own
+        return own | {PRETRAINED_ON: self.pretrain, PRETRAIN_HASH: self._pretraining_hash()}
 
     def usage(self) -> Mapping[str, Any]:
         """The figures of training, which are reported even if this run reused a checkpoint."""
@@ -146,6 +161,19 @@ class FineTuned(Schedule, ABC):
         }
         scores = [round(check.score, 2) for check in outcome.checks if check.score is not None]
         return usage | {"dev_scores": scores} if scores else usage
+
+    @cached_property
+    def _pretraining_data(self) -> Gold | None:
+        # Only a name will do, since the row says it.
+        return load_gold(open_dataset(self.pretrain).name, "train") if self.pretrain else None
+
+    def _pretraining_hash(self) -> str | None:
+        """A finished checkpoint does not need the data."""
+        if self.checkpoint and (self.checkpoint / RECORD).exists():
+            stored = Checkpoint.read(self.checkpoint)
+            if stored.outcome and stored.recipe.get("pretrain") == self.pretrain:
+                return stored.pretrain_hash
+        return self._pretraining_data.data_hash if self._pretraining_data else None
 
     @classmethod
     def _implied_in_training(cls) -> dict[str, object]:

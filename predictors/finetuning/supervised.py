@@ -11,7 +11,7 @@ from propara_eval.core.errors import listing, require
 from propara_eval.core.files import as_json
 
 from .base import FineTuned
-from .checkpoint import Checkpoint
+from .checkpoint import PRETRAINING, Checkpoint
 
 if TYPE_CHECKING:
     from torch import nn
@@ -48,7 +48,12 @@ class Supervised(FineTuned, Generic[Net]):
         examples = network.examples(train)
         encoded = {each.id: network.encode(each) for each in dev.documents} if dev else {}
         dev_score = partial(network.dev_score, encoded, dev) if dev else None
-        self.pretrain(train, checkpoint)
+        earlier = self.pretraining_data(train)
+        earlier_examples = network.examples(earlier) if earlier else []
+        self.adapt(checkpoint)
+        if earlier:
+            stage = checkpoint.stage(PRETRAINING)
+            self.run_stage(network, earlier_examples, self.pretrain_epochs, stage)
         optimizer = network.optimizer(self)
         Loop(
             network,
@@ -60,8 +65,8 @@ class Supervised(FineTuned, Generic[Net]):
             averaging=network.averaging,
         ).run()
 
-    def pretrain(self, train: Gold, checkpoint: Checkpoint) -> None:
-        """Train on other data first, with `run_stage`."""
+    def adapt(self, checkpoint: Checkpoint) -> None:
+        """Learn from unlabelled text before any labels, with `run_stage`."""
 
     def run_stage(
         self, model: "nn.Module", examples: Sequence[Sized], epochs: float, checkpoint: Checkpoint

@@ -191,7 +191,7 @@ class Qlora(FineTuned):
         from .adapter import Lora, train_adapter
 
         lora = Lora(self.rank, self.alpha, self.lora_dropout, self.gradient_checkpointing)
-        train_adapter(self, lora, workload.dialogues, checkpoint)
+        train_adapter(self, lora, workload.pretraining, workload.dialogues, checkpoint)
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Training a peft adapter into a checkpoint's folder, with a loss on the replies alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -17,8 +17,8 @@ from torch.nn.utils.rnn import pad_sequence
 from propara_eval import Gold, InputError
 from propara_eval.core.errors import quote
 
-from ..finetuning.base import FineTuned
-from ..finetuning.checkpoint import RECORD, WEIGHTS, Checkpoint
+from ..finetuning.base import FineTuned, Schedule
+from ..finetuning.checkpoint import PRETRAINING, RECORD, WEIGHTS, Checkpoint
 from ..finetuning.loop import Loop, new_accelerator
 from ..hub import hub_commit, loading
 from ..prompting.backends.local import (
@@ -101,24 +101,36 @@ class ReplyLoss(nn.Module):
 
 
 def train_adapter(
-    settings: FineTuned, lora: Lora, dialogues: Sequence[Dialogue], checkpoint: Checkpoint
+    settings: FineTuned,
+    lora: Lora,
+    pretraining: Sequence[Dialogue],
+    dialogues: Sequence[Dialogue],
+    checkpoint: Checkpoint,
 ) -> None:
     accelerator = new_accelerator()
     model = _adapted_model(settings, lora, accelerator.device)
-    adapters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimizer_class = optimizer_for(accelerator.device)
-    optimizer = optimizer_class(
-        adapters, settings.learning_rate, weight_decay=settings.weight_decay
-    )
-    Loop(ReplyLoss(model), optimizer, dialogues, settings, checkpoint).run()
+    if pretraining and not checkpoint.outcome:
+        schedule = replace(settings, epochs=settings.pretrain_epochs)
+        _train(model, pretraining, schedule, checkpoint.stage(PRETRAINING))
+    _train(model, dialogues, settings, checkpoint)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         _save_adapter(model, checkpoint.folder)
         checkpoint.seal()
     accelerator.wait_for_everyone()
     # Prediction loads the model anew, and needs the room.
-    del model, adapters, optimizer
+    del model
     clear_device_cache(garbage_collection=True)
+
+
+def _train(
+    model: Any, dialogues: Sequence[Dialogue], schedule: Schedule, checkpoint: Checkpoint
+) -> None:
+    adapters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimizer = optimizer_for(model.device)(
+        adapters, schedule.learning_rate, weight_decay=schedule.weight_decay
+    )
+    Loop(ReplyLoss(model), optimizer, dialogues, schedule, checkpoint).run()
 
 
 def _adapted_model(settings: FineTuned, lora: Lora, device: torch.device) -> Any:

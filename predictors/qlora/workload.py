@@ -55,14 +55,17 @@ class Workload:
         tokenizer = load_tokenizer(settings.model, commit)
         longest = min(max_length, context_of(config, tokenizer))
         self.dialogues = dialogues_of(train, scaffold, tokenizer, longest)
+        earlier = settings.pretraining_data(train)
+        self.pretraining = dialogues_of(earlier, scaffold, tokenizer, longest) if earlier else []
         # Batches hold examples of like length, so the longest examples share a batch.
         per_process = math.ceil(settings.batch_size / accelerator.num_processes)
-        largest = sorted(self.dialogues, key=len)[-per_process:]
+        largest = sorted(self.dialogues + self.pretraining, key=len)[-per_process:]
         tokens, replies = sum(map(len, largest)), sum(len(d.reply) for d in largest)
         with loading(settings.model, "Give a causal language model"):
             model = without_weights(config)
             self.needed = needed_bytes(model, rank, tokens, replies, checkpointing=checkpointing)
         all_tokens = settings.epochs * sum(map(len, self.dialogues))
+        all_tokens += settings.pretrain_epochs * sum(map(len, self.pretraining))
         self.cpu_hours = model.num_parameters() * all_tokens / _WORK_PER_HOUR
         is_slow = self.device.type == "cpu" and self.cpu_hours > _MOST_HOURS
         self.is_too_slow = is_slow and not allow_slow

@@ -18,7 +18,6 @@ from ..finetuning.base import Bfloat16
 from ..finetuning.checkpoint import Checkpoint
 from ..finetuning.supervised import Supervised
 from .places import CHANGE_THRESHOLD
-from .silver import silver_for
 
 if TYPE_CHECKING:
     from .network import TrackerNetwork
@@ -35,7 +34,7 @@ class Tracker(Supervised["TrackerNetwork"]):
     )  # fmt: skip
     implied: ClassVar = {
         "companions": "", "companion_rate": 1e-4, "draws": 0, "bfloat16": False,
-        "known_locations": 0, "silver_epochs": 0.0, "averaging": 0.0,
+        "known_locations": 0, "averaging": 0.0,
     }  # fmt: skip
 
     epochs = 4.0
@@ -79,12 +78,6 @@ class Tracker(Supervised["TrackerNetwork"]):
         float, "The least chance that a change is right, on data scored by `changes`.", SHARE
     ] = CHANGE_THRESHOLD
 
-    silver_epochs: Annotated[
-        float,
-        "Passes over CGLI's model-labelled paragraphs, before ProPara's own.",
-        Ge(0),
-        Le(1000),
-    ] = 0.0
     averaging: Annotated[
         float, "Keep a moving average of the weights, over this share of the updates.", SHARE
     ] = 0.0
@@ -117,11 +110,6 @@ class Tracker(Supervised["TrackerNetwork"]):
             companion.train(train, dev, checkpoint.folder / folder)
         super().learn(train, dev, checkpoint)
 
-    def pretrain(self, train: Gold, checkpoint: Checkpoint) -> None:
-        if self.silver_epochs:
-            examples = self.network.examples(silver_for(train))
-            self.run_stage(self.network, examples, self.silver_epochs, checkpoint.stage("silver"))
-
     def restore(self, task: str) -> None:
         super().restore(task)
         assert self.checkpoint is not None
@@ -146,8 +134,6 @@ class Tracker(Supervised["TrackerNetwork"]):
 
     def provenance(self) -> Mapping[str, Any]:
         own = super().provenance()  # First, so that no companion is blamed for a missing library.
-        if self.silver_epochs:
-            own = {**own, "note": "It also learnt from silver paragraphs, which CGLI labelled"}
         if not (companions := self._companions.values()):
             return own
         revisions = []
@@ -171,7 +157,7 @@ class Tracker(Supervised["TrackerNetwork"]):
     def _check_data(self, train: Gold, dev: Gold | None) -> None:
         """Encode every document, so that one that is too long is refused."""
         network = self.build(train.task)
-        for gold in (train, dev, silver_for(train) if self.silver_epochs else None):
+        for gold in (train, dev, self.pretraining_data(train)):
             for document in gold.documents if gold else ():
                 network.encode(document)
 

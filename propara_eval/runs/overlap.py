@@ -6,11 +6,24 @@ from ..core.errors import InputError
 from ..core.gold import CROSS_VALIDATION, Gold
 from ..data.catalog import load_gold, splits_of
 from ..data.subsets import FOLDS, folds_of, originals_of
+from .record import RunRecord
 
 
 def count_overlap(tested: Gold, learnt_from: Iterable[Gold]) -> int:
     seen = (document for gold in learnt_from for document in gold.documents)
     return sum(map(bool, originals_of(tested.documents, seen)))
+
+
+def overlap_of_run(record: RunRecord, tested: Gold) -> int | None:
+    """With all that the run learnt from. None if some of that is gone, and the rest has none."""
+    folds = record.provenance.get("folds", FOLDS)
+    counts = [overlap_with(str(record.train), tested, record.train_hash, folds)]
+    if record.pretrained_on:
+        try:
+            counts.append(count_overlap(tested, [load_gold(record.pretrained_on, "train")]))
+        except InputError:
+            counts.append(None)
+    return max(filter(None, counts), default=None if None in counts else 0)
 
 
 def overlap_with(

@@ -114,7 +114,8 @@ class HasProvenance(Protocol):
     def provenance(self) -> Mapping[str, Any]:
         """What decides the predictions besides the settings. If it changes, `run` runs again.
 
-        The leaderboard reads `model` and `note`; `revision` and `prompt_hash` are customary.
+        The leaderboard reads `model`, `pretrained_on` and `note`; `revision` and `prompt_hash` are
+        customary.
         """
 
 

@@ -27,6 +27,8 @@ RECORD = "run.json"
 UNANSWERED = "unanswered"
 # The key of a hash of all its prompts.
 ASKED = "asked"
+# The provenance's key for the name of a data set that was learnt from before `train`.
+PRETRAINED_ON = "pretrained_on"
 DEFAULT_WORDING = "default"
 _WORDING_SETTINGS = ("wording", "prompts")
 
@@ -125,6 +127,10 @@ class RunRecord:
     def sources(self) -> list[str]:
         """The names or paths of its data."""
         return [self.gold, *filter(None, [self.train])]
+
+    @property
+    def pretrained_on(self) -> str:
+        return str(self.provenance.get(PRETRAINED_ON) or "")
 
     @property
     def warnings(self) -> list[str]:

@@ -27,7 +27,7 @@ from .folder import (
 )
 from .identity import new_record, secrets_of, stored_run_id
 from .job import Job
-from .overlap import overlap_with
+from .overlap import overlap_of_run
 from .predicting import FINISHED_FOLDS, CrossValidation, billed_usage, predict_into
 from .protocol import Attempt, Estimates, Forecast, Forecasts, Learns, Predictor
 from .record import UNANSWERED, RunRecord, digest, hardware, package_versions, system_id
@@ -131,9 +131,7 @@ def _run_into(job: Job, predictor: Predictor, record: RunRecord, attempt: Attemp
     task = find_task(gold.task)
     format = task.prediction_format
     secrets = secrets_of(job, predictor)
-    record.overlap = (
-        overlap_with(job.training.source, gold, folds=job.folds) if job.training else None
-    )
+    record.overlap = overlap_of_run(record, gold) if job.training else None
     if record.overlap:
         notify(f"{record.overlap:,} of the documents in {gold.label} are in the training data.")
     record.save(folder)

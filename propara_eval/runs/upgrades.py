@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from .record import RunRecord, digest, system_id
+from .record import PRETRAINED_ON, RunRecord, digest, system_id
 
 # The settings that could not change a prediction, before records listed their own.
 _OPERATIONAL = (
@@ -12,6 +13,7 @@ _OPERATIONAL = (
     "gradient_checkpointing", "max_length", "check_memory", "decode_batch_size",
     "api_key_env", "allow_slow",
 )  # fmt: skip
+_SILVER = "CGLI's model-labelled paragraphs"
 
 
 def upgrade(record: RunRecord) -> RunRecord:
@@ -35,7 +37,18 @@ def upgrade(record: RunRecord) -> RunRecord:
     if (record.reader or 4) < 4 and record.predictor and "max_tokens=" not in record.name:
         # Its name would show a limit that the user had set, so this one was the default.
         record.settings["max_tokens"] = None
+    if record.predictor == "tracker" and upgrade_silver(record.settings, record.provenance):
+        record.changed = [name.replace("silver_", "pretrain_") for name in record.changed]
     return record
+
+
+def upgrade_silver(settings: dict[str, Any], provenance: dict[str, Any]) -> bool:
+    """Say `tracker`'s `silver_epochs` in terms of `pretrain`. True if it had any such epoch."""
+    if epochs := settings.pop("silver_epochs", 0):
+        settings |= {"pretrain": _SILVER, "pretrain_epochs": epochs}
+        provenance[PRETRAINED_ON] = _SILVER
+        provenance.pop("note", None)
+    return bool(epochs)
 
 
 def upgrade_folds(record: RunRecord, folds: Path) -> None:

@@ -80,8 +80,10 @@ def key_of(record: "RunRecord") -> Key:
         return Key(Label(_shortened(record.name, LONGEST_LABEL)), Label(record.name), traits)
     name, model = _name_of_predictor(record), str(record.provenance.get("model") or "")
     room = max(LONGEST_LABEL - len(f"{name} ()"), _LEAST_ROOM_FOR_MODEL)
-    label = Label(name, record.model_name or _shortened(_without_owners(model), room))
-    return Key(label, Label(record.listed_as, model), traits, record.listed_as)
+    # Further labelled data makes another kind of system, whatever rows are beside it.
+    further = (f"pretrained on {record.pretrained_on}",) if record.pretrained_on else ()
+    label = Label(name, record.model_name or _shortened(_without_owners(model), room), further)
+    return Key(label, Label(record.listed_as, model, further), traits, record.listed_as)
 
 
 def _name_of_predictor(record: "RunRecord") -> str:

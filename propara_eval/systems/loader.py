@@ -145,7 +145,7 @@ class Loader:
 
     def _checked(self, record: "RunRecord", whole: Gold) -> "RunRecord":
         """The record, with what only the data can show: a changed gold, or a leak in training."""
-        from ..runs.overlap import overlap_with  # It is slow to import, and files do not need it.
+        from ..runs.overlap import overlap_of_run  # It is slow to import, and files do not need it.
 
         if self.golds.is_the_runs_own(whole, record) and record.gold_hash != whole.data_hash:
             fault = f"the data set {record.gold} has changed since the run"
@@ -154,9 +154,9 @@ class Loader:
         if record.train and record.overlap is None:
             with suppress(InputError):  # With --gold, the run's own data need not be here.
                 tested = self.golds.load(record.gold, record.split).first(record.limit)
-                key = record.train, record.train_hash, tested.key
+                key = record.train, record.train_hash, record.pretrained_on, tested.key
                 if key not in self._overlaps:
-                    self._overlaps[key] = overlap_with(record.train, tested, record.train_hash)
+                    self._overlaps[key] = overlap_of_run(record, tested)
                 record = replace(record, overlap=self._overlaps[key])
         return record
 

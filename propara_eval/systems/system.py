@@ -320,8 +320,9 @@ def caveats_of_data(systems: Iterable[System]) -> list[str]:
     found = {}
     for system in systems:
         found[system.gold.name] = system.gold.caveat
-        if is_named(system.train):
-            found.setdefault(system.train, open_dataset(system.train).caveat)
+        learnt_from = [system.train, *(record.pretrained_on for record in system.records)]
+        for name in filter(is_named, learnt_from):
+            found.setdefault(name, open_dataset(name).caveat)
     return [f"{name}: {caveat}" for name, caveat in sorted(found.items()) if caveat]
 
 

@@ -67,7 +67,7 @@ def test_boxes_have_floors_a_figure_and_the_best_quoted_models(page, cli):
 
 def test_a_row_that_does_not_beat_the_floor_is_named(page, cli):
     cli("run", "--predictor", "exact-match", "first-occurrence", "--gold", "recipes")
-    assert "- Not significantly above the floor, always present (59.8): exact-match.\n" in page()
+    assert "- Not significantly above the floor, always present (59.9): exact-match.\n" in page()
 
 
 def test_the_quoted_rows_of_ye_et_al_are_those_of_their_tables(tmp_path):

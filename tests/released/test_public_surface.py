@@ -16,6 +16,8 @@ CHANGED_DEFAULT = r"\b(resample_by|gold|split)='(document|propara|test)'"
 NO_COMPANIONS = r"(?<=^tracker companions=)'.+'"
 # And why a prompted model's token limit is no longer fixed.
 NO_LIMIT = r"^((?:gpt4o|llm)\S* max_tokens)=\d+$"
+# And what replaces these.
+REMOVED = {"tracker silver_epochs=0.0"}
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +27,7 @@ def _in_a_copy(home, workdir):
 
 def released(name):
     lists = STORED.parent.glob(f"stored*/surface/{name}.txt")
-    return {line for path in lists for line in path.read_text().splitlines()}
+    return {line for path in lists for line in path.read_text().splitlines()} - REMOVED
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from .metrics.changes import CHANGES, CHANGES_NAMED
 from .metrics.document import DOCUMENT
 from .metrics.sentence import SENTENCE_ANNOTATORS, SENTENCE_GRID
 from .predictions import match
+from .processes import PROCESSES
 from .reader import RECORDS, TAG_KEYS, read_file, read_values, recognise
 from .sheet import FormatName, LocationSheet
 from .spelling import note_respellings
@@ -107,6 +108,7 @@ TASK = Task(
     datasets=(
         PROPARA,
         draft.DATASET,
+        PROCESSES,
         RECIPE_LOCATIONS,
         sample_dataset("sample", "location", {"train": 18, "dev": 6, "test": 6}),
     ),

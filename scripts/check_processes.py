@@ -1,6 +1,6 @@
-"""Check the corpus's format and rates, and its overlap with ProPara's dev and test splits.
+"""Check the format and rates of `processes`, and its overlap with ProPara's dev and test splits.
 
-    python -m corpus.check [--drop] [FILE...]
+    python scripts/check_processes.py [--drop] [FILE...]
 
 It prints no text of those splits, so whoever writes paragraphs may run it.
 """
@@ -12,14 +12,13 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
-from propara_eval import Document, InputError, LocationGrid, load_gold, track_from_states
+from propara_eval import Document, InputError, LocationGrid, load_gold
 from propara_eval.core.download import Pinned, fetch
 from propara_eval.tasks.location.grids import states_of
+from propara_eval.tasks.location.processes import Paragraph, files, read_paragraphs
 from propara_eval.tasks.words import word_stems
 
-FOLDER = Path(__file__).parent
 RUN_OF_WORDS = 7
 # These rates must be within this share of train's.
 MATCHED, TOLERANCE = ("moves", "destructions", "unknown %"), 0.15
@@ -36,43 +35,6 @@ _FRAME = word_stems(
     "what how why when where describe explain happen process step stage during occur work form "
     "formation make made get use cause create produce life cycle"
 )
-
-
-class Paragraph(NamedTuple):
-    topic: str
-    grid: LocationGrid
-    # As it stands in its file.
-    text: str
-
-
-def read(path: Path) -> list[Paragraph]:
-    blocks = path.read_text("utf-8").strip().split("\n\n")
-    return [_paragraph(block, f"{path.stem}-{number}") for number, block in enumerate(blocks, 1)]
-
-
-def _paragraph(text: str, id: str) -> Paragraph:
-    topic, *lines = text.splitlines()
-    sentences: list[str] = []
-    states: dict[str, list[str]] = {}
-    for line in lines:
-        step = re.fullmatch(rf"{len(sentences) + 1}\. (\S.*)", line)
-        participant = re.fullmatch(r"\* (\S.*?) = (.+)", line)
-        if step and not states:
-            sentences.append(step[1])
-        elif participant and participant[1] not in states:
-            states[participant[1]] = [state.strip() for state in participant[2].split("|")]
-        else:
-            raise InputError(f"{id}: {line!r} is neither the next step nor a new participant.")
-    if not (topic.startswith("# ") and sentences and states):
-        raise InputError(f"{id}: give a line `# topic`, the steps, and then the participants.")
-    for name, own in states.items():
-        if len(own) != len(sentences) + 1 or not all(own) or set(own) == {"-"}:
-            raise InputError(
-                f"{id}: {name!r} needs {len(sentences) + 1} states, not all of them -."
-            )
-    document = Document(id, tuple(sentences), tuple(states))
-    grid = LocationGrid(document, tuple(map(track_from_states, states.values())))
-    return Paragraph(topic.removeprefix("# "), grid, text)
 
 
 def overlap(paragraph: Paragraph) -> str | None:
@@ -122,7 +84,7 @@ def train_rates() -> dict[str, float]:
 def check(paths: Sequence[Path], *, drop: bool) -> bool:
     kept, is_clean = list[Paragraph](), True
     for path in paths:
-        paragraphs = read(path)
+        paragraphs = read_paragraphs(path)
         shared = {paragraph: what for paragraph in paragraphs if (what := overlap(paragraph))}
         for paragraph, what in shared.items():
             print(
@@ -144,7 +106,7 @@ def check(paths: Sequence[Path], *, drop: bool) -> bool:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, default=sorted(FOLDER.glob("*.txt")))
+    parser.add_argument("files", nargs="*", type=Path, default=files())
     parser.add_argument("--drop", action="store_true", help="Delete the paragraphs that overlap.")
     arguments = parser.parse_args()
     try:

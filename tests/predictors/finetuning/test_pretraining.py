@@ -1,0 +1,97 @@
+"""`pretrain`: other data is learnt first, and every row says so."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from helpers import amend_record, write
+from propara_eval.predictors.tracker import Tracker
+from support import tiny
+from support.tiny import GOLD, GRID, HARD, STEPS
+
+from propara_eval import load_tracker, track_from_states
+from propara_eval.data.installed import find_task
+
+pytestmark = pytest.mark.slow
+
+models = tiny.models
+STAYS = replace(GRID, tracks=(track_from_states(["pond"] * 3),) * 2)
+
+
+@pytest.fixture
+def run(cli, models, home, workdir):
+    """Add the data sets `stays` and `pond`, whose one train paragraph has different labels."""
+    (grids,) = (each for each in find_task("location").formats if each.name == "grids")
+    for name, grid in (("stays", STAYS), ("pond", GRID)):
+        cli("data", "add", name, write("train.jsonl", grids.write([grid])))
+
+    def run(*more, predictor="tracker", model="bert", gold="sample"):
+        data = ["--train", "pond", "--gold", gold, "--split", "train", "--limit", 1]
+        model = ["--model", models.get(model, model)]
+        return cli("run", "--predictor", predictor, *model, *data, "--out", "run", *more)
+
+    return run
+
+
+@pytest.mark.parametrize(("epochs", "learnt"), [(1, STAYS), (60, GRID)])
+def test_the_other_data_is_learnt_first(run, models, tmp_path, epochs, learnt):
+    tracker = Tracker(model=models["bert"], pretrain="stays", pretrain_epochs=30, **HARD)
+    replace(tracker, epochs=epochs).train(GOLD, None, tmp_path / "model")
+    assert load_tracker(tmp_path / "model")(STEPS, ["water", "vapor"]) == learnt
+
+
+@pytest.mark.parametrize(
+    ("predictor", "model", "more"),
+    [("meet", "t5", []), ("et-gpt", "gpt2", []), ("qlora", "", ["scaffold=grid", "max_tokens=2"])],
+)
+def test_any_fine_tuned_predictor_pretrains_and_its_row_says_so(run, cli, predictor, model, more):
+    model = model or tiny.save_llama(Path("llama"))
+    settings = ["pretrain=stays", "pretrain_epochs=3", "epochs=1", "batch_size=99", *more]
+    result = run("--set", *settings, predictor=predictor, model=model)
+    assert result.code == 0, result.err
+    assert result.err.index("Update 3 of 3") < result.err.index("Update 1 of 1")
+    assert "), pretrained on stays" in cli("table", "run").out
+
+
+def test_a_tested_document_in_that_data_keeps_a_run_off_the_leaderboard(run):
+    result = run("--set", "pretrain=sample", "pretrain_epochs=0.1", "epochs=1")
+    assert "not ranked: 1 of the tested documents are in its training data" in result.err
+
+
+def test_the_caveat_of_processes_stands_under_the_row(cli, workdir):
+    cli("run", "--predictor", "rules", "--gold", "sample", "--out", "run")
+    amend_record("run", provenance={"pretrained_on": "processes"})
+    assert "processes: Its paragraphs are model-written" in cli("table", "run").out
+
+
+@pytest.mark.parametrize(
+    ("name", "said"), [("proceses", "'processes'"), ("sample-recipes", "labelled with presence")]
+)
+def test_other_data_is_refused_before_any_training(run, name, said):
+    result = run("--set", f"pretrain={name}")
+    assert (result.code, said in result.err, "Update" in result.err) == (2, True, False)
+
+
+def test_a_checkpoint_with_silver_epochs_still_opens(run, cli, models):
+    cli(
+        "train",
+        "--predictor",
+        "tracker",
+        "--model",
+        models["bert"],
+        "--train",
+        "pond",
+        "--out",
+        "new",
+    )
+    record = json.loads(Path(shutil.copytree("new", "old"), "checkpoint.json").read_text())
+    del record["recipe"]["pretrain"], record["recipe"]["pretrain_epochs"]
+    record["recipe"]["silver_epochs"] = 2.0
+    record["recipe"]["provenance"]["note"] = "It also learnt from silver paragraphs"
+    write("old/checkpoint.json", json.dumps(record))
+    assert load_tracker("old")(STEPS, ["water"]) == load_tracker("new")(STEPS, ["water"])
+    result = run("--checkpoint", "old")
+    assert (result.code, "Update" in result.err) == (0, False), result.err
+    assert "pretrained on CGLI's model-labelled paragraphs" in cli("table", "run").out
