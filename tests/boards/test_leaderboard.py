@@ -10,6 +10,7 @@ from propara_eval import InputError, leaderboard, score
 from propara_eval.boards.reported import reported_on
 
 GOLD = DATA / "location/sample/test.jsonl"
+FLOORS = ["everything created", "no change"]
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_seeds_form_one_row_and_a_repeated_seed_counts_once(board):
     board.add(SAMPLE, "system", "--seed", 1)
     board.add(GOLD, "system", "--seed", 2)
     board.add(GOLD, "system", "--seed", 2, "--results", "results/again")
-    row, _ = board()["mine test: document level"]
+    row, *_ = board()["mine test: document level"]
     values = [score(SAMPLE, "mine")["document.f1"], 100]
     assert (row["F1"], row["F1 sd"], row["seeds"]) == pytest.approx(
         (statistics.mean(values), statistics.stdev(values), 2), abs=1e-4
@@ -70,7 +71,7 @@ def test_users_choose_rows_columns_and_digits(board):
     ).items()
     assert (title, [row["system"] for row in rows]) == (
         "mine test: document level",
-        ["one", "two", "no change"],
+        ["one", "two", *FLOORS],
     )
     assert rows[0]["moves F1"] == round(score(SAMPLE, "mine")["document.moves.f1"])
 
@@ -223,7 +224,7 @@ def test_two_spellings_of_a_gold_file_share_a_table(board, cli):
     write("gold.jsonl", GOLD.read_text())
     for name, path in (("one", "gold.jsonl"), ("two", "./gold.jsonl")):
         cli("results", "add", SAMPLE, "--name", name, "--gold", path)
-    assert len(board()["gold.jsonl: document level"]) == 3
+    assert len(board()["gold.jsonl: document level"]) == 4
 
 
 def test_a_slice_leaves_out_the_data_that_shares_nothing(board, cli):
@@ -253,7 +254,7 @@ def test_a_models_settings_and_faulty_replies_stand_under_the_table(board, cli):
     assert note in cli("leaderboard", "--systems", "llm (m)").out
     enter(2)
     systems = [row["system"] for row in board()["mine test: document level"]]
-    assert systems == ["llm (m), k=1", "llm (m), k=2", "no change"]
+    assert systems == ["llm (m), k=1", "llm (m), k=2", *FLOORS]
 
 
 def test_one_mark_shows_who_cannot_be_told_from_the_best(board, cli):

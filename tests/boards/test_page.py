@@ -162,9 +162,10 @@ def test_an_address_that_asks_for_another_system_is_told_so(open_page):
 def test_sorting_leaves_the_reference_rows_last(open_page):
     table = open_page(DESKTOP).locator("table", has_text="perfect").first
     systems = table.locator("tbody td:first-child, tfoot td:first-child")
-    assert systems.all_text_contents() == ["perfect", NAME, "rules", "no change"]
+    floors = ["everything created", "no change"]
+    assert systems.all_text_contents() == ["perfect", NAME, "rules", *floors]
     table.get_by_role("button", name="Doc. F1").click(click_count=2)
-    assert systems.all_text_contents() == ["rules", NAME, "perfect", "no change"]
+    assert systems.all_text_contents() == ["rules", NAME, "perfect", *floors]
 
 
 def test_on_a_phone_the_names_stay_while_the_scores_scroll(open_page):

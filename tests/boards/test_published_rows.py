@@ -100,7 +100,7 @@ def test_a_users_run_stands_among_the_published_and_rows_can_be_chosen(page, cli
     assert {"Ours", "MeeT", "KOALA"} <= set(section(text, "ProPara test"))
     assert (text.count("| MeeT | **73.1"), "OpenPI" in text) == (1, False)
     chosen = section(page("--systems", "Ours", "cgli"), "ProPara test")
-    assert list(chosen) == ["CGLI", "Ours", "no change"]
+    assert list(chosen) == ["CGLI", "Ours", "everything created", "no change"]
     assert "the highest figure is the quoted 70.4 of KOALA" in page("--systems", "Ours", "KOALA")
 
 

@@ -19,7 +19,7 @@ from propara_eval.core.metrics import (
 from propara_eval.tasks.words import aliases, porter
 
 from ..grids import ABSENT, AS_WORDS, CREATE, DESTROY, MOVE, NONE, LocationGrid
-from . import no_change
+from . import all_created, no_change
 
 Group = tuple[str, ...]
 
@@ -286,6 +286,6 @@ DOCUMENT = Family(
     standard_columns=[ColumnGroup("Document level", "Doc.", PRF_LABELS)],
     definition="Document-level precision (P), recall (R) and F1 cover a process's inputs, "
     "outputs, conversions and moves.",
-    references={"no change": no_change},
+    references={"everything created": all_created, "no change": no_change},
     derivations=F1_DERIVATION,
 )
