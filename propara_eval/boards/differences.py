@@ -1,9 +1,12 @@
 """Notes on what sets a table's rows apart, where their labels do not say it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..core.errors import in_words
 from ..systems.rows import Row
+
+# From each changed setting and its value, to the words for it.
+_Changes = dict[tuple[str, str | None], str]
 
 
 def notes_on_differences(rows: Sequence[Row]) -> Iterator[str]:
@@ -18,8 +21,9 @@ def notes_on_differences(rows: Sequence[Row]) -> Iterator[str]:
     if meanings:
         yield f"{in_words(list(meanings))}."
     rows_by_settings: dict[tuple[str, ...], list[Row]] = {}
+    changes = {row: _changes_in(row) for row in rows}
     for row in rows:
-        if settings := tuple(_telling_settings(row, rows)):
+        if settings := tuple(_telling_settings(row, changes)):
             rows_by_settings.setdefault(settings, []).append(row)
     parts = [
         f"{in_words(settings)} for {_names_of(alike, rows)}"
@@ -29,17 +33,16 @@ def notes_on_differences(rows: Sequence[Row]) -> Iterator[str]:
         yield f"Settings that differ from the defaults and between rows: {'; '.join(parts)}."
 
 
-def _telling_settings(row: Row, rows: Sequence[Row]) -> Iterator[str]:
+def _telling_settings(row: Row, changes: Mapping[Row, _Changes]) -> Iterator[str]:
     """Those that another row could have and does not, unless its label shows them."""
-    for (setting, value), words in _changes_in(row).items():
-        others = (other for other in rows if _has_setting(other, setting.partition(".")[0]))
-        differs = any((setting, value) not in _changes_in(other) for other in others)
+    for (setting, value), words in changes[row].items():
+        others = (other for other in changes if _has_setting(other, setting.partition(".")[0]))
+        differs = any((setting, value) not in changes[other] for other in others)
         if differs and words not in row.row_label.distinctions:
             yield words
 
 
-def _changes_in(row: Row) -> dict[tuple[str, str | None], str]:
-    """From each changed setting and its value, to the words for it."""
+def _changes_in(row: Row) -> _Changes:
     changes = {}
     for system in row.systems:
         changed = {name for record in system.records for name in record.changed}

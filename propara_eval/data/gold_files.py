@@ -4,7 +4,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -122,12 +122,17 @@ def write_splits(
         files[record_path(folder / name)] = record_of(gold)
         if gold.caveat:
             files[folder / "CAVEAT.md"] = f"{gold.caveat}\n"
+    write_exported(files, replace=replace)
+    return sorted(files)
+
+
+def write_exported(files: Mapping[Path, str], *, replace: bool) -> None:
+    """None is written if any would replace a file that differs."""
     for path, text in files.items():
         if not replace and path.is_file() and path.read_bytes() != text.encode():
             raise InputError(f"{path} exists and differs. Choose another --out, or pass --replace.")
     for path, text in files.items():
         write_atomically(path, text)
-    return sorted(files)
 
 
 def _text_of(gold: Gold, format: Format) -> str:

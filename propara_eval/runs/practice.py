@@ -7,8 +7,8 @@ from typing import Any, Protocol, cast
 from ..core.console import notify
 from ..core.documents import Document, Grid
 from ..core.errors import InputError, counted
-from ..core.files import write_atomically
 from ..data.catalog import is_named
+from ..data.gold_files import write_exported
 from ..data.learnable import learnable_splits, without_test_documents
 from ..data.records import Record, write_records
 from ..questions.chat import Prompt, Reply
@@ -80,13 +80,10 @@ def export_chats(source: str, folder: Path, split: str | None, *, replace: bool)
         folder / f"{each}.jsonl": write_records(Practice(source, each).chats())
         for each in learnable_splits(source, split)
     }
-    for path, text in texts.items():
+    for path in texts:
         if not is_named(source) and path.resolve().is_relative_to(Path(source).resolve()):
             raise InputError(
                 f"{path} would be taken for the gold. Choose an --out outside {source}."
             )
-        if path.is_file() and path.read_bytes() != text.encode() and not replace:
-            raise InputError(f"{path} exists and differs. Choose another --out, or pass --replace.")
-    for path, text in texts.items():
-        write_atomically(path, text)
+    write_exported(texts, replace=replace)
     return list(texts)

@@ -6,7 +6,7 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
@@ -202,6 +202,20 @@ class RunRecord:
             **{k: v for k, v in settings.items() if k not in self.provenance},
         }
 
+    @property
+    def figures(self) -> dict[str, Any]:
+        """Its recorded scores, by their paths."""
+        return dict(_figures_in(self.scores or {}))
+
+    def differences_from(self, scores: Mapping[str, Any]) -> Iterator[str]:
+        """Where its scores are not these. A later release may add scores."""
+        recorded, computed = self.figures, dict(_figures_in(scores))
+        if not recorded and any("." in metric for metric in computed):
+            yield "score is not recorded"
+        for metric, value in recorded.items():
+            if (found := computed.get(metric)) != value:
+                yield f"{metric} is recorded as {value}, and is {found}"
+
     def describes(self, predictions: Path) -> bool:
         """Whether the file still has the recorded hash."""
         with suppress(InputError, OSError):
@@ -269,3 +283,11 @@ def hardware() -> dict[str, Any]:
     if (torch := sys.modules.get("torch")) and torch.cuda.is_available():
         found["gpus"] = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())]
     return found
+
+
+def _figures_in(scores: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in scores.items():
+        if isinstance(value, dict):
+            yield from _figures_in(value, f"{prefix}{key}.")
+        elif prefix or key == "documents":
+            yield prefix + key, value

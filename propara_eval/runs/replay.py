@@ -35,7 +35,7 @@ class Replayed(NamedTuple):
     is_outdated: bool = False
 
     def recorded(self, metric: str) -> Any:
-        return dict(_leaves(self.record.scores or {})).get(metric)
+        return self.record.figures.get(metric)
 
 
 def replay(source: Path, settings: Mapping[str, object], out: Path | None) -> Iterator[Replayed]:
@@ -116,18 +116,4 @@ def _difference(then: RunRecord, now: RunRecord, scores: Scores) -> str | None:
             return f"Reader {now.reader} finds other answers than reader {then.reader} did."
         source = "replies give" if then.reader else "predictor gives"
         return f"Its {source} other predictions than the recorded ones."
-    computed = dict(_leaves(scores.to_dict()))
-    for metric, value in _leaves(then.scores or {}):
-        is_a_figure = "." in metric or metric == "documents"
-        if is_a_figure and (found := computed.get(metric)) != value:
-            given = "none" if found is None else found
-            return f"Its record has {value} for {metric}, and its predictions give {given}."
-    return None
-
-
-def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
+    return next((f"Its {each}." for each in then.differences_from(scores.to_dict())), None)

@@ -4,10 +4,9 @@ An entry is one system on one data set, with its seeds.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from ..core.console import notify
 from ..core.download import DownloadError, is_cached
@@ -165,8 +164,8 @@ def _entries_of_runs(
             continue
         scored[run.folder] = system
         scores = system.only_seed.scores
-        for difference in _differences(run.record.scores, scores.to_dict()):
-            results.faults.append(f"{names[run.folder]}: {difference}")
+        for difference in run.record.differences_from(scores.to_dict()):
+            results.faults.append(f"{names[run.folder]}: its {difference}")
         # Only a published file has a download address, and the user cannot fix that file.
         if not run.record.address:
             results.notices += [each for each in scores.notices if each not in system.gold.notices]
@@ -224,17 +223,6 @@ def _with_training_from(results: Path, entry: System) -> System:
     for record in entry.records:
         record.train = path
     return entry
-
-
-def _differences(recorded: Any, recomputed: Any, name: str = "") -> Iterator[str]:
-    """Where recorded scores differ. A later release may add scores, and has another signature."""
-    if not name and not recorded:  # At the top level.
-        yield "no score is recorded"
-    elif isinstance(recorded, Mapping) and isinstance(recomputed, Mapping) and recorded:
-        for key in sorted(recorded.keys() - {"signature", "caveat"}):
-            yield from _differences(recorded[key], recomputed.get(key), f"{name}.{key}".lstrip("."))
-    elif recorded != recomputed:
-        yield f"{name} is recorded as {recorded}, and is {recomputed}"
 
 
 def _published_entries(
