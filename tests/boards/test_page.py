@@ -172,9 +172,9 @@ def test_on_a_phone_the_names_stay_while_the_scores_scroll(open_page):
     scroller = open_page(PHONE).locator(".scroll", has_text="perfect").first
     cells = scroller.locator("tbody tr").first.locator("td")
     name, score = cells.first.bounding_box()["x"], cells.last.bounding_box()["x"]
-    scroller.evaluate("element => element.scrollLeft = 50")
+    scroller.evaluate("element => element.scrollLeft = 30")
     assert cells.first.bounding_box()["x"] == name
-    assert cells.last.bounding_box()["x"] == score - 50
+    assert cells.last.bounding_box()["x"] == score - 30
 
 
 def test_the_details_have_plots_and_matrices_and_the_colours_follow_the_system(open_page):

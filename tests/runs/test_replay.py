@@ -248,8 +248,8 @@ def change_the_wording(run):
     ("change", "said"),
     [
         (change_a_reply, "replies give other predictions"),
-        (raise_the_score, "record has 99.0"),
-        (lambda run: amend_record(run, scores={"boxes": {"novel": 9}}), "give none"),
+        (raise_the_score, "is recorded as 99.0"),
+        (lambda run: amend_record(run, scores={"boxes": {"novel": 9}}), "and is None"),
         (change_the_wording, "lacks the replies"),
         (lambda run: write(run / "predictions.jsonl", ""), "is not the file"),
     ],
