@@ -19,11 +19,11 @@ from propara_eval.core.errors import require
 from propara_eval.core.files import as_json, locked
 from propara_eval.core.home import CHECKPOINTS, data_path
 from propara_eval.data.catalog import open_dataset
-from propara_eval.runs.record import PRETRAINED_ON, digest
+from propara_eval.runs.record import PRETRAIN_HASH, PRETRAINED_ON, digest
 from propara_eval.runs.settings import SHARE
 
 from ..hub import revision_of
-from .checkpoint import PRETRAIN_HASH, RECORD, Checkpoint, Recipe
+from .checkpoint import RECORD, Checkpoint, Recipe
 
 Bfloat16 = Annotated[bool, "Use mixed precision, if the processor has it; faster."]
 
@@ -75,7 +75,9 @@ class FineTuned(Schedule, ABC):
     revision: Annotated[str | None, "The model's branch or commit."] = None
     checkpoint: Annotated[Path | None, "A folder that `train` wrote; brings its settings."] = None
     pretrain: Annotated[str | None, "A data set to learn from first, such as processes."] = None
-    pretrain_epochs: Annotated[float, "Passes over that data set's train split.", Gt(0)] = 1.0
+    pretrain_epochs: Annotated[
+        float | None, "Passes over its train split; by default 1.", Gt(0)
+    ] = None
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -102,13 +104,15 @@ class FineTuned(Schedule, ABC):
     @cached_property
     def resolved_revision(self) -> str:
         require("train", "torch", "transformers")
-        revision = self.revision
-        if self.checkpoint and (self.checkpoint / RECORD).exists():
-            # A checkpoint needs the commit that it was trained on, even if the branch has moved.
-            stored = Checkpoint.read(self.checkpoint)
-            if stored.recipe.get("model") == self.model:
-                revision = revision or stored.revision
+        revision, stored = self.revision, self._stored
+        # A checkpoint needs the commit that it was trained on, even if the branch has moved.
+        if stored and stored.recipe.get("model") == self.model:
+            revision = revision or stored.revision
         return revision_of(self.model, revision, offline=getattr(self, "offline", False))
+
+    @property
+    def pretraining_epochs(self) -> float:
+        return self.pretrain_epochs or 1.0
 
     def pretraining_data(self, train: Gold) -> Gold | None:
         earlier = self._pretraining_data
@@ -145,6 +149,10 @@ class FineTuned(Schedule, ABC):
 
     def provenance(self) -> Mapping[str, Any]:
         own = {"model": self.model, "revision": self.resolved_revision}
+        if self.pretrain_epochs and not self.pretrain:
+            raise InputError(
+                "pretrain_epochs needs a data set. Add pretrain=NAME, or leave it out."
+            )
         if not self.pretrain:
             return own
         return own | {PRETRAINED_ON: self.pretrain, PRETRAIN_HASH: self._pretraining_hash()}
@@ -162,6 +170,12 @@ class FineTuned(Schedule, ABC):
         scores = [round(check.score, 2) for check in outcome.checks if check.score is not None]
         return usage | {"dev_scores": scores} if scores else usage
 
+    @property
+    def _stored(self) -> Checkpoint | None:
+        if self.checkpoint and (self.checkpoint / RECORD).exists():
+            return Checkpoint.read(self.checkpoint)
+        return None
+
     @cached_property
     def _pretraining_data(self) -> Gold | None:
         # Only a name will do, since the row says it.
@@ -169,10 +183,9 @@ class FineTuned(Schedule, ABC):
 
     def _pretraining_hash(self) -> str | None:
         """A finished checkpoint does not need the data."""
-        if self.checkpoint and (self.checkpoint / RECORD).exists():
-            stored = Checkpoint.read(self.checkpoint)
-            if stored.outcome and stored.recipe.get("pretrain") == self.pretrain:
-                return stored.pretrain_hash
+        stored = self._stored
+        if stored and stored.outcome and stored.recipe.get("pretrain") == self.pretrain:
+            return stored.pretrain_hash
         return self._pretraining_data.data_hash if self._pretraining_data else None
 
     @classmethod

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 from propara_eval.core.download import sha256_of
 from propara_eval.core.errors import InputError, listing
 from propara_eval.core.files import read_versioned, to_json, write_atomically
+from propara_eval.runs.record import PRETRAIN_HASH
 from propara_eval.runs.upgrades import upgrade_silver
 
 FORMAT_VERSION = 1
 RECORD = "checkpoint.json"
 WEIGHTS = "model.safetensors"
 RESUME = "resume.pt"
-# The subfolder of the training on `pretrain`, and the provenance's key for that data's hash.
-PRETRAINING, PRETRAIN_HASH = "pretrain", "pretrain_hash"
+# The subfolder of the training on `pretrain`.
+PRETRAINING = "pretrain"
 
 # Everything that decides the weights: settings, the model's revision, and hashes of the data.
 Recipe = Mapping[str, Any]
@@ -74,8 +75,7 @@ class Checkpoint(Record):
     def read(cls, folder: Path) -> "Checkpoint":
         fix = "Restore it, or delete the folder and train again"
         record = read_versioned(folder / RECORD, FORMAT_VERSION, Record, fix)
-        if upgrade_silver(record.recipe, record.recipe.get("provenance", {})):
-            record.recipe["provenance"][PRETRAIN_HASH] = None
+        upgrade_silver(record.recipe, record.recipe.get("provenance", {}))
         return cls(**vars(record), folder=folder)
 
     @classmethod

@@ -53,7 +53,7 @@ class Supervised(FineTuned, Generic[Net]):
         self.adapt(checkpoint)
         if earlier:
             stage = checkpoint.stage(PRETRAINING)
-            self.run_stage(network, earlier_examples, self.pretrain_epochs, stage)
+            self.run_stage(network, earlier_examples, self.pretraining_epochs, stage)
         optimizer = network.optimizer(self)
         Loop(
             network,

@@ -110,7 +110,7 @@ def train_adapter(
     accelerator = new_accelerator()
     model = _adapted_model(settings, lora, accelerator.device)
     if pretraining and not checkpoint.outcome:
-        schedule = replace(settings, epochs=settings.pretrain_epochs)
+        schedule = replace(settings, epochs=settings.pretraining_epochs)
         _train(model, pretraining, schedule, checkpoint.stage(PRETRAINING))
     _train(model, dialogues, settings, checkpoint)
     accelerator.wait_for_everyone()

@@ -65,7 +65,7 @@ class Workload:
             model = without_weights(config)
             self.needed = needed_bytes(model, rank, tokens, replies, checkpointing=checkpointing)
         all_tokens = settings.epochs * sum(map(len, self.dialogues))
-        all_tokens += settings.pretrain_epochs * sum(map(len, self.pretraining))
+        all_tokens += settings.pretraining_epochs * sum(map(len, self.pretraining))
         self.cpu_hours = model.num_parameters() * all_tokens / _WORK_PER_HOUR
         is_slow = self.device.type == "cpu" and self.cpu_hours > _MOST_HOURS
         self.is_too_slow = is_slow and not allow_slow

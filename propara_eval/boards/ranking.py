@@ -77,15 +77,13 @@ class Ranking:
         return [entry for entry, headline in headlines if headline.mark]
 
     @cached_property
-    def above_floor(self) -> list[System]:
-        """The entries that are significantly above the first reference. There must be one."""
+    def above_floor(self) -> dict[System, bool]:
+        """For each entry that can be tested: whether it significantly beats the first reference."""
         systems = [self.references[0], *self.entries]
         pairs = pairs_against(0, range(len(systems)))
         board = replace(self._headline_board, rows=list(map(Row.of, systems)), pairs=pairs)
         tests = board.comparisons[0].tests
-        return [
-            systems[test.first] for test in tests if test.is_significant and test.difference > 0
-        ]
+        return {systems[test.first]: test.is_significant and test.difference > 0 for test in tests}
 
     def tie_note(self, heading: str) -> list[str]:
         """It names the row that the marks refer to, if there are any."""

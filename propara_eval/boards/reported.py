@@ -49,7 +49,7 @@ class ReportedTable:
     note: str = ""
     # The data set under which the leaderboard's summary shows it, if any.
     in_summary: str = ""
-    # The names of the only rows that the summary shows, if the table is too long for that.
+    # For a long table with one text column: the names of the only rows that the summary shows.
     summary_rows: Sequence[str] = ()
     # The system, if its rows are only variants of one.
     system: str = ""
@@ -58,6 +58,8 @@ class ReportedTable:
 
     def __post_init__(self) -> None:
         """Parse every figure, so that a bad one is refused on reading and not in rendering."""
+        if unknown := set(self.summary_rows) - {row[0] for row in self.rows if row}:
+            raise ValueError(f"no row is called {min(unknown)!r}, which summary_rows names")
         for row in self.rows:
             if len(row) != len(self.columns):
                 raise ValueError(f"the row {list(row)} does not have one cell for each column")

@@ -90,7 +90,7 @@ class GoldSummary:
             return None
         if published is None:
             no_leader = "we have no published result on this data, so there is no leader to name."
-            return " ".join([f"{title}: {no_leader}", *self._above_floor()])
+            return " ".join([f"{title}: {no_leader}", *self._against_floor()])
         digits, best, leader = self.digits, ranking.headlines[0], ranking.entries[0]
         score = f"{best.number(digits)} {self.headline}"
         # A label such as "X, trained on Y" needs a closing comma inside a sentence.
@@ -191,34 +191,23 @@ class GoldSummary:
                         )
         return by_system
 
-    @property
-    def _is_tested_against_floor(self) -> bool:
+    def _against_floor(self) -> Iterator[str]:
+        """Name the rows that do not beat the floor, which was chosen for the headline metric."""
         ranking = self.rankings[0]
-        return bool(ranking.references and ranking.headlines[0].interval)
-
-    @property
-    def _floor(self) -> str:
-        floor = self.rankings[0].references[0]
-        return f"the floor, {floor.given_as} ({self.headline_of(floor).number(self.digits)})"
-
-    def _above_floor(self) -> Iterator[str]:
-        if self._is_tested_against_floor:
-            above = list(map(marked_label, self.rankings[0].above_floor))
-            rows = f"{in_words(above)} {'are' if above[1:] else 'is'}" if above else "No row is"
-            yield f"{rows} significantly above {self._floor}."
-
-    def _not_above_floor(self) -> Iterator[str]:
-        ranking = self.rankings[0]
-        if self._is_tested_against_floor:
-            scored = self.with_headline(ranking.entries)
-            if rows := [marked_label(each) for each in scored if each not in ranking.above_floor]:
-                yield f"Not significantly above {self._floor}: {in_words(rows)}."
+        if not (ranking.references and ranking.metrics[0] == ranking.family.headline):
+            return
+        floor, tests = ranking.references[0], ranking.above_floor
+        name = f"the floor, {floor.given_as} ({self.headline_of(floor).number(self.digits)})"
+        failing = [marked_label(entry) for entry, is_above in tests.items() if not is_above]
+        if len(failing) > 1 and not any(tests.values()):
+            yield f"No row is significantly above {name}."
+        elif failing:
+            yield f"Not significantly above {name}: {in_words(failing)}."
 
     def _notes(self, ranking_columns: Sequence[Column]) -> Iterator[str]:
         for column in ranking_columns:
             yield from self._rankings_by_metric[column.metric].tie_note(column.full_heading)
-        if self.best_published:  # Otherwise the finding tells of the floor.
-            yield from self._not_above_floor()
+        yield from self._against_floor()
         yield from (*caveats_of_data(self.entries), *leak_notes(self.entries))
         for entry in self.entries:
             yield from entry.warnings
@@ -257,11 +246,11 @@ def overview(summaries: Sequence[GoldSummary]) -> Table:
     """Each gold's headline, for its best published system and for systems on two or more golds."""
     scored = [summary.with_headline(summary.entries) for summary in summaries]
     # For each gold, how many rows each predictor has there.
-    counts = [Counter(entry.row_label.name for entry in entries) for entries in scored]
+    counts = [Counter(map(_predictor_of, entries)) for entries in scored]
     by_name: dict[str, list[Figure]] = {}
     for gold_index, (summary, entries) in enumerate(zip(summaries, scored, strict=True)):
         for entry in entries:
-            predictor = entry.row_label.name
+            predictor = _predictor_of(entry)
             row_counts = [each[predictor] for each in counts if predictor in each]
             if len(row_counts) < 2:
                 continue
@@ -277,6 +266,11 @@ def overview(summaries: Sequence[GoldSummary]) -> Table:
     titles = (f"{title_of(each.gold)}: {each.headline}" for each in summaries)
     columns = ["system (its model may vary)", *titles]
     return Table("", columns, rows, digits=summaries[0].digits, section="Systems by benchmarks")
+
+
+def _predictor_of(entry: System) -> str:
+    """Its label without its model and settings."""
+    return str(entry.key.short._replace(name=entry.row_label.name, model=""))
 
 
 def _paper_cell(system: System) -> str:

@@ -10,7 +10,7 @@ from ..render.table import Cell, Figure, Table, count
 from ..runs.job import Job
 from ..runs.runner import RunOutcome
 from ..runs.sweep import Planned
-from ..systems.folders import Run, record_of
+from ..systems.folders import Run, record_of, without_trials
 from ..systems.loader import Loader
 from ..systems.requests import Request
 from ..systems.rows import Row, rows_of
@@ -127,7 +127,7 @@ def results_table(
     outcomes: Sequence[RunOutcome], bills: Mapping[Path, float], notes: Sequence[str]
 ) -> Table:
     """The headline scores, as `table` would set them, with each row's cost."""
-    runs = [Run(outcome.folder, record_of(outcome.folder)) for outcome in outcomes]
+    runs, trials = without_trials([Run(each.folder, record_of(each.folder)) for each in outcomes])
     by_system = grouped(runs, lambda run: (run.record.system_id, run.record.gold, run.record.train))
     loader = Loader(column_golds=())
     systems = loader.systems_of(list(map(Request.of_runs, by_system.values())))
@@ -145,7 +145,8 @@ def results_table(
         headings.append("cost ($)")
         for row_cells, cost in zip(cells, costs, strict=True):
             row_cells.append(Figure(cost, digits=2))
-    notes = [*caveats_of_data(systems), *board.warnings, *notes]
+    left_out = [f"{trial.folder} is left out: {trial.why}." for trial in trials]
+    notes = [*caveats_of_data(systems), *board.warnings, *left_out, *notes]
     signatures = board.signatures(is_resampled=False)
     return Table("", headings, cells, notes, board.digits, signatures=signatures)
 

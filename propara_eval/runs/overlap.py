@@ -6,7 +6,7 @@ from ..core.errors import InputError
 from ..core.gold import CROSS_VALIDATION, Gold
 from ..data.catalog import load_gold, splits_of
 from ..data.subsets import FOLDS, folds_of, originals_of
-from .record import RunRecord
+from .record import PRETRAIN_HASH, RunRecord
 
 
 def count_overlap(tested: Gold, learnt_from: Iterable[Gold]) -> int:
@@ -14,16 +14,24 @@ def count_overlap(tested: Gold, learnt_from: Iterable[Gold]) -> int:
     return sum(map(bool, originals_of(tested.documents, seen)))
 
 
-def overlap_of_run(record: RunRecord, tested: Gold) -> int | None:
-    """With all that the run learnt from. None if some of that is gone, and the rest has none."""
+def overlap_of_run(record: RunRecord, train: str, tested: Gold) -> int | None:
+    """With all that the run learnt from. `train` is where its training data is now."""
     folds = record.provenance.get("folds", FOLDS)
-    counts = [overlap_with(str(record.train), tested, record.train_hash, folds)]
+    counts = [overlap_with(train, tested, record.train_hash, folds)]
     if record.pretrained_on:
-        try:
-            counts.append(count_overlap(tested, [load_gold(record.pretrained_on, "train")]))
-        except InputError:
-            counts.append(None)
-    return max(filter(None, counts), default=None if None in counts else 0)
+        counts.append(_overlap_with_pretraining(record, tested))
+    if found := [count for count in counts if count]:
+        return max(found)
+    return None if None in counts else 0
+
+
+def _overlap_with_pretraining(record: RunRecord, tested: Gold) -> int | None:
+    try:
+        earlier = load_gold(record.pretrained_on, "train")
+    except InputError:
+        return None
+    overlap = count_overlap(tested, [earlier])
+    return overlap if overlap or record.provenance.get(PRETRAIN_HASH) == earlier.data_hash else None
 
 
 def overlap_with(

@@ -148,7 +148,7 @@ def _refuse_twins(jobs: Sequence[Job]) -> None:
     for job in jobs:
         ignored = job.predictor.operational - {"base_url", "served_as", "checkpoint"}
         settings = {k: v for k, v in job.settings.items() if k not in ignored}
-        system = repr((job.predictor.name, settings))
+        system = repr((job.predictor.name, settings, job.source))
         if (first := names.setdefault(system, job.model_name)) != job.model_name:
             twins = " and ".join(name or str(settings["model"]) for name in (first, job.model_name))
             raise InputError(f"{twins} are the same model, with the same settings. Keep one.")

@@ -27,8 +27,8 @@ RECORD = "run.json"
 UNANSWERED = "unanswered"
 # The key of a hash of all its prompts.
 ASKED = "asked"
-# The provenance's key for the name of a data set that was learnt from before `train`.
-PRETRAINED_ON = "pretrained_on"
+# The provenance's keys for the name and the hash of a data set that was learnt before `train`.
+PRETRAINED_ON, PRETRAIN_HASH = "pretrained_on", "pretrain_hash"
 DEFAULT_WORDING = "default"
 _WORDING_SETTINGS = ("wording", "prompts")
 

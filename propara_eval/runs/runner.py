@@ -131,7 +131,7 @@ def _run_into(job: Job, predictor: Predictor, record: RunRecord, attempt: Attemp
     task = find_task(gold.task)
     format = task.prediction_format
     secrets = secrets_of(job, predictor)
-    record.overlap = overlap_of_run(record, gold) if job.training else None
+    record.overlap = overlap_of_run(record, job.training.source, gold) if job.training else None
     if record.overlap:
         notify(f"{record.overlap:,} of the documents in {gold.label} are in the training data.")
     record.save(folder)

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .record import PRETRAINED_ON, RunRecord, digest, system_id
+from .record import PRETRAIN_HASH, PRETRAINED_ON, RunRecord, digest, system_id
 
 # The settings that could not change a prediction, before records listed their own.
 _OPERATIONAL = (
@@ -13,7 +13,8 @@ _OPERATIONAL = (
     "gradient_checkpointing", "max_length", "check_memory", "decode_batch_size",
     "api_key_env", "allow_slow",
 )  # fmt: skip
-_SILVER = "CGLI's model-labelled paragraphs"
+# A user who adds CGLI's silver paragraphs under this name can train such a model again.
+_SILVER = "cgli-silver"
 
 
 def upgrade(record: RunRecord) -> RunRecord:
@@ -46,7 +47,7 @@ def upgrade_silver(settings: dict[str, Any], provenance: dict[str, Any]) -> bool
     """Say `tracker`'s `silver_epochs` in terms of `pretrain`. True if it had any such epoch."""
     if epochs := settings.pop("silver_epochs", 0):
         settings |= {"pretrain": _SILVER, "pretrain_epochs": epochs}
-        provenance[PRETRAINED_ON] = _SILVER
+        provenance |= {PRETRAINED_ON: _SILVER, PRETRAIN_HASH: None}
         provenance.pop("note", None)
     return bool(epochs)
 

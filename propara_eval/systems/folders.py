@@ -145,7 +145,7 @@ def systems_in(
             left_out.append(LeftOut(run.folder, why))
         else:
             wanted.append(Run(run.folder, _checked(record, run.folder)))
-    wanted, trials = _without_trials(wanted)
+    wanted, trials = without_trials(wanted)
     systems, repeats = as_seeds(wanted)
     if pools:
         systems, apart = _by_shared_wording(systems)
@@ -228,7 +228,7 @@ def _default_wording_first(seeds: Sequence[Run]) -> tuple[bool, str]:
     return wording != DEFAULT_WORDING, str(wording)
 
 
-def _without_trials(runs: Sequence[Run]) -> tuple[list[Run], list[LeftOut]]:
+def without_trials(runs: Sequence[Run]) -> tuple[list[Run], list[LeftOut]]:
     """All systems are scored on the same documents, so a short trial would cut the others short."""
     longest: dict[tuple[str, str], float] = {}
     for _, record in runs:

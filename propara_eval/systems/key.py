@@ -75,13 +75,14 @@ class Key:
 
 def key_of(record: "RunRecord") -> Key:
     traits = dict(_traits_of(record))
-    # Added predictions have no predictor, only the name that the user gave.
-    if not record.listed_as:
-        return Key(Label(_shortened(record.name, LONGEST_LABEL)), Label(record.name), traits)
-    name, model = _name_of_predictor(record), str(record.provenance.get("model") or "")
-    room = max(LONGEST_LABEL - len(f"{name} ()"), _LEAST_ROOM_FOR_MODEL)
     # Further labelled data makes another kind of system, whatever rows are beside it.
     further = (f"pretrained on {record.pretrained_on}",) if record.pretrained_on else ()
+    # Added predictions have no predictor, only the name that the user gave.
+    if not record.listed_as:
+        short = Label(_shortened(record.name, LONGEST_LABEL)).plus(*further)
+        return Key(short, Label(record.name).plus(*further), traits)
+    name, model = _name_of_predictor(record), str(record.provenance.get("model") or "")
+    room = max(LONGEST_LABEL - len(f"{name} ()"), _LEAST_ROOM_FOR_MODEL)
     label = Label(name, record.model_name or _shortened(_without_owners(model), room), further)
     return Key(label, Label(record.listed_as, model, further), traits, record.listed_as)
 

@@ -156,7 +156,7 @@ class Loader:
                 tested = self.golds.load(record.gold, record.split).first(record.limit)
                 key = record.train, record.train_hash, record.pretrained_on, tested.key
                 if key not in self._overlaps:
-                    self._overlaps[key] = overlap_of_run(record, tested)
+                    self._overlaps[key] = overlap_of_run(record, record.train, tested)
                 record = replace(record, overlap=self._overlaps[key])
         return record
 

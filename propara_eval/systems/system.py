@@ -164,7 +164,7 @@ class System:
 
     @property
     def is_for_details_only(self) -> bool:
-        is_marked = self.published is not None and self.published.details_only
+        is_marked = self.published is not None and self.gold.name in self.published.details_only
         return is_marked or any(record.details_only for record in self.records)
 
     @property

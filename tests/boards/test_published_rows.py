@@ -57,7 +57,7 @@ def test_boxes_have_floors_a_figure_and_the_best_quoted_models(page, cli):
     summary = page()
     rows = section(summary, "Boxes test")
     assert list(rows) == ["last-mention", "no-change", "every box empty", "the last mention"]
-    assert "last-mention is significantly above the floor, every box empty (34.3)." in summary
+    assert "Not significantly above the floor, every box empty (34.3): no-change." in summary
     assert "![accuracy by operations](page-boxes.svg)" in summary
     assert "1: 100.0, 0.0, " in Path("page-boxes.svg").read_text()
     details = Path("page-details.md").read_text()
@@ -68,6 +68,7 @@ def test_boxes_have_floors_a_figure_and_the_best_quoted_models(page, cli):
 def test_a_row_that_does_not_beat_the_floor_is_named(page, cli):
     cli("run", "--predictor", "exact-match", "first-occurrence", "--gold", "recipes")
     assert "- Not significantly above the floor, always present (59.9): exact-match.\n" in page()
+    assert "the floor" not in page("--metrics", "accuracy")
 
 
 def test_the_quoted_rows_of_ye_et_al_are_those_of_their_tables(tmp_path):
@@ -124,7 +125,7 @@ def test_runs_on_crts_join_its_section(page, cli):
     cli("run", "--predictor", "rules", "--gold", "crts")
     text = page()
     assert text.count("## ProPara-CRTS test") == 1
-    assert {"rules", "GPT-4o (self-consistency)"} <= set(section(text, "ProPara-CRTS test"))
+    assert {"rules", "CGLI (Ye et al.'s run)"} <= set(section(text, "ProPara-CRTS test"))
     assert "| ProPara F1 |" in text
 
 

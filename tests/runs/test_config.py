@@ -7,6 +7,7 @@ from random import Random
 import pytest
 from helpers import code_block, write
 
+from propara_eval import score
 from propara_eval.runs.config import Config
 from propara_eval.runs.config_file import read_config
 
@@ -116,6 +117,14 @@ def test_a_model_may_have_its_own_data_and_limit():
     assert summary() == on_sample | {("B", "location", False, 2), ("B", "presence", False, 2)}
     assert summary(gold=["sample"]) == on_sample | {("B", "location", True, 2)}
     assert {limit for *_, limit in summary(limit=1)} == {1}
+
+
+def test_one_models_limit_cuts_no_other_row_short(cli):
+    text = 'gold = "sample"\nout = "o"\n[models.A]\npredictors = "rules"\n'
+    text += '[models.B]\npredictors = "logreg"\nlimit = 2'
+    out = cli("run", "--config", write("e.toml", text)).out
+    assert f"{score(next(Path('o').glob('rules*')))['document.f1']:.1f}" in out
+    assert "limit2 is left out: it is limited to 2 documents" in out
 
 
 START = 'predictors = ["llm-direct"]\n'

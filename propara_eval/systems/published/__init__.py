@@ -43,8 +43,9 @@ class PublishedSystem:
     note: str = ""
     # A bound, such as people's score, is not a system. It is neither ranked nor ever the best.
     is_reference: bool = False
-    # The leaderboard's summary leaves out variants of other rows, and the long tail.
-    details_only: bool = False
+    # The data sets on which it is a variant of another row, or in the long tail. There, the
+    # leaderboard's summary leaves it out.
+    details_only: Sequence[str] = ()
     # The keys of these two are the names of splits, such as "propara test".
     predictions: Mapping[str, Pinned] = field(default_factory=dict)
     quotes: Mapping[str, Quote] = field(default_factory=dict)

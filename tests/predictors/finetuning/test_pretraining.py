@@ -60,17 +60,34 @@ def test_a_tested_document_in_that_data_keeps_a_run_off_the_leaderboard(run):
     assert "not ranked: 1 of the tested documents are in its training data" in result.err
 
 
+def test_a_checkpoint_is_not_cleared_by_data_that_has_changed_since(run, cli, models):
+    model = ["--model", models["bert"], "--set", "pretrain=stays", "epochs=1"]
+    cli("train", "--predictor", "tracker", "--train", "pond", "--out", "model", *model)
+    cli("data", "add", "stays", "train.jsonl", "--replace")
+    assert run("--checkpoint", "model").code == 0
+    assert json.loads(Path("run/run.json").read_text())["overlap"] is None
+
+
 def test_the_caveat_of_processes_stands_under_the_row(cli, workdir):
     cli("run", "--predictor", "rules", "--gold", "sample", "--out", "run")
     amend_record("run", provenance={"pretrained_on": "processes"})
-    assert "processes: Its paragraphs are model-written" in cli("table", "run").out
+    cli("results", "add", "run", "--name", "Mine", "--results", "added")
+    for folder, name in (("run", "rules"), ("added", "Mine")):
+        out = cli("table", folder).out
+        assert f"{name}, pretrained on processes" in out
+        assert "processes: Its paragraphs are model-written" in out
 
 
 @pytest.mark.parametrize(
-    ("name", "said"), [("proceses", "'processes'"), ("sample-recipes", "labelled with presence")]
+    ("setting", "said"),
+    [
+        ("pretrain=proceses", "'processes'"),
+        ("pretrain=sample-recipes", "labelled with presence"),
+        ("pretrain_epochs=2", "Add pretrain=NAME"),
+    ],
 )
-def test_other_data_is_refused_before_any_training(run, name, said):
-    result = run("--set", f"pretrain={name}")
+def test_other_data_is_refused_before_any_training(run, setting, said):
+    result = run("--set", setting)
     assert (result.code, said in result.err, "Update" in result.err) == (2, True, False)
 
 
@@ -94,4 +111,4 @@ def test_a_checkpoint_with_silver_epochs_still_opens(run, cli, models):
     assert load_tracker("old")(STEPS, ["water"]) == load_tracker("new")(STEPS, ["water"])
     result = run("--checkpoint", "old")
     assert (result.code, "Update" in result.err) == (0, False), result.err
-    assert "pretrained on CGLI's model-labelled paragraphs" in cli("table", "run").out
+    assert "pretrained on cgli-silver" in cli("table", "run").out

@@ -70,5 +70,6 @@ PROCESSES = DataSet(
     sizes={"train": 2016},
     credit="Made for this project; Apache-2.0.",
     read=_read,
-    caveat="Its paragraphs are model-written and model-labelled; no person has checked them.",
+    caveat="Its paragraphs are model-written and model-labelled; no person has checked them. "
+    "Their writers saw part of ProPara's train and dev, which may flatter scores on those.",
 )
