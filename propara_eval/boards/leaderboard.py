@@ -147,13 +147,13 @@ class Leaderboard:
     def _gold_summaries(self) -> list[GoldSummary]:
         """One for each data set, on its test split if that has rows.
 
-        A data set with doubtful labels appears only on the details page, unless all have those.
+        One that has doubtful labels, or only rows for the details, is left out unless all are.
         """
         first_splits: dict[str, list[Ranking]] = {}
         for rankings in self._rankings:
             first_splits.setdefault(rankings[0].gold.name, rankings)
-        sound = [each for each in first_splits.values() if summary.is_sound(each[0].gold)]
-        return list(map(self._gold_summary, sound or first_splits.values()))
+        shown = list(filter(summary.deserves_a_section, first_splits.values()))
+        return list(map(self._gold_summary, shown or first_splits.values()))
 
     def _gold_summary(self, rankings: Sequence[Ranking]) -> GoldSummary:
         entries = summary.entries_of(rankings)
@@ -268,6 +268,11 @@ def _markdown_files(leaderboard: Leaderboard, target: Path) -> dict[Path, str | 
 def _summary_page(
     leaderboard: Leaderboard, pointer: str = "", figure: str = "", images: Mapping[str, str] = {}
 ) -> str:
+    # Each table's notes form one caption, so that the tables stand close together.
+    tables = [
+        replace(table, notes=[" ".join(table.footer)], signatures=()) if table.footer else table
+        for table in leaderboard.summary
+    ]
     return _joined(
         f"# {_TITLE}",
         escape(summary.OPENING),
@@ -275,7 +280,7 @@ def _summary_page(
         bullets(leaderboard.findings()),
         escape(leaderboard.how_to_read()),
         f"{_WRITTEN_BY} {pointer}",
-        to_markdown(leaderboard.summary, leaderboard.introductions(), images=images),
+        to_markdown(tables, leaderboard.introductions(), images=images),
     )
 
 

@@ -86,7 +86,7 @@ class GoldSummary:
         There is none for a part of a split, or for gold with doubtful labels.
         """
         ranking, title, published = self.rankings[0], title_of(self.gold), self.best_published
-        if not is_sound(self.gold) or self.gold.is_part or (self.is_a_selection and not published):
+        if not _is_sound(self.gold) or self.gold.is_part or (self.is_a_selection and not published):
             return None
         if published is None:
             no_leader = "we have no published result on this data, so there is no leader to name."
@@ -112,9 +112,11 @@ class GoldSummary:
 
     @property
     def references(self) -> list[System]:
-        """The floor, and any other that scores above 0. The details have them all."""
+        """The floor, and any that scores higher. The details have them all."""
         references = self.rankings[0].references
-        return [*references[:1], *(each for each in references[1:] if self.headline_of(each).value)]
+        scores = [self.headline_of(each).value or 0 for each in references]
+        pairs = zip(references, scores, strict=True)
+        return [*references[:1], *(each for each, score in pairs if score > scores[0])]
 
     @cached_property
     def table(self) -> Table:
@@ -217,7 +219,12 @@ class GoldSummary:
         yield from dict.fromkeys(warnings)
 
 
-def is_sound(gold: Gold) -> bool:
+def deserves_a_section(rankings: Sequence[Ranking]) -> bool:
+    is_all_detail = all(entry.is_for_details_only for entry in entries_of(rankings))
+    return _is_sound(rankings[0].gold) and not is_all_detail
+
+
+def _is_sound(gold: Gold) -> bool:
     """A caveat is about doubtful labels, unless it only says that the data is generated."""
     return not gold.caveat or gold.drawn_with is not None
 
@@ -263,9 +270,12 @@ def overview(summaries: Sequence[GoldSummary]) -> Table:
     best = [summary.headline_of(summary.best_published) for summary in summaries]
     if any(figure.value is not None for figure in best):
         rows.insert(0, ["the best published system", *best])
+    floors = [each.headline_of(next(iter(each.references), None)) for each in summaries]
+    references: list[list[Cell]] = [["the floor", *floors]] if rows else []
     titles = (f"{title_of(each.gold)}: {each.headline}" for each in summaries)
     columns = ["system (its model may vary)", *titles]
-    return Table("", columns, rows, digits=summaries[0].digits, section="Systems by benchmarks")
+    table = Table("", columns, rows + references, digits=summaries[0].digits)
+    return replace(table, section="Systems by benchmarks", references=len(references))
 
 
 def _predictor_of(entry: System) -> str:

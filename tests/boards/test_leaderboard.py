@@ -319,7 +319,8 @@ def overview(cli):
     cli("leaderboard")
     section = Path("leaderboard.md").read_text().partition("## Systems by benchmarks")[2]
     rows = cells_of(section.partition("\n## ")[0]) if section else []
-    return [list(row.values()) for row in rows if "the best published system" not in row.values()]
+    cells = [list(row.values()) for row in rows]
+    return [row for row in cells if row[0] not in ("the best published system", "the floor")]
 
 
 def test_a_second_model_on_one_benchmark_loses_no_score_from_the_overview(board, cli):

@@ -108,7 +108,7 @@ def test_compare_gives_every_mark_of_the_rows_shown(seed, cli, home, workdir):
         shown = {row["system"]: by_label[row["system"].replace("\\", "")] for row in rows}
         for heading, metric in columns.items() if len(rows) > 1 else ():
             marked = {row["system"] for row in rows if "≈" in row[heading]}
-            named = re.search(rf"≈ in {heading}: not significantly below (.*)\.", section)
+            named = re.search(rf"≈ in {heading}: not significantly below (.*?)\.(?:\s|$)", section)
             scores = {name: score(runs)[metric] for name, runs in shown.items()}
             best = named[1] if named else max(scores, key=scores.get)
             assert scores[best] == max(scores.values())

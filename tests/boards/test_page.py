@@ -162,7 +162,7 @@ def test_an_address_that_asks_for_another_system_is_told_so(open_page):
 def test_sorting_leaves_the_reference_rows_last(open_page):
     table = open_page(DESKTOP).locator("table", has_text="perfect").first
     systems = table.locator("tbody td:first-child, tfoot td:first-child")
-    floors = ["everything created", "no change"]
+    floors = ["everything created"]
     assert systems.all_text_contents() == ["perfect", NAME, "rules", *floors]
     table.get_by_role("button", name="Doc. F1").click(click_count=2)
     assert systems.all_text_contents() == ["rules", NAME, "perfect", *floors]

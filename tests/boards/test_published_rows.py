@@ -67,8 +67,8 @@ def test_boxes_have_floors_a_figure_and_the_best_quoted_models(page, cli):
 
 def test_a_row_that_does_not_beat_the_floor_is_named(page, cli):
     cli("run", "--predictor", "exact-match", "first-occurrence", "--gold", "recipes")
-    assert "- Not significantly above the floor, always present (59.9): exact-match.\n" in page()
-    assert "the floor" not in page("--metrics", "accuracy")
+    assert "Not significantly above the floor, always present (59.9): exact-match. " in page()
+    assert "above the floor" not in page("--metrics", "accuracy")
 
 
 def test_the_quoted_rows_of_ye_et_al_are_those_of_their_tables(tmp_path):
@@ -101,7 +101,7 @@ def test_a_users_run_stands_among_the_published_and_rows_can_be_chosen(page, cli
     assert {"Ours", "MeeT", "KOALA"} <= set(section(text, "ProPara test"))
     assert (text.count("| MeeT | **73.1"), "OpenPI" in text) == (1, False)
     chosen = section(page("--systems", "Ours", "cgli"), "ProPara test")
-    assert list(chosen) == ["CGLI", "Ours", "everything created", "no change"]
+    assert list(chosen) == ["CGLI", "Ours", "everything created"]
     assert "the highest figure is the quoted 70.4 of KOALA" in page("--systems", "Ours", "KOALA")
 
 
