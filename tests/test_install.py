@@ -116,4 +116,4 @@ def test_an_installed_copy_runs_scores_and_finds_a_plug_in(source, clone, workdi
     call(command, "run", "--predictor", "rules", cwd=empty)
     call(command, "leaderboard", cwd=empty)
     page = (empty / "leaderboard.md").read_text()
-    assert page.index("| [MeeT]") < page.index("| rules | 58.5") < page.index("| [ProStruct]")
+    assert page.index("| MeeT |") < page.index("| KOALA |") < page.index("| rules | 58.5")

@@ -108,7 +108,8 @@ def test_no_shortcut_works_on_the_deep_set(cli):
     never_back = {d.id: by_last_mention(d.sentences, removal_is_final=True) for d in gold.documents}
     assert max(*floors, score(never_back, gold)["boxes.changed_accuracy"]) <= 40
 
-    table = cells_of(cli("leaderboard", "--format", "md", "--out", "-").out.rpartition("###")[2])
+    page = cli("leaderboard", "--format", "md", "--out", "-").out
+    table = cells_of(page.partition("### boxes-deep dev")[2].partition("\n#")[0])
     shown = {row["system"]: row["Changed"] for row in table}
     assert [shown["every box empty"], shown["the last mention"]] == [f"{f:.1f}" for f in floors]
 
