@@ -287,7 +287,7 @@ def hardware() -> dict[str, Any]:
 
 def _figures_in(scores: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in scores.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value:
             yield from _figures_in(value, f"{prefix}{key}.")
-        elif prefix or key == "documents":
+        elif key not in ("signature", "caveat"):  # A later release may word these differently.
             yield prefix + key, value

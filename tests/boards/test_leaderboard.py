@@ -95,6 +95,7 @@ def test_sample_limited_and_outdated_runs_are_never_ranked(board, cli):
     ("pattern", "old", "new", "message"),
     [
         ("results/*/run.json", '"precision": ', '"precision": 1', "precision is recorded as 1"),
+        ("results/*/run.json", '_locations": true', '_locations": false', "is recorded as False"),
         ("results/*/predictions.tsv", "pond", "lake", "not the file that run.json describes"),
         ("leaderboard.md", "flawed", "superb", "leaderboard.md is not what the results give"),
         ("leaderboard-details.md", "flawed", "superb", "details.md is not what the results give"),
