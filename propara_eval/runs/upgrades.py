@@ -1,5 +1,6 @@
 """Bringing the records and folds of earlier releases up to date, as they are read."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ def upgrade(record: RunRecord) -> RunRecord:
     record.provenance.pop("reader_hash", None)
     if record.predictor and record.listed_as is None:
         record.listed_as = record.name.partition(" (")[0]
-        record.changed = [name for name in record.settings if f"{name}=" in record.name]
+        named = re.findall(r"(\w+)=", record.name)
+        record.changed = [name for name in record.settings if name in named]
     if record.operational is None:
         record.operational = [name for name in _OPERATIONAL if name in record.settings]
     if record.system_id is None:
@@ -39,7 +41,8 @@ def upgrade(record: RunRecord) -> RunRecord:
         # Its name would show a limit that the user had set, so this one was the default.
         record.settings["max_tokens"] = None
     if record.predictor == "tracker" and upgrade_silver(record.settings, record.provenance):
-        record.changed = [name.replace("silver_", "pretrain_") for name in record.changed]
+        others = [name for name in record.changed if name != "silver_epochs"]
+        record.changed = [*others, "pretrain", "pretrain_epochs"]
     return record
 
 

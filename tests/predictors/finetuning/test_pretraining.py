@@ -13,6 +13,7 @@ from support.tiny import GOLD, GRID, HARD, STEPS
 
 from propara_eval import load_tracker, track_from_states
 from propara_eval.data.installed import find_task
+from propara_eval.runs.folder import read_record
 
 pytestmark = pytest.mark.slow
 
@@ -112,3 +113,15 @@ def test_a_checkpoint_with_silver_epochs_still_opens(run, cli, models):
     result = run("--checkpoint", "old")
     assert (result.code, "Update" in result.err) == (0, False), result.err
     assert "pretrained on cgli-silver" in cli("table", "run").out
+
+
+def test_a_run_with_silver_epochs_has_the_settings_of_one_with_pretrain(run, cli):
+    cli("data", "add", "cgli-silver", "train.jsonl")
+    run("--set", "pretrain=cgli-silver", "pretrain_epochs=2")
+    new = json.loads(Path(shutil.copytree("run", "old"), "run.json").read_text())
+    settings = {name: value for name, value in new["settings"].items() if "pretrain" not in name}
+    name = "tracker (bert, silver_epochs=2.0)"
+    amend_record("old", name=name, listed_as=None, settings=settings | {"silver_epochs": 2.0})
+    assert read_record(Path("old")).changed == ["pretrain", "pretrain_epochs"]
+    table = cli("table", "old", "run")
+    assert (table.code, "Settings that differ" in table.out) == (0, False), table.err
