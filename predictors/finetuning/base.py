@@ -164,7 +164,7 @@ class FineTuned(Schedule, ABC):
             return {}
         usage = {
             "updates": outcome.update,
-            "training_seconds": round(outcome.seconds),
+            "training_seconds": round(self.trained.training_seconds()),
             "best_update": outcome.best.update,
         }
         scores = [round(check.score, 2) for check in outcome.checks if check.score is not None]

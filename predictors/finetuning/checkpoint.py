@@ -1,6 +1,7 @@
 """A checkpoint's folder, and the versioned record in it that says how far training has come."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -103,6 +104,15 @@ class Checkpoint(Record):
     def stage(self, name: str) -> "Checkpoint":
         """The checkpoint, in a subfolder, of a training that comes before this one."""
         return Checkpoint.open(self.folder / name, self.recipe)
+
+    def training_seconds(self) -> float:
+        """The time of this training and its stages, which are the subfolders with its recipe."""
+        stages = [self]
+        for record in self.folder.glob(f"*/{RECORD}"):
+            # Finished weights do not need their stages, so a damaged one must not stop a run.
+            with suppress(InputError):
+                stages.append(Checkpoint.read(record.parent))
+        return sum(s.outcome.seconds for s in stages if s.outcome and s.recipe == self.recipe)
 
     def differences(self, recipe: Recipe, assumed: Recipe) -> list[str]:
         """The names on which the two recipes differ. `assumed` fills in what either one lacks."""

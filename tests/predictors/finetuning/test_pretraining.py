@@ -12,6 +12,7 @@ from support import tiny
 from support.tiny import GOLD, GRID, HARD, STEPS
 
 from propara_eval import load_tracker, track_from_states
+from propara_eval.core.home import CHECKPOINTS, data_path
 from propara_eval.data.installed import find_task
 from propara_eval.runs.folder import read_record
 
@@ -54,6 +55,20 @@ def test_any_fine_tuned_predictor_pretrains_and_its_row_says_so(run, cli, predic
     assert result.code == 0, result.err
     assert result.err.index("Update 3 of 3") < result.err.index("Update 1 of 1")
     assert "), pretrained on stays" in cli("table", "run").out
+
+
+def test_training_time_counts_each_stage_of_each_network_once(run, models):
+    settings = ["pretrain=stays", "epochs=1", f"companions={models['bert']}"]
+    run("--set", *settings)
+    records = sorted(data_path(CHECKPOINTS).rglob("checkpoint.json"))
+    assert len(records) == 4
+    for power, path in enumerate(records):
+        record = json.loads(path.read_text())
+        record["outcome"]["seconds"] = 10**power
+        path.write_text(json.dumps(record))
+    shutil.rmtree("run")
+    run("--set", *settings)
+    assert read_record(Path("run")).usage["training_seconds"] == 1111
 
 
 def test_a_tested_document_in_that_data_keeps_a_run_off_the_leaderboard(run):
