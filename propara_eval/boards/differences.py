@@ -36,8 +36,14 @@ def notes_on_differences(rows: Sequence[Row]) -> Iterator[str]:
 def _telling_settings(row: Row, changes: Mapping[Row, _Changes]) -> Iterator[str]:
     """Those that another row could have and does not, unless its label shows them."""
     for (setting, value), words in changes[row].items():
-        others = (other for other in changes if _has_setting(other, setting.partition(".")[0]))
-        differs = any((setting, value) not in changes[other] for other in others)
+        name = setting.partition(".")[0]
+        # An earlier release's run may lack the setting, or have had another default for it.
+        others = (
+            other
+            for other in changes
+            if _has_setting(other, name) or _predictors_of(other) & _predictors_of(row)
+        )
+        differs = any(value not in _values_in(other, setting) for other in others)
         if differs and words not in row.row_label.distinctions:
             yield words
 
@@ -52,6 +58,15 @@ def _changes_in(row: Row) -> _Changes:
             elif path == "rejected_parameters" and trait.value:
                 changes[path, trait.value] = f"no {trait.value} (the server refused it)"
     return changes
+
+
+def _values_in(row: Row, setting: str) -> set[str | None]:
+    traits = (system.key.traits.get(setting) for system in row.systems)
+    return {trait.value if trait else None for trait in traits}
+
+
+def _predictors_of(row: Row) -> set[str]:
+    return {system.key.predictor for system in row.systems if system.key.predictor}
 
 
 def _has_setting(row: Row, name: str) -> bool:
